@@ -1,0 +1,49 @@
+"""The cefi benchmark. Choose a suite with --configfile; the default is config/quick.yaml."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from snakemake.exceptions import WorkflowError
+from snakemake.settings.types import DeploymentMethod
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+# In a checkout, the library need not be installed.
+if Path(workflow.basedir, "cefi").is_dir():
+    sys.path.insert(0, str(workflow.basedir))
+
+from cefi.errors import CefiError
+from cefi.plan.flow import Flow
+from cefi.plan.plan import load_plan
+
+try:
+    plan = load_plan(config, workflow.config_settings.configfiles)
+except CefiError as error:
+    raise WorkflowError(str(error)) from None
+
+use_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+flow = Flow(plan, use_conda)
+
+RUN_JOB = "{flow.launch:q} job {params.task:q} {flow.compute:q} --threads {threads} --log {log:q}"
+COLLECT = "{flow.launch:q} collect {params.suite:q} {flow.results:q} --log {log:q}"
+REPORT = "{flow.launch:q} report {flow.results:q} {flow.reports:q} --log {log:q}"
+
+
+report: "workflow/report/workflow.rst"
+
+
+include: "workflow/rules/data.smk"
+include: "workflow/rules/encode.smk"
+include: "workflow/rules/local.smk"
+include: "workflow/rules/cooperate.smk"
+include: "workflow/rules/federate.smk"
+include: "workflow/rules/evaluate.smk"
+include: "workflow/rules/report.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        rules.report.output,

@@ -1,0 +1,1 @@
+"""Data sets: the common form, the publishers' formats, and users' own files."""

@@ -1,0 +1,84 @@
+"""CIFAR-10, and CIFAR-100 with its 20 coarse classes, from the binary or the Python release."""
+
+import io
+import pickle
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cefi.data.dataset import Dataset, split_marks
+from cefi.data.release import Release
+from cefi.storage import Array
+
+PIXELS = 3 * 32 * 32
+_ARRAY_GLOBALS = {
+    ("numpy", "ndarray"),
+    ("numpy", "dtype"),
+    ("numpy._core.multiarray", "_reconstruct"),
+    ("_codecs", "encode"),
+}
+
+
+def read_cifar10(files: Sequence[Path]) -> Dataset:
+    batches = [*(f"data_batch_{number}" for number in range(1, 6)), "test_batch"]
+    return _read(files, batches, ["labels"], "batches.meta.txt", ("batches.meta", "label_names"))
+
+
+def read_cifar100(files: Sequence[Path]) -> Dataset:
+    labels = ["coarse_labels", "fine_labels"]
+    meta = ("meta", "coarse_label_names")
+    return _read(files, ["train", "test"], labels, "coarse_label_names.txt", meta)
+
+
+def _read(
+    files: Sequence[Path],
+    batches: list[str],
+    label_keys: list[str],
+    names_file: str,
+    pickled_names: tuple[str, str],
+) -> Dataset:
+    binaries = [f"{batch}.bin" for batch in batches]
+    release = Release(files, [*batches, *binaries, names_file, pickled_names[0]])
+    if any(name in release for name in binaries):
+        parts = [release.parse(name, partial(_binary, len(label_keys))) for name in binaries]
+        names = release.parse(names_file, lambda content: content.decode().split())
+    else:
+        parts = [release.parse(name, partial(_pickled, label_keys)) for name in batches]
+        names = release.parse(pickled_names[0], lambda raw: _unpickle(raw)[pickled_names[1]])
+    records = np.concatenate(parts)
+    return Dataset(
+        "image",
+        records[:, -PIXELS:].reshape(-1, 3, 32, 32),
+        records[:, 0],
+        names,
+        split_marks(len(records) - len(parts[-1]), len(parts[-1])),
+        fine_labels=records[:, 1] if len(label_keys) == 2 else None,
+    )
+
+
+def _binary(label_bytes: int, content: bytes) -> Array:
+    if not content or len(content) % (label_bytes + PIXELS):
+        raise ValueError("it does not hold a whole number of images")
+    return np.frombuffer(content, np.uint8).reshape(-1, label_bytes + PIXELS)
+
+
+def _pickled(label_keys: list[str], content: bytes) -> Array:
+    batch = _unpickle(content)
+    return np.column_stack([*(np.uint8(batch[key]) for key in label_keys), batch["data"]])
+
+
+class _ArrayUnpickler(pickle.Unpickler):
+    """Builds lists, strings and numpy arrays, and can call nothing else."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        module = module.replace("numpy.core", "numpy._core")
+        if (module, name) not in _ARRAY_GLOBALS:
+            raise pickle.UnpicklingError(f"it asks for {module}.{name}, which CIFAR does not use")
+        return super().find_class(module, name)
+
+
+def _unpickle(content: bytes) -> Any:
+    return _ArrayUnpickler(io.BytesIO(content), encoding="latin1").load()

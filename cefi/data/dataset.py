@@ -1,0 +1,73 @@
+"""The form that every data set takes, whatever files it came from."""
+
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from cefi.errors import CefiError
+from cefi.storage import Array
+
+Modality = Literal["image", "series", "vector", "text"]
+DIMENSIONS = {"image": 4, "series": 3, "vector": 2, "text": 2}
+MAX_WORDS = 512
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Labelled samples, some of them marked as the test split.
+
+    Attributes:
+        inputs: images `[N, C, H, W]`, series `[N, C, T]`, vectors `[N, D]`, or text as word ids
+            `[N, L]` from `hash_words`. NaN marks a missing value.
+        labels: `[N]` indices into `class_names`.
+        is_test: `[N]` booleans. Without them a seeded stratified test split is made.
+        fine_labels: `[N]` sub-classes, for partitions that act within a class.
+        groups: `[N]` ids, such as subjects, that a dev split must not cut through.
+        notes: what the reader did to the data that the user should know.
+    """
+
+    modality: Modality
+    inputs: Array
+    labels: Array
+    class_names: Sequence[str]
+    is_test: Array | None = None
+    fine_labels: Array | None = None
+    groups: Array | None = None
+    notes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.inputs.ndim != DIMENSIONS.get(self.modality):
+            raise CefiError(
+                f"inputs of shape {self.inputs.shape} are not of the modality {self.modality!r}; "
+                f"the numbers of dimensions are {DIMENSIONS}"
+            )
+        for name in ("labels", "is_test", "fine_labels", "groups"):
+            column = getattr(self, name)
+            if column is not None and column.shape != (len(self.inputs),):
+                raise CefiError(f"{len(self.inputs)} inputs, but {name} of shape {column.shape}")
+        classes = len(self.class_names)
+        if classes < 2:
+            raise CefiError(f"a data set needs at least two classes, not {list(self.class_names)}")
+        if self.labels.dtype.kind not in "iu" or not np.isin(self.labels, range(classes)).all():
+            raise CefiError(f"labels must be integers from 0 to {classes - 1}")
+
+
+def split_marks(train: int, test: int) -> Array:
+    """`is_test` for training rows followed by test rows."""
+    return np.arange(train + test) >= train
+
+
+def hash_words(texts: Sequence[str]) -> Array:
+    """Each text's first words as positive ids, padded with 0.
+
+    An id depends on its word alone, so that no vocabulary spans the devices' private text.
+    """
+    rows = [re.findall(r"\w+", text.casefold())[:MAX_WORDS] for text in texts]
+    ids = np.zeros((len(rows), max([1, *map(len, rows)])), np.int32)
+    for row, words in zip(ids, rows, strict=True):
+        row[: len(words)] = [zlib.crc32(word.encode()) % (2**31 - 1) + 1 for word in words]
+    return ids

@@ -1,0 +1,100 @@
+"""Where each published data set lies under `data_dir`, and where it comes from."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Source:
+    """Attributes:
+    places: folders and archives under `data_dir` that may hold the set. Downloads go to `folder`.
+    checksums: the files to download from `url`.
+    manual: what to do for a set that cannot be downloaded.
+    """
+
+    places: tuple[str, ...]
+    url: str = ""
+    checksums: tuple[tuple[str, str], ...] = ()
+    folder: str = "."
+    manual: str = ""
+
+    def found(self, data_dir: Path) -> list[Path]:
+        return [file for place in self.places for file in files_under(data_dir / place)]
+
+
+def files_under(path: Path) -> list[Path]:
+    """The file itself, or a folder's visible files at any depth, in a fixed order."""
+    if path.is_file():
+        return [path]
+    files = []
+    for folder, folders, names in os.walk(path, followlinks=True):
+        folders[:] = [name for name in folders if name[0] != "." and name != "__MACOSX"]
+        files += [Path(folder, name) for name in names if name[0] != "."]
+    return sorted(file for file in files if file.is_file())
+
+
+def fingerprint(files: list[Path]) -> str:
+    """Changes when a file is added, removed, renamed or rewritten."""
+    stats = [(file.parts[-2:], (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
+    return hashlib.sha256(repr(stats).encode()).hexdigest()[:16]
+
+
+def _idx(url: str, name: str, folders: tuple[str, ...], md5s: tuple[str, ...]) -> Source:
+    files = [
+        f"{split}-{kind}-ubyte.gz"
+        for split in ("train", "t10k")
+        for kind in ("images-idx3", "labels-idx1")
+    ]
+    checksums = tuple((file, f"md5:{md5}") for file, md5 in zip(files, md5s, strict=True))
+    return Source((name, *folders), url, checksums, f"{name}/raw")
+
+
+def _cifar(classes: int, folders: tuple[str, str], md5: str) -> Source:
+    archives = (f"cifar-{classes}-binary.tar.gz", f"cifar-{classes}-python.tar.gz")
+    url = "https://www.cs.toronto.edu/~kriz/"
+    return Source((*folders, *archives), url, ((archives[1], f"md5:{md5}"),))
+
+
+MNIST = _idx(
+    "https://ossci-datasets.s3.amazonaws.com/mnist/",
+    "MNIST",
+    ("mnist",),
+    (
+        "f68b3c2dcbeaaa9fbdd348bbdeb94873",
+        "d53e105ee54ea40749a09fcbcd1e9432",
+        "9fb629c4189551a2d022fa330f9573f3",
+        "ec29112dd5afa0611ce80d1b7f02629c",
+    ),
+)
+FASHION_MNIST = _idx(
+    "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
+    "FashionMNIST",
+    ("fashion-mnist", "fashion_mnist"),
+    (
+        "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
+        "25c81989df183df01b3e8a0aad5dffbe",
+        "bef4ecab320f06d8554ea6380940ec79",
+        "bb300cfdad3c16e7a12a480ee83cd310",
+    ),
+)
+CIFAR10 = _cifar(
+    10, ("cifar-10-batches-bin", "cifar-10-batches-py"), "c58f30108f718f92721af3b95e74349a"
+)
+CIFAR100 = _cifar(100, ("cifar-100-binary", "cifar-100-python"), "eb9058c3a382ffc7106e4002c42a8d85")
+
+_HAR_ARCHIVE = "human+activity+recognition+using+smartphones.zip"
+UCI_HAR = Source(
+    ("UCI HAR Dataset", "UCI HAR Dataset.zip", _HAR_ARCHIVE.removesuffix(".zip"), _HAR_ARCHIVE),
+    "https://archive.ics.uci.edu/static/public/240/",
+    ((_HAR_ARCHIVE, "sha256:c00b803081a5c797cd5e4b83700a9810b38d53d9d84e01917e090e1fdbc81031"),),
+)
+IMDB = Source(
+    ("Genre Classification Dataset", "genre-classification-dataset-imdb.zip"),
+    manual="The IMDB genre set needs a Kaggle login. Download it from "
+    "https://www.kaggle.com/datasets/hijest/genre-classification-dataset-imdb and save the archive "
+    "as {data_dir}/genre-classification-dataset-imdb.zip, or unpack it in {data_dir}. "
+    "Until then, --keep-going yields the rest of the report.",
+)
+BUNDLED = Source(())

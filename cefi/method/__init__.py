@@ -1,0 +1,1 @@
+"""Cooperation between devices: the channel, alignment, teachers and output layers."""

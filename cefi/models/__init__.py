@@ -1,0 +1,1 @@
+"""Heads, tails, frozen encoders and the training loop."""

@@ -1,0 +1,124 @@
+"""Frozen image encoders, each with its own library's preprocessing and pooling.
+
+A builder takes an `EncoderSpec` and the folder of its weights, and gives a module that maps
+`uint8` images `[N, C, H, W]` to features `[N, D]`. Libraries are imported by their builder alone,
+since they take seconds to load.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import interpolate
+
+from cefi.errors import CefiError
+from cefi.plan.specs import EncoderSpec
+
+
+class Encoder(nn.Module):
+    def __init__(
+        self,
+        model: nn.Module,
+        prepare: Callable[[Tensor], Tensor],
+        pool: Callable[[Any, Tensor], Tensor] = lambda model, pixels: model(pixels),
+    ) -> None:
+        super().__init__()
+        self.model, self.prepare, self.pool = model, prepare, pool
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.pool(self.model, self.prepare(images.expand(-1, 3, -1, -1))).flatten(1)
+
+
+def _batched(
+    resize: int, crop: int, interpolation: str, mean: Sequence[float], std: Sequence[float]
+) -> Callable[[Tensor], Tensor]:
+    """The usual evaluation transform, on a whole batch in place of one PIL image at a time."""
+    from torchvision.transforms import InterpolationMode, v2
+
+    steps = [
+        v2.Resize(resize, InterpolationMode(interpolation), antialias=True),
+        v2.CenterCrop(crop),
+        v2.ToDtype(torch.float32, scale=True),
+        v2.Normalize(mean, std),
+    ]
+    transform: Callable[[Tensor], Tensor] = v2.Compose(steps)
+    return transform
+
+
+def from_timm(spec: EncoderSpec, folder: Path) -> nn.Module:
+    import timm
+
+    model: Any = timm.create_model(f"local-dir:{folder}", pretrained=True)
+    model.reset_classifier(0)
+    config = model.pretrained_cfg
+    size = spec.image_size or config["input_size"][-1]
+    if spec.image_size and hasattr(model, "set_input_size"):
+        model.set_input_size(img_size=(size, size))
+    resize = int(size / config["crop_pct"])
+    prepare = _batched(resize, size, config["interpolation"], config["mean"], config["std"])
+    return Encoder(model, prepare)
+
+
+def from_open_clip(spec: EncoderSpec, folder: Path) -> nn.Module:
+    import open_clip
+
+    model = open_clip.create_model(
+        f"local-dir:{folder}", force_image_size=spec.image_size, require_pretrained=True
+    )
+    config = open_clip.get_model_preprocess_cfg(model)
+    size = config["size"] if isinstance(config["size"], int) else config["size"][0]
+    prepare = _batched(size, size, config["interpolation"], config["mean"], config["std"])
+    return Encoder(model.visual, prepare)
+
+
+def from_transformers(spec: EncoderSpec, folder: Path) -> nn.Module:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    # A ViT classifier's checkpoint has no pooler, and a random one would scramble the features.
+    is_vit = json.loads((folder / "config.json").read_bytes()).get("model_type") == "vit"
+    options: dict[str, Any] = {"add_pooling_layer": False} if is_vit else {}
+    model, loading = transformers.AutoModel.from_pretrained(
+        folder, output_loading_info=True, dtype=torch.float32, **options
+    )
+    if loading["missing_keys"]:
+        raise CefiError(f"{spec.model} has no weights for {sorted(loading['missing_keys'])[:3]}")
+    processor = transformers.AutoImageProcessor.from_pretrained(folder)
+    sizes = _rescaled(processor, spec.image_size) if spec.image_size else {}
+
+    def prepare(images: Tensor) -> Tensor:
+        batch = processor(images, return_tensors="pt", input_data_format="channels_first", **sizes)
+        pixels: Tensor = batch["pixel_values"]
+        return pixels
+
+    def pool(model: Any, pixels: Tensor) -> Tensor:
+        if is_vit:
+            output = model(pixels, interpolate_pos_encoding=bool(sizes)).last_hidden_state[:, 0]
+        else:
+            output = model(pixels).pooler_output
+        return torch.as_tensor(output)
+
+    return Encoder(model, prepare, pool)
+
+
+def _rescaled(processor: Any, size: int) -> dict[str, dict[str, int]]:
+    """The processor's resize and crop, scaled so that its output is `size` pixels wide."""
+    names = ["size", "crop_size"] if getattr(processor, "do_center_crop", False) else ["size"]
+    sizes = {name: dict(getattr(processor, name)) for name in names}
+    factor = size / max(side for side in sizes[names[-1]].values() if side)
+    return {
+        name: {key: round(side * factor) for key, side in sides.items() if side}
+        for name, sides in sizes.items()
+    }
+
+
+def random_features(spec: EncoderSpec, folder: Path | None) -> nn.Module:
+    """A stand-in that needs no download: one random convolution, seeded by the model's name."""
+    size = spec.image_size or 8
+    convolution = nn.Conv2d(3, 24, 3, padding=1)
+    model = nn.Sequential(convolution, nn.ReLU(), nn.AdaptiveAvgPool2d(4))
+    return Encoder(model, lambda images: interpolate(images / 32 - 2, (size, size), mode="area"))

@@ -1,0 +1,57 @@
+"""A device's local model, head and tail, and its training on private data."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from cefi.models.layers import Classifier
+from cefi.models.training import Curve, fit, infer, seeded
+from cefi.settings import LocalSettings, ModelSettings
+
+HeadBuilder = Callable[[Tensor, ModelSettings], nn.Module]
+
+
+class LocalModel(nn.Module):
+    """The tail scores all of the task's classes, whichever of them the device holds."""
+
+    def __init__(
+        self, build_head: HeadBuilder, own: Tensor, classes: int, settings: ModelSettings
+    ) -> None:
+        super().__init__()
+        self.head = build_head(own, settings).to(own.device)
+        width = infer(self.head, own[:1]).shape[1]
+        self.tail = Classifier(width, settings.tail_width, classes, settings.dropout).to(own.device)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        logits: Tensor = self.tail(self.head(inputs))
+        return logits
+
+
+def train_local(
+    model: nn.Module,
+    inputs: Tensor,
+    labels: Tensor,
+    settings: LocalSettings,
+    seed: int,
+    what: str = "a local model",
+    checkpoint: Path | None = None,
+) -> Curve:
+    """A device too small for a validation sample trains for all the epochs."""
+    with seeded(seed, "validation"):
+        order = torch.randperm(len(labels)).to(labels.device)
+    held = min(int(len(labels) * settings.validation_fraction), len(labels) - 2)
+    validation, train = order[:held], order[held:]
+
+    def batch_loss(rows: Tensor) -> Tensor:
+        return cross_entropy(model(inputs[train[rows]]), labels[train[rows]])
+
+    def validation_loss() -> Tensor:
+        return cross_entropy(infer(model, inputs[validation]), labels[validation])
+
+    validate = validation_loss if held else None
+    return fit(
+        model, batch_loss, len(train), settings, seed, what, validate, settings.patience, checkpoint
+    )

@@ -1,0 +1,68 @@
+"""A job, and the folder that its settings and its upstream jobs name."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+FORMAT = 1
+CACHE = "results/cache"
+RECORD = "record.json"
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.]+", "-", text).strip("-.")[:70]
+
+
+def canonical(value: object) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Attributes:
+    settings: all that the result depends on, besides the upstream jobs and the code.
+    code: import paths that the stage resolves by name, so that their source is tracked too.
+    samples, cost: the size of the work, for what the job asks of a scheduler.
+    """
+
+    stage: str
+    label: str
+    settings: Mapping[str, Any]
+    upstream: Mapping[str, Sequence["Job"]] = field(default_factory=dict)
+    code: Sequence[str] = ()
+    samples: int = 0
+    cost: float = 1
+
+    @cached_property
+    def name(self) -> str:
+        identity = canonical([FORMAT, self.stage, self.settings, self.upstream_folders])
+        return f"{slug(self.label) or 'job'}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
+
+    @property
+    def folder(self) -> str:
+        return f"{CACHE}/{self.stage}/{self.name}"
+
+    @property
+    def record(self) -> str:
+        """Written last, so it stands for the whole folder."""
+        return f"{self.folder}/{RECORD}"
+
+    @cached_property
+    def upstream_folders(self) -> dict[str, list[str]]:
+        return {role: [job.folder for job in jobs] for role, jobs in self.upstream.items()}
+
+    @cached_property
+    def parents(self) -> list["Job"]:
+        return list({job.name: job for jobs in self.upstream.values() for job in jobs}.values())
+
+    def lineage(self, seen: set[str]) -> Iterator["Job"]:
+        """This job and all before it, upstream first, but for those whose names are in `seen`."""
+        if self.name not in seen:
+            seen.add(self.name)
+            for parent in self.parents:
+                yield from parent.lineage(seen)
+            yield self

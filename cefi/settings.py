@@ -1,0 +1,139 @@
+"""Every size and hyperparameter. The defaults are the paper's (Sec. IV-A) where it gives them."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Count = Annotated[int, Field(ge=1)]
+BatchSize = Annotated[int, Field(ge=2)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Fraction = Annotated[float, Field(gt=0, lt=1)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Group(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class DataSettings(Group):
+    train_limit: Count | None = None
+    test_limit: Count | None = None
+
+
+class SplitSettings(Group):
+    shared_fraction: Fraction = 0.2
+    shared_limit: BatchSize | None = None
+    dev_fraction: Fraction = 0.2
+
+
+class PartitionSettings(Group):
+    permute_classes: bool = False
+    min_samples: BatchSize = 10
+
+
+class ModelSettings(Group):
+    tail_width: Count = 1024
+    dropout: Rate = 0.3
+    cnn_channels: tuple[Count, Count, Count] = (16, 32, 64)
+    series_channels: tuple[Count, Count] = (32, 64)
+    recurrent_width: Count = 128
+    mlp_width: Count = 256
+    word_width: Count = 128
+    vocabulary: Count = 20_000
+    max_words: Count = 200
+
+
+class Training(Group):
+    """Adam under a cosine schedule."""
+
+    epochs: Count = 20
+    batch_size: BatchSize = 128
+    lr: Positive = 1e-3
+    final_lr: NonNegative = 1e-5
+    weight_decay: NonNegative = 5e-4
+
+
+class LocalSettings(Training):
+    epochs: Count = 100
+    validation_fraction: Rate = 0.2
+    patience: Count = 5
+
+
+class ContrastiveSettings(Training):
+    epochs: Count = 100
+    batch_size: BatchSize = 512
+    width: Count = 256
+    dropout: Rate = 0.3
+    temperature: Positive = 0.2
+
+
+class OutputSettings(Training):
+    width: Count = 256
+    dropout: Rate = 0.3
+    temperature: Positive = 3.0
+    direction: Literal["student_teacher", "teacher_student"] = "student_teacher"
+
+
+class GccaSettings(Group):
+    width: Count = 256
+    components: Count = 256
+    ridge: Positive = 0.05
+    power: NonNegative = 2.0
+
+
+class RatioSettings(Training):
+    folds: Count = 3
+
+
+class PooledSettings(Training):
+    width: Count = 256
+
+
+class FedEtSettings(Group):
+    rounds: Count = 100
+    clients_per_round: Count = 10
+    server: str = "vgg19"
+    representation_width: Count = 128
+    client_steps: Count = 30
+    server_steps: Count = 128
+    batch_size: BatchSize = 64
+    lr: Positive = 1e-3
+    final_lr: NonNegative = 1e-5
+    weight_decay: NonNegative = 5e-4
+    diversity_weight: NonNegative = 0.05
+    renormalise_dissent: bool = False
+
+
+class AttackSettings(Training):
+    epochs: Count = 200
+    channels: Count = 32
+    validation_fraction: Fraction = 0.1
+    patience: Count = 5
+
+
+class GeometrySettings(Group):
+    samples: Annotated[int, Field(ge=10)] = 1000
+    perplexity: Positive = 30.0
+
+
+class Settings(Group):
+    data: DataSettings = DataSettings()
+    split: SplitSettings = SplitSettings()
+    partition: PartitionSettings = PartitionSettings()
+    model: ModelSettings = ModelSettings()
+    local: LocalSettings = LocalSettings()
+    ce: ContrastiveSettings = ContrastiveSettings()
+    co: OutputSettings = OutputSettings()
+    gcca: GccaSettings = GccaSettings()
+    ratio: RatioSettings = RatioSettings()
+    pooled: PooledSettings = PooledSettings()
+    fed_et: FedEtSettings = FedEtSettings()
+    attack: AttackSettings = AttackSettings()
+    geometry: GeometrySettings = GeometrySettings()
+
+
+# Where the paper's pretrained-encoder setting departs from its scratch setting.
+FROZEN_DEFAULTS = {"local": {"epochs": 20, "batch_size": 64}, "co": {"batch_size": 64}}

@@ -1,0 +1,76 @@
+rule fetch:
+    """Find or download a data set's files."""
+    input:
+        flow.inputs,
+    output:
+        "results/cache/fetch/{job}/record.json",
+    log:
+        "results/logs/fetch/{job}.log",
+    localrule: True
+    conda:
+        "../../envs/train.yaml"
+    params:
+        task=flow.task,
+    message:
+        "fetch {wildcards.job}"
+    shell:
+        RUN_JOB
+
+
+rule dataset:
+    """Read a data set into arrays."""
+    input:
+        flow.inputs,
+    output:
+        "results/cache/dataset/{job}/record.json",
+    log:
+        "results/logs/dataset/{job}.log",
+    conda:
+        "../../envs/train.yaml"
+    resources:
+        mem_mb=flow.mem_mb,
+        runtime=flow.runtime,
+    params:
+        task=flow.task,
+    message:
+        "dataset {wildcards.job}"
+    shell:
+        RUN_JOB
+
+
+rule split:
+    """Set the shared and the evaluation samples aside."""
+    input:
+        flow.inputs,
+    output:
+        "results/cache/split/{job}/record.json",
+    log:
+        "results/logs/split/{job}.log",
+    localrule: True
+    conda:
+        "../../envs/report.yaml"
+    params:
+        task=flow.task,
+    message:
+        "split {wildcards.job}"
+    shell:
+        RUN_JOB
+
+
+rule partition:
+    """Deal the private samples to the devices."""
+    input:
+        flow.inputs,
+    output:
+        "results/cache/partition/{job}/record.json",
+    log:
+        "results/logs/partition/{job}.log",
+    localrule: True
+    conda:
+        "../../envs/report.yaml"
+    params:
+        task=flow.task,
+    message:
+        "partition {wildcards.job}"
+    shell:
+        RUN_JOB

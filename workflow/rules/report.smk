@@ -1,0 +1,61 @@
+rule collect:
+    """Gather the suite's metrics and the small records beside them."""
+    input:
+        flow.last_records(),
+    output:
+        f"{flow.results}/metrics.csv",
+    log:
+        f"results/logs/collect/{flow.name}.log",
+    localrule: True
+    conda:
+        "../../envs/report.yaml"
+    params:
+        suite=flow.collection,
+    message:
+        "collect {output}"
+    shell:
+        COLLECT
+
+
+rule report:
+    """Make the tables, the figures and the page."""
+    input:
+        rules.collect.output,
+        flow.report_sources(),
+    output:
+        page=report(
+            f"{flow.reports}/index.html",
+            caption="../report/page.rst",
+            category="Report",
+        ),
+        figures=report(
+            directory(f"{flow.reports}/figures"),
+            patterns=["{figure}.png"],
+            caption="../report/figure.rst",
+            category="Figures",
+        ),
+        headline=f"{flow.reports}/headline.txt",
+    log:
+        f"results/logs/report/{flow.name}.log",
+    localrule: True
+    conda:
+        "../../envs/report.yaml"
+    message:
+        "report {output.page}"
+    shell:
+        REPORT
+
+
+rule partial_report:
+    """Report on the cells that have finished, and list the others."""
+    log:
+        f"results/logs/partial_report/{flow.name}.log",
+    localrule: True
+    conda:
+        "../../envs/report.yaml"
+    params:
+        suite=flow.collection,
+    message:
+        "report on the cells that have finished"
+    shell:
+        f"{COLLECT} && {REPORT}"
