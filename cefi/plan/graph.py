@@ -75,8 +75,8 @@ class CellGraph:
         data = self.dataset(dataset)
         upstream = {"dataset": [data]}
         if spec.path or spec.library in registry.HUB_LIBRARIES:
-            where = spec.model_dump(include={"library", "model", "revision", "path"})
-            upstream["weights"] = [Job("weights", member, where)]
+            origin = spec.model_dump(include={"library", "model", "revision"})
+            upstream["weights"] = [Job("weights", member, {"encoder": origin, "path": spec.path})]
         builder = registry.code("library", spec.library, registry.LIBRARIES)
         settings = {"builder": builder, "encoder": spec.model_dump(exclude={"stand_in"})}
         return Job("encode", f"{dataset}-{member}", settings, upstream, [builder], data.samples, 30)

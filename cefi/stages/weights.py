@@ -8,8 +8,9 @@ from cefi.stages.task import Record, Task
 
 
 def run(task: Task) -> Record:
+    spec = EncoderSpec(path=task.values["path"], **task.values["encoder"])
     return {
-        "path": str(locate(EncoderSpec.model_validate(task.values))),
+        "path": str(locate(spec)),
         "fingerprint": fingerprint(source_files(task.values)),
         "revision": task.description["revision"],
     }
