@@ -1,6 +1,5 @@
 """The cefi benchmark. Choose a suite with --configfile; the default is config/quick.yaml."""
 
-import subprocess
 import sys
 from pathlib import Path
 
@@ -15,6 +14,7 @@ if Path(workflow.basedir, "cefi").is_dir():
     sys.path.insert(0, str(workflow.basedir))
 
 from cefi.errors import CefiError
+from cefi.plan.ending import announce, report_what_finished
 from cefi.plan.flow import Flow
 from cefi.plan.plan import load_plan
 
@@ -47,3 +47,14 @@ rule all:
     default_target: True
     input:
         rules.report.output,
+
+
+onsuccess:
+    announce(flow)
+
+
+onerror:
+    if workflow.execution_settings.keep_going:
+        prefix = workflow.deployment_settings.conda_prefix or ".snakemake/conda"
+        flags = ["--use-conda", "--conda-prefix", str(prefix)] if use_conda else []
+        report_what_finished(flow, workflow.main_snakefile, flags)

@@ -20,8 +20,6 @@ def cell_marks(cell: Cell, names: Names) -> list[str]:
     if any(spec.stand_in for spec in specs):
         marks.append("stand-in encoders")
     marks += sorted({f"encoded at {spec.image_size} px" for spec in specs if spec.image_size})
-    if any(spec.cpu_precision != "float32" for spec in specs):
-        marks.append("encoded in bfloat16")
     if cell.frozen and len(set(cell.members)) < cell.devices:
         marks.append("devices share an encoder")
     return marks

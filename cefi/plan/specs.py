@@ -15,7 +15,6 @@ class EncoderSpec(Group):
         model: its id on the Hugging Face hub.
         path: a local folder, in place of the hub.
         image_size: in place of the size that the model was trained at.
-        cpu_precision: `bfloat16` is several times faster on CPUs that support it.
         stand_in: whether it takes the place of one of the paper's encoders.
     """
 
@@ -24,7 +23,6 @@ class EncoderSpec(Group):
     revision: str | None = None
     path: str | None = None
     image_size: Count | None = None
-    cpu_precision: Literal["float32", "bfloat16"] = "float32"
     stand_in: bool = False
 
 

@@ -35,7 +35,9 @@ def geometry(analyses: list[Analysis]) -> list[Table | Plot]:
     for index, found in enumerate(analyses, 1):
         result = found["result"]
         labels, classes = np.array(result["labels"]), result["class_names"]
-        colours = np.array(sns.color_palette("tab10" if len(classes) <= 10 else "husl", len(classes)))
+        colours = np.array(
+            sns.color_palette("tab10" if len(classes) <= 10 else "husl", len(classes))
+        )
         figure, grid = panels(len(result["panels"]), 2.7, 3.0, 4)
         for axes, (space, panel) in zip(grid, result["panels"].items(), strict=True):
             for device, points in enumerate(np.array(panel["points"])):
@@ -53,11 +55,17 @@ def geometry(analyses: list[Analysis]) -> list[Table | Plot]:
             set_title(axes, title)
         keys = [(f"device {k}", "grey", m) for k, m in enumerate(MARKERS[: found["devices"]])]
         if len(classes) <= MOST_IN_LEGEND:
-            keys += [(text[:30], colour, "o") for text, colour in zip(classes, colours, strict=True)]
+            keys += [
+                (text[:30], colour, "o") for text, colour in zip(classes, colours, strict=True)
+            ]
         handles = [Line2D([], [], color=c, marker=m, linestyle="") for _, c, m in keys]
-        figure.legend(handles, [k[0] for k in keys], loc="outside lower center", ncols=7, frameon=False)
+        figure.legend(
+            handles, [k[0] for k in keys], loc="outside lower center", ncols=7, frameon=False
+        )
         title = f"t-SNE (Figs. 6 and 12): {_label(found)}"
-        caption = "Colour is the class, and the marker the device. Narrower features are zero-padded."
+        caption = (
+            "Colour is the class, and the marker the device. Narrower features are zero-padded."
+        )
         plots.append(Plot(f"tsne-{index}", title, caption, figure, [found["marks"]]))
     return [*plots, table]
 
@@ -108,7 +116,9 @@ def traffic(analyses: list[Analysis]) -> list[Table | Plot]:
             if key in result:
                 spread = f" ± {size(result[f'{key}_std'])}" if f"{key}_std" in result else ""
                 theirs = published.lookup(found, key)
-                beside = [show(theirs.value), show(result[key] - theirs.value)] if theirs else ["", ""]
+                beside = (
+                    [show(theirs.value), show(result[key] - theirs.value)] if theirs else ["", ""]
+                )
                 table.rows.append([cell, title, show(result[key]) + spread, *beside])
                 cell = ""
     return [table.without_empty_columns()]
@@ -133,7 +143,9 @@ def reconstruction(analyses: list[Analysis]) -> list[Table | Plot]:
             strips["{}: RMSE {}, SSIM {}".format(name(source), *numbers)] = attack["png"]
         figure, grid = panels(len(strips), 6, 1.0, 1)
         for axes, (title, strip) in zip(grid, strips.items(), strict=True):
-            axes.imshow(Image.open(io.BytesIO(b64decode(strip))).convert("RGB"), interpolation="none")
+            axes.imshow(
+                Image.open(io.BytesIO(b64decode(strip))).convert("RGB"), interpolation="none"
+            )
             axes.set_axis_off()
             set_title(axes, title, 80)
         title = f"Reconstructions (Fig. 15): {_label(found)}"

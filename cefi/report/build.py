@@ -89,7 +89,9 @@ def _sections(results: Results) -> Iterator[Section]:
 
 def _experiment(results: Results, experiment: str) -> list[Item]:
     rows, items = results.of(experiment), list[Item]()
-    counts, rounds = (t[t["experiment"] == experiment] for t in (results.label_counts, results.rounds))
+    counts, rounds = (
+        t[t["experiment"] == experiment] for t in (results.label_counts, results.rounds)
+    )
     if len(rows):
         items += [*plots.bars(rows), *plots.against_shared_size(rows), *tables.rules(rows)]
         items += [*plots.against_solo(rows), *tables.dirichlet_gains(rows)]

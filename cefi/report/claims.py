@@ -122,11 +122,19 @@ Check = Callable[[Key, pd.DataFrame], bool | None]
 ON_METRICS: dict[str, Check] = {
     "On images, CE-FI (minimum energy) beats Solo (IV-B, IV-F)": _on_images,
     "On text and series, CE-FI's best rule beats Solo (IV-C, IV-D)": _on_other_modalities,
-    f"CE-FI is within {CLOSE} of Input-sharing FI, both voting softly (IV-B)": _approaches("input_sharing"),
-    f"CE-FI is within {CLOSE} of Edge Ensemble, both voting softly (IV-B)": _approaches("edge_ensemble"),
+    f"CE-FI is within {CLOSE} of Input-sharing FI, both voting softly (IV-B)": _approaches(
+        "input_sharing"
+    ),
+    f"CE-FI is within {CLOSE} of Edge Ensemble, both voting softly (IV-B)": _approaches(
+        "edge_ensemble"
+    ),
     f"The oracle is over {SMALL} above every rule (IV-B)": _oracle_is_ahead,
-    "Soft voting is best under Mild and Moderate (IV-D)": _wins(("mild", "moderate"), ("soft_vote",)),
-    "Selecting one device is best under Skewed and Disjoint (IV-D)": _wins(("skewed", "disjoint"), SELECTING),
+    "Soft voting is best under Mild and Moderate (IV-D)": _wins(
+        ("mild", "moderate"), ("soft_vote",)
+    ),
+    "Selecting one device is best under Skewed and Disjoint (IV-D)": _wins(
+        ("skewed", "disjoint"), SELECTING
+    ),
     "With frozen encoders, every device gains in every Dirichlet trial (IV-E)": _every_device_gains,
     f"Ten one-class scratch devices gain under {CLOSE} (IV-F2)": _one_class_fails,
     "CE-FI beats Solo with a shared set from another domain (IV-G)": _under_shift,
@@ -192,7 +200,9 @@ def claims(results: Results) -> Table:
         ["Claim (section)", "Reproduction", "Other cells", "Fails in"],
     )
     for claim, found in findings(results):
-        failures = [table.marked(f.cell, f.marks) for f in [f for f in found if not f.held][:MOST_NAMED]]
+        failures = [
+            table.marked(f.cell, f.marks) for f in [f for f in found if not f.held][:MOST_NAMED]
+        ]
         more = sum(not finding.held for finding in found) - len(failures)
         table.rows.append(
             [

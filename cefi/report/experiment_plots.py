@@ -35,11 +35,15 @@ def label_counts(counts: pd.DataFrame, rows: pd.DataFrame) -> list[Plot]:
         part = next(groups(part, [*CELL, "seed"]))[1]
         codes, classes = pd.factorize(part["class"])
         area = min(220, 25_000 / max(len(classes), key["devices"]) ** 2)
-        axes.scatter(codes, part["device"], area * part["samples"] / part["samples"].max(), linewidth=0)
+        axes.scatter(
+            codes, part["device"], area * part["samples"] / part["samples"].max(), linewidth=0
+        )
         if len(classes) <= MOST_TICKS:
             long = max(map(len, classes)) > 2
             turn: dict[str, Any] = {"rotation": 45, "ha": "right"} if long else {}
-            axes.set_xticks(range(len(classes)), [text[:20] for text in classes], fontsize=7, **turn)
+            axes.set_xticks(
+                range(len(classes)), [text[:20] for text in classes], fontsize=7, **turn
+            )
         axes.yaxis.set_major_locator(MaxNLocator(integer=True))
         axes.set(ylabel="device", ylim=(key["devices"] - 0.5, -0.5))
         set_title(axes, f"{name(key['dataset'])}, {name(key['partition'])}")
@@ -75,7 +79,14 @@ def bars(rows: pd.DataFrame) -> list[Plot]:
                     values = ours.set_index("origin")["accuracy"]
                     label = name(method) + (f", {rule}" if rule else "")
                     colour = CEFI_BARS.get(rule) or _colour(method, methods)
-                    _bar(axes, x - 0.43 + width * (index + 0.5), width, values, color=colour, label=label)
+                    _bar(
+                        axes,
+                        x - 0.43 + width * (index + 0.5),
+                        width,
+                        values,
+                        color=colour,
+                        label=label,
+                    )
         axes.set_xticks(range(len(cells)), [name(cell["partition"]) for cell, _ in cells])
         axes.set(ylim=(0, 1.02), ylabel="accuracy")
         axes.grid(False, axis="x")
@@ -177,7 +188,10 @@ def against_rounds(rows: pd.DataFrame, rounds: pd.DataFrame) -> list[Plot]:
     figure, grid = panels(len(found))
     for axes, (key, cell) in zip(grid, found, strict=True):
         for method in cell["method"].unique():
-            ours, style = select(cell, method), {"color": COLOURS.get(method), "label": name(method)}
+            ours, style = (
+                select(cell, method),
+                {"color": COLOURS.get(method), "label": name(method)},
+            )
             if len(path := _path(rounds, ours)):
                 axes.plot(path.index, path["accuracy"], **style)
             elif method in ("solo", "centralised"):

@@ -20,7 +20,9 @@ class Published:
 def _numbers() -> dict[tuple[str, ...], Published]:
     with bundled("config/published.csv").open(newline="") as file:
         return {
-            tuple(row[c] for c in ("dataset", "encoders", "partition", "devices", "quantity")): Published(
+            tuple(
+                row[c] for c in ("dataset", "encoders", "partition", "devices", "quantity")
+            ): Published(
                 row["table"], float(row["value"]), float(row["std"]) if row["std"] else None
             )
             for row in csv.DictReader(file)

@@ -40,7 +40,9 @@ class Results:
         ]
 
 
-def groups(rows: pd.DataFrame, columns: Sequence[str]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+def groups(
+    rows: pd.DataFrame, columns: Sequence[str]
+) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """In the order of the suite, which is the order of the rows."""
     for values, part in rows.groupby(list(columns), sort=False):
         yield dict(zip(columns, values, strict=True)), part
@@ -67,11 +69,15 @@ def load(folders: Sequence[Path]) -> Results:
     if len(twice := metrics[metrics.duplicated(records.KEY)]):
         key = ", ".join(f"{column}={twice.iloc[0][column]}" for column in records.KEY)
         raise CefiError(f"two rows of metrics have one key: {key}. Give each cell once.")
-    if len(mixed := [key for key, part in groups(metrics, CELL) if part["evaluate_on"].nunique() > 1]):
+    if len(
+        mixed := [key for key, part in groups(metrics, CELL) if part["evaluate_on"].nunique() > 1]
+    ):
         raise CefiError(f"{mixed[0]['experiment']} mixes dev and test scores. Report them apart.")
 
     analyses = [found for folder in folders for found in read_json(folder / "analyses.json")]
-    missing = _still_missing([gap for about in abouts for gap in about["missing"]], metrics, analyses)
+    missing = _still_missing(
+        [gap for about in abouts for gap in about["missing"]], metrics, analyses
+    )
     return Results(
         list(dict.fromkeys(about["suite"] for about in abouts)),
         {name: title for about in abouts for name, title in about["titles"].items()},
@@ -112,7 +118,9 @@ def _marked_incomplete(metrics: pd.DataFrame, missing: list[dict[str, Any]]) -> 
     """A mean over fewer seeds than were planned says so wherever it appears."""
     for gap in missing:
         if gap["what"] == "scores":
-            rows = (metrics[CELL] == pd.Series({column: gap[column] for column in CELL})).all(axis=1)
+            rows = (metrics[CELL] == pd.Series({column: gap[column] for column in CELL})).all(
+                axis=1
+            )
             marks = metrics.loc[rows, "marks"] + f"; seed {gap['seed']} is missing"
             metrics.loc[rows, "marks"] = marks.str.removeprefix("; ")
     return metrics

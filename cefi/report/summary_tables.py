@@ -77,7 +77,10 @@ def differences(results: Results) -> Table:
         ]
         verdict = "" if not found[2] else "yes" if found[2].mean < -TOLERANCE else "no"
         cell = table.marked(describe(key), rows.loc[rows["ablation"] == "", "marks"])
-        if any(found) and (row := [cell, *(str(d or "") for d in found), verdict]) not in table.rows:
+        if (
+            any(found)
+            and (row := [cell, *(str(d or "") for d in found), verdict]) not in table.rows
+        ):
             table.rows.append(row)
     return table.without_empty_columns()
 

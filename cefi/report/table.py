@@ -77,17 +77,17 @@ class Table:
         return "\n\n".join([caption, "\n".join(lines), *map(_markdown, self.notes)]) + "\n"
 
     def latex(self) -> str:
-        """Needs `booktabs` and `adjustbox`. A long table is set as several."""
+        """Needs `booktabs` and `graphicx`. A long table is set as several."""
         header, *rows = [" & ".join(map(_latex, row)) + r" \\" for row in (self.header, *self.rows)]
         lines = []
         for start in range(0, len(rows), LONG):
             lines += [
                 r"\begin{table}[htbp]\centering",
                 rf"\caption{{{_latex(self.title)}. {'Continued.' if start else _latex(self.caption)}}}",
-                r"\begin{adjustbox}{max width=\linewidth}",
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 rf"\begin{{tabular}}{{{'l' * len(self.header)}}}",
                 *(r"\toprule", header, r"\midrule", *rows[start : start + LONG], r"\bottomrule"),
-                r"\end{tabular}\end{adjustbox}",
+                r"\end{tabular}}",
                 *(rf"\par{{\footnotesize {_latex(note)}}}" for note in self.notes),
                 r"\end{table}",
             ]
@@ -97,7 +97,7 @@ class Table:
 def latex_document(tables: Iterable[Table]) -> str:
     inputs = [rf"\input{{{table.slug}.tex}}\clearpage" for table in tables]
     preamble = [r"\documentclass{article}", r"\usepackage[margin=2cm]{geometry}"]
-    preamble.append(r"\usepackage{booktabs,adjustbox}")
+    preamble.append(r"\usepackage{booktabs,graphicx}")
     return "\n".join([*preamble, r"\begin{document}", *inputs, r"\end{document}"]) + "\n"
 
 
@@ -111,5 +111,6 @@ def _markdown(text: str) -> str:
 
 def _latex(text: str) -> str:
     return "".join(
-        _LATEX.get(c) or (c if _LATEX_SETS.match(c) else f"(U+{ord(c):04X})") for c in _one_line(text)
+        _LATEX.get(c) or (c if _LATEX_SETS.match(c) else f"(U+{ord(c):04X})")
+        for c in _one_line(text)
     )

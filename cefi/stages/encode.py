@@ -33,11 +33,10 @@ def run(task: Task) -> Record:
 
     on_gpu = device.type == "cuda"
     half = torch.float16 if on_gpu and not torch.cuda.is_bf16_supported(False) else torch.bfloat16
-    mixed = on_gpu or spec.cpu_precision == "bfloat16"
     chunks = inputs.split(CHUNK)
     for index, chunk in enumerate(tqdm(chunks, task.folder.name, delay=30, mininterval=30)):
         if not chunk_file(task.scratch, index).exists():
-            with torch.inference_mode(), torch.autocast(device.type, half, enabled=mixed):
+            with torch.inference_mode(), torch.autocast(device.type, half, enabled=on_gpu):
                 batches = [encoder(batch.to(device)) for batch in chunk.split(BATCH[device.type])]
             features = torch.cat([torch.as_tensor(batch) for batch in batches]).float().cpu()
             if features.dim() != 2 or not features.isfinite().all():

@@ -58,4 +58,5 @@ rule partial_report:
     message:
         "report on the cells that have finished"
     shell:
-        f"{COLLECT} && {REPORT}"
+        # The old date makes the next whole run collect again.
+        f"{COLLECT} && {REPORT} && touch -t 200001010000 {{flow.results:q}}/metrics.csv"

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint check-wheel check-conda check-slurm benchmark
+
+# The quick suite. A finished run has nothing to do, so its headline is printed here.
+run: .venv/installed
+	$(BIN)/cefi run $(FLAGS)
+
+test: .venv/installed
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(FLAGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile workflow
+	$(BIN)/snakemake --lint
+
+check-wheel: .venv/installed
+	tests/deployment/wheel.sh
+
+check-conda: .venv/installed
+	tests/deployment/conda.sh
+
+check-slurm: .venv/installed
+	tests/deployment/slurm.sh
+
+benchmark: .venv/installed
+	$(BIN)/python -m benchmarks $(FLAGS)
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@

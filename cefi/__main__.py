@@ -1,0 +1,5 @@
+import sys
+
+from cefi.cli import main
+
+sys.exit(main())

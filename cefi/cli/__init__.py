@@ -1,0 +1,88 @@
+"""The `cefi` command. Each sub-command imports what it needs, so that help is instant."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from cefi import __version__
+from cefi.errors import CefiError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    # Only a first word is the suite: any later one may be the value of one of Snakemake's flags.
+    if words[:1] == ["run"] and words[1:] and words[1].lower().endswith((".yaml", ".yml")):
+        words.insert(1, "--configfile")
+    parser = _parser()
+    args, further = parser.parse_known_args(words)
+    if further and args.command != "run":
+        parser.error(f"unrecognised arguments: {' '.join(further)}")
+    try:
+        return _dispatch(args, further)
+    except (CefiError, OSError) as error:
+        print(f"cefi: {error}", file=sys.stderr)
+        return 1
+
+
+def _dispatch(args: argparse.Namespace, further: list[str]) -> int:
+    if args.command == "run":
+        from cefi.cli.run import run
+
+        return run(args, further)
+    if args.command == "init":
+        from cefi.cli.init import init
+
+        print(init(args.folder))
+    elif args.command == "list":
+        from cefi.cli.listing import listing
+
+        print(listing())
+    else:
+        from cefi.report.build import build_report
+
+        build_report(args.results, args.out)
+        print(
+            f"{(args.out / 'headline.txt').read_text('utf-8')}\nReport: {args.out / 'index.html'}"
+        )
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("cefi", description="Benchmark federated inference.")
+    parser.add_argument("--version", action="version", version=f"cefi {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    run = commands.add_parser(
+        "run",
+        help="run a suite, or every method on your own data",
+        usage="cefi run [SUITE.yaml | --data PATH] [options] [Snakemake's flags]",
+        description="Runs the quick suite unless a suite or data are given. Flags that are not "
+        "listed here go to Snakemake. The same command again resumes an interrupted run.",
+        allow_abbrev=False,
+    )
+    run.add_argument(
+        "--configfile", metavar="SUITE", help="a suite's file, or one of: quick, cpu, paper"
+    )
+    run.add_argument(
+        "--out", "--directory", type=Path, metavar="DIR", help="where results/ and reports/ go"
+    )
+    own = run.add_argument_group("your own data")
+    own.add_argument("--data", metavar="PATH", help="an image folder, a table or an .npz")
+    own.add_argument("--label", metavar="COLUMN", help="a table's label column")
+    own.add_argument("--text", metavar="COLUMN", help="learn from this column's text alone")
+    own.add_argument("--ignore", metavar="COLUMN", action="append", help="leave a column out")
+    own.add_argument("--keep", metavar="COLUMN", action="append", help="keep an id-like column")
+    own.add_argument("--decimal", metavar="MARK", choices=".,", help="the decimal mark: . or ,")
+    own.add_argument("--partition", metavar="NAME", action="append", help="default: moderate")
+    own.add_argument("--devices", metavar="N", type=int, help="default: 3")
+    own.add_argument("--encoders", metavar="NAME", help="default: a head trained from scratch")
+    own.add_argument("--seeds", metavar="N", type=int, help="how many trials; default: 1")
+
+    init = commands.add_parser("init", help="write a commented suite to edit")
+    init.add_argument("folder", type=Path, metavar="DIR")
+    commands.add_parser("list", help="show data sets, encoders, partitions, methods and rules")
+    report = commands.add_parser("report", help="make tables and figures from stored results")
+    report.add_argument("results", type=Path, nargs="+", metavar="RESULTS_DIR")
+    report.add_argument("--out", type=Path, required=True, metavar="DIR")
+    return parser

@@ -1,0 +1,139 @@
+# The paper's whole evaluation at full size, with our presets and Fed-ET beside it.
+# docs/reproduction.md maps each table and figure to its experiment. It needs GPUs.
+suite: paper
+
+setups:
+  small_clients: [cnn, resnet8, resnet18]
+
+experiments:
+  cifar10:
+    title: CIFAR-10, pretrained encoders (Fig. 5, Table II(a))
+    dataset: cifar10
+    encoders: [unified, heterogeneous]
+    partition: &manual [mild, moderate, skewed, disjoint]
+    methods: &with_edge
+      [solo, input_sharing, edge_ensemble, centralised, cefi, cefi_strict, cefi_plus, ds_fl]
+
+  cifar100:
+    title: CIFAR-100, pretrained encoders (Fig. 5, Table II(b))
+    dataset: cifar100
+    encoders: [unified, heterogeneous]
+    partition: [mild, moderate, disjoint]
+    methods: *with_edge
+
+  tsne_pretrained:
+    title: The consensus space, pretrained encoders (Fig. 6)
+    dataset: cifar100
+    encoders: unified
+    partition: moderate
+    analyses: [geometry, bound]
+
+  imdb:
+    title: Text (Fig. 7, Table II(c))
+    dataset: imdb
+    partition: [anchored_15, balanced, disjoint]
+
+  uci_har:
+    title: Time series (Fig. 7, Table II(c))
+    dataset: uci_har
+    partition: *manual
+
+  dirichlet_cifar10:
+    title: Dirichlet partitions of CIFAR-10 (Fig. 8, Table III)
+    dataset: cifar10
+    encoders: unified
+    partition: &dirichlet [dirichlet_0.1, dirichlet_0.5]
+    seed: &trials [0, 1, 2, 3, 4]
+
+  dirichlet_cifar100:
+    title: Dirichlet partitions of CIFAR-100 (Fig. 8, Table III)
+    dataset: cifar100
+    encoders: unified
+    partition: [dirichlet_0.1, dirichlet_0.5, dirichlet_fine_0.1, dirichlet_fine_0.5]
+    seed: *trials
+
+  scratch:
+    title: Models trained from scratch (Fig. 9)
+    dataset: &scratch_sets [mnist, fashion_mnist, cifar10]
+    partition: *manual
+
+  more_devices:
+    title: Five and ten devices (Fig. 10)
+    dataset: *scratch_sets
+    partition: *manual
+    devices: [5, 10]
+
+  dirichlet_scratch:
+    title: Dirichlet partitions, from scratch (Fig. 11, Table IV)
+    dataset: *scratch_sets
+    partition: *dirichlet
+    devices: [3, 10]
+    seed: *trials
+
+  tsne_scratch:
+    title: The consensus space, from scratch (Fig. 12)
+    dataset: [mnist, cifar10]
+    partition: dirichlet_0.1
+    analyses: [geometry, bound]
+
+  domain_shift:
+    title: CIFAR-100 as the shared set (Fig. 13)
+    dataset: cifar10
+    shared_set: cifar100
+    encoders: unified
+    partition: *manual
+
+  bottleneck_pretrained:
+    title: The bottleneck, pretrained encoders (Fig. 14)
+    dataset: cifar100
+    encoders: heterogeneous
+    partition: [mild, moderate, disjoint]
+    variants: &idealised
+      unified: {parts: {unify: true}}
+      ood_excluded: {parts: {exclude_ood: true}}
+      both: {parts: {unify: true, exclude_ood: true}}
+
+  bottleneck_scratch:
+    title: The bottleneck, from scratch (Fig. 14)
+    dataset: cifar10
+    partition: *manual
+    variants: *idealised
+
+  costs:
+    title: Communication and reconstruction (Table V, Fig. 15)
+    dataset: cifar10
+    encoders: [unified, scratch]
+    partition: moderate
+    analyses: [traffic, reconstruction]
+
+  # What follows is not in the paper.
+  parts:
+    title: Each of our parts, on and off
+    dataset: cifar10
+    encoders: [heterogeneous, scratch]
+    partition: [mild, disjoint]
+    methods: [solo, centralised, cefi, cefi_strict, cefi_plus, ds_fl]
+    variants:
+      closed_form: {parts: {alignment: gcca}}
+      contrastive: {method: cefi_strict, parts: {alignment: contrastive}}
+      uncalibrated: {method: cefi_strict, parts: {rule: soft_vote}}
+      per_device: {method: cefi_plus, parts: {alignment: gcca, output: per_device}}
+      no_ratios: {method: cefi_plus, parts: {teacher: local, rule: calibrated}}
+
+  shared_size:
+    title: The size of the shared set
+    dataset: cifar10
+    encoders: heterogeneous
+    partition: [mild, disjoint]
+    settings:
+      split: {shared_limit: [100, 300, 1000, 3000, 10000]}
+
+  fed_et:
+    title: Fed-ET beside federated inference, 100 clients
+    dataset: [cifar10, cifar100]
+    encoders: small_clients
+    partition: *dirichlet
+    devices: 100
+    methods:
+      [solo, centralised, cefi, cefi_strict, cefi_plus, fed_et, fed_et_lambda0, fed_df, fed_avg]
+    rules: [soft_vote, min_energy, variance_weighted]

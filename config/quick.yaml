@@ -1,0 +1,51 @@
+# The default suite: one of each kind of table and figure, on scikit-learn's 8x8 digits.
+# It checks that everything runs. Its data and encoders are stand-ins, so it reproduces nothing.
+suite: quick
+
+settings:
+  ce: {epochs: 50}
+  geometry: {samples: 150}
+  attack: {epochs: 40, channels: 16}
+
+experiments:
+  scratch:
+    title: Models trained from scratch
+    dataset: digits
+    partition: [moderate, disjoint]
+
+  frozen:
+    title: Frozen encoders, ablations and analyses
+    dataset: digits
+    encoders: random
+    partition: dirichlet_0.1
+    methods: [solo, input_sharing, edge_ensemble, centralised, cefi, cefi_strict, cefi_plus, ds_fl]
+    variants:
+      unified: {parts: {unify: true}}
+      ood_excluded: {parts: {exclude_ood: true}}
+      per_device: {method: cefi_plus, parts: {alignment: gcca, output: per_device}}
+    analyses: [geometry, bound, traffic, reconstruction]
+
+  shift:
+    title: A shared set from another domain
+    dataset: digits
+    shared_set: turned_digits
+    encoders: random
+    partition: dirichlet_0.1
+    methods: [solo, cefi, cefi_strict, cefi_plus]
+
+  shared_size:
+    title: The size of the shared set
+    dataset: digits
+    encoders: random
+    partition: dirichlet_0.1
+    methods: [solo, cefi, cefi_strict, cefi_plus]
+    settings:
+      split: {shared_limit: [64, null]}
+
+  federated:
+    title: Federated learning beside federated inference
+    dataset: digits
+    partition: moderate
+    methods: [solo, centralised, cefi, cefi_strict, cefi_plus, fed_et, fed_avg]
+    settings:
+      fed_et: {rounds: 4, server: vgg_small, client_steps: 12, server_steps: 12, batch_size: 32}
