@@ -3,9 +3,10 @@ BIN := .venv/bin
 
 .PHONY: run test lint check-wheel check-conda check-slurm benchmark
 
-# The quick suite. A finished run has nothing to do, so its headline is printed here.
+# The headline is printed here, since Snakemake runs no hook when it has nothing to do.
 run: .venv/installed
-	$(BIN)/cefi run $(FLAGS)
+	$(BIN)/snakemake --cores all --scheduler greedy --rerun-incomplete --no-hooks
+	@echo; cat reports/quick/headline.txt; echo; echo "Report: reports/quick/index.html"
 
 test: .venv/installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(FLAGS)

@@ -26,6 +26,10 @@ except CefiError as error:
 use_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 flow = Flow(plan, use_conda)
 
+# A cluster's login node has no GPU by which conda could tell that CUDA builds are wanted.
+on_cluster = workflow.remote_exec or workflow.resource_settings.nodes is not None
+TRAIN_ENV, REPORT_ENV = flow.environments(on_cluster)
+
 RUN_JOB = "{flow.launch:q} job {params.task:q} {flow.compute:q} --threads {threads} --log {log:q}"
 COLLECT = "{flow.launch:q} collect {params.suite:q} {flow.results:q} --log {log:q}"
 REPORT = "{flow.launch:q} report {flow.results:q} {flow.reports:q} --log {log:q}"

@@ -90,7 +90,8 @@ def log(probabilities: Array) -> Array:
 
 
 def _from_device(logits: Array, chosen: Any) -> Array:
-    return logits[chosen, np.arange(logits.shape[1])]
+    answers: Array = logits[chosen, np.arange(logits.shape[1])]
+    return answers
 
 
 def random(logits: Array, context: RuleContext) -> Array:

@@ -9,6 +9,7 @@ import time
 import traceback
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from cefi.errors import CefiError
 from cefi.locks import exclusive
@@ -50,13 +51,16 @@ def _log(path: Path, text: str) -> None:
 
 
 def _job(args: argparse.Namespace) -> None:
+    run_job(json.loads(args.operands[0]), args.device, args.jobs_per_gpu, args.threads)
+
+
+def run_job(description: dict[str, Any], device: str, jobs_per_gpu: int, threads: int) -> None:
     from cefi.plan.job import FORMAT, RECORD
     from cefi.provenance import describe
     from cefi.stages.task import Task
     from cefi.storage import write_json
 
-    description = json.loads(args.operands[0])
-    task = Task(description, args.device, args.jobs_per_gpu)
+    task = Task(description, device, jobs_per_gpu)
     task.folder.mkdir(parents=True, exist_ok=True)
     # A job of a killed run may still be alive.
     with exclusive(task.folder / ".lock"):
@@ -65,7 +69,7 @@ def _job(args: argparse.Namespace) -> None:
         record = stage.run(task)
         seconds = round(time.perf_counter() - started, 2)
         about = {"format": FORMAT, "settings": description["settings"], "seconds": seconds}
-        write_json(task.folder / RECORD, {**about, "provenance": describe(args.threads), **record})
+        write_json(task.folder / RECORD, {**about, "provenance": describe(threads), **record})
         shutil.rmtree(task.scratch_root, ignore_errors=True)
 
 

@@ -1,0 +1,23 @@
+# Reading data and training. Conda picks CUDA builds where it finds a driver, and CPU builds elsewhere.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pytorch=2.13.0
+  - torchvision=0.28.0
+  - huggingface_hub=1.32.0
+  - numpy=2.5.4
+  - open-clip-torch=3.3.0
+  - pandas=3.0.6
+  - pillow=12.3.0
+  - pooch=1.9.0
+  - pyarrow=25.0.0
+  - pydantic=2.14.1
+  - pyyaml=6.0.3
+  - safetensors=0.8.0
+  - scikit-image=0.26.0
+  - scikit-learn=1.9.1
+  - scipy=1.18.1
+  - timm=1.0.27
+  - tqdm=4.70.1
+  - transformers=5.17.0

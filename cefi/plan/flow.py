@@ -1,6 +1,7 @@
 """What the workflow's rules ask of a plan: inputs, commands and resources. Knows no Snakemake."""
 
 import json
+import os
 import sys
 from math import ceil
 from pathlib import Path
@@ -19,6 +20,7 @@ TORCH_MEMORY = (3000, 40)
 # Samples of a `cnn` that one core trains on in a minute, with a wide margin; and a GPU's gain.
 SAMPLES_A_MINUTE, GPU_GAIN = 100_000, 20
 MAX_FIRST_MINUTES = 24 * 60
+CUDA_VERSION = "13.0"  # of the builds that envs/train-cuda.yaml names
 
 
 class Wildcards(Protocol):
@@ -36,6 +38,14 @@ class Flow:
         self.launch = [python, "-P", str(PACKAGE / "launch.py")]
         self.compute = ["--device", suite.device, "--jobs-per-gpu", str(suite.jobs_per_gpu)]
         self.compute += [f"--plugins={path}" for path in plan.plugin_path]
+
+    def environments(self, on_cluster: bool) -> tuple[str, str]:
+        """The conda environments for training and for reporting."""
+        device, train = self.plan.suite.device, "train"
+        if device == "cuda" or (on_cluster and device == "auto"):
+            os.environ.setdefault("CONDA_OVERRIDE_CUDA", CUDA_VERSION)
+            train = "train-cuda"
+        return str(bundled(f"envs/{train}.yaml")), str(bundled("envs/report.yaml"))
 
     def inputs(self, wildcards: Wildcards) -> list[str]:
         return [parent.record for parent in self.plan.jobs[wildcards.job].parents]

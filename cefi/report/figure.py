@@ -8,6 +8,7 @@ from pathlib import Path
 
 import matplotlib as mpl
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -53,13 +54,13 @@ def set_title(axes: Axes, text: str, width: int = 48) -> None:
 
 def legend(figure: Figure) -> None:
     """One legend for all the panels, to their right."""
-    entries = {}
+    entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     if entries:
         figure.set_figwidth(figure.get_figwidth() + 1.6)
-        figure.legend(entries.values(), entries.keys(), loc="outside right upper", frameon=False)
+        figure.legend(entries.values(), list(entries), loc="outside right upper", frameon=False)
 
 
 @dataclass

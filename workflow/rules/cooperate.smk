@@ -7,7 +7,7 @@ rule align:
     log:
         "results/logs/align/{job}.log",
     conda:
-        "../../envs/train.yaml"
+        TRAIN_ENV
     threads: flow.threads
     resources:
         mem_mb=flow.mem_mb,
@@ -30,7 +30,7 @@ rule cooperate:
     log:
         "results/logs/cooperate/{job}.log",
     conda:
-        "../../envs/train.yaml"
+        TRAIN_ENV
     threads: flow.threads
     resources:
         mem_mb=flow.mem_mb,

@@ -8,7 +8,7 @@ rule fetch:
         "results/logs/fetch/{job}.log",
     localrule: True
     conda:
-        "../../envs/train.yaml"
+        TRAIN_ENV
     params:
         task=flow.task,
     message:
@@ -26,7 +26,7 @@ rule dataset:
     log:
         "results/logs/dataset/{job}.log",
     conda:
-        "../../envs/train.yaml"
+        TRAIN_ENV
     resources:
         mem_mb=flow.mem_mb,
         runtime=flow.runtime,
@@ -48,7 +48,7 @@ rule split:
         "results/logs/split/{job}.log",
     localrule: True
     conda:
-        "../../envs/report.yaml"
+        REPORT_ENV
     params:
         task=flow.task,
     message:
@@ -67,7 +67,7 @@ rule partition:
         "results/logs/partition/{job}.log",
     localrule: True
     conda:
-        "../../envs/report.yaml"
+        REPORT_ENV
     params:
         task=flow.task,
     message:

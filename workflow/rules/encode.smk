@@ -8,7 +8,7 @@ rule weights:
         "results/logs/weights/{job}.log",
     localrule: True
     conda:
-        "../../envs/train.yaml"
+        TRAIN_ENV
     params:
         task=flow.task,
     message:
@@ -26,7 +26,7 @@ rule encode:
     log:
         "results/logs/encode/{job}.log",
     conda:
-        "../../envs/train.yaml"
+        TRAIN_ENV
     threads: flow.threads
     resources:
         mem_mb=flow.mem_mb,
@@ -49,7 +49,7 @@ rule gather:
     log:
         "results/logs/gather/{job}.log",
     conda:
-        "../../envs/report.yaml"
+        REPORT_ENV
     resources:
         mem_mb=flow.mem_mb,
         runtime=flow.runtime,

@@ -7,7 +7,7 @@ rule score:
     log:
         "results/logs/score/{job}.log",
     conda:
-        "../../envs/report.yaml"
+        REPORT_ENV
     resources:
         mem_mb=flow.mem_mb,
         runtime=flow.runtime,
@@ -28,7 +28,7 @@ rule analyse:
     log:
         "results/logs/analyse/{job}.log",
     conda:
-        "../../envs/train.yaml"
+        TRAIN_ENV
     threads: flow.threads
     resources:
         mem_mb=flow.mem_mb,

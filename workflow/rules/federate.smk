@@ -7,7 +7,7 @@ rule federate:
     log:
         "results/logs/federate/{job}.log",
     conda:
-        "../../envs/train.yaml"
+        TRAIN_ENV
     threads: flow.threads
     resources:
         mem_mb=flow.mem_mb,

@@ -7,7 +7,7 @@ rule local_models:
     log:
         "results/logs/local/{job}.log",
     conda:
-        "../../envs/train.yaml"
+        TRAIN_ENV
     threads: flow.threads
     resources:
         mem_mb=flow.mem_mb,
@@ -30,7 +30,7 @@ rule features:
     log:
         "results/logs/features/{job}.log",
     conda:
-        "../../envs/train.yaml"
+        TRAIN_ENV
     threads: flow.threads
     resources:
         mem_mb=flow.mem_mb,

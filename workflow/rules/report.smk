@@ -8,7 +8,7 @@ rule collect:
         f"results/logs/collect/{flow.name}.log",
     localrule: True
     conda:
-        "../../envs/report.yaml"
+        REPORT_ENV
     params:
         suite=flow.collection,
     message:
@@ -39,7 +39,7 @@ rule report:
         f"results/logs/report/{flow.name}.log",
     localrule: True
     conda:
-        "../../envs/report.yaml"
+        REPORT_ENV
     message:
         "report {output.page}"
     shell:
@@ -52,7 +52,7 @@ rule partial_report:
         f"results/logs/partial_report/{flow.name}.log",
     localrule: True
     conda:
-        "../../envs/report.yaml"
+        REPORT_ENV
     params:
         suite=flow.collection,
     message:

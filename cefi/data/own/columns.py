@@ -35,7 +35,7 @@ def is_identifier(name: str, column: "pd.Series[str] | pd.Series[float]") -> boo
 
 def is_text(column: "pd.Series[str]") -> bool:
     varied = column.nunique() > min(MAX_CATEGORIES, len(column) / 4)
-    return bool(varied and column.head(2000).str.split().str.len().mean() >= TEXT_WORDS)
+    return bool(varied and column.head(2000).str.count(r"\S+").mean() >= TEXT_WORDS)
 
 
 def features(table: pd.DataFrame, notes: list[str]) -> Array:

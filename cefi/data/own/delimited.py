@@ -63,9 +63,12 @@ def _rows(text: str, delimiter: str, strict: bool = True) -> Iterator[Row]:
     stream = io.StringIO(text, newline=None)
     # Tab-separated text rarely quotes, and a lone quote in it is then a character like any other.
     bare = delimiter == "\t" and not _quotes_pair_up(text)
-    quoting = csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL
     reader = csv.reader(
-        stream, delimiter=delimiter, skipinitialspace=True, strict=strict, quoting=quoting
+        stream,
+        delimiter=delimiter,
+        skipinitialspace=True,
+        strict=strict,
+        quoting=csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL,
     )
     line = 1
     try:

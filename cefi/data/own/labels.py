@@ -34,7 +34,7 @@ def index_labels(values: Iterable[object], notes: list[str]) -> tuple[Array, lis
         raise CefiError(f"at least two classes are needed, but there is only {list(spellings)}")
 
     # Single letters are the exception: in a set of characters, 'a' and 'A' are two classes.
-    names = {}
+    names: dict[str, str] = {}
     for same in spellings.values():
         merge = len(same[0]) > 1
         names |= {text: same[0] if merge else text for text in same}

@@ -1,0 +1,20 @@
+import os
+
+# Before numpy and torch load: parallel test processes must not each take every core.
+for pool in ("OMP", "MKL", "OPENBLAS"):
+    os.environ[f"{pool}_NUM_THREADS"] = "1"
+
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def workdir(tmp_path, monkeypatch):
+    """An empty working directory whose path holds a space."""
+    folder = tmp_path / "work dir"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder
