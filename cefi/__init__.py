@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cefi.data.dataset import Dataset
-    from cefi.device import Device
     from cefi.errors import CefiError
     from cefi.fed_et.loss import fed_et_loss
-    from cefi.federation import Federation, Prediction
+    from cefi.library.device import Device
+    from cefi.library.federation import Federation, Prediction
     from cefi.method.losses import consensus_loss, distillation_loss
     from cefi.rules import RuleContext, combine
 
@@ -33,9 +33,9 @@ __all__ = [
 _HOMES = {
     "CefiError": "cefi.errors",
     "Dataset": "cefi.data.dataset",
-    "Device": "cefi.device",
-    "Federation": "cefi.federation",
-    "Prediction": "cefi.federation",
+    "Device": "cefi.library.device",
+    "Federation": "cefi.library.federation",
+    "Prediction": "cefi.library.federation",
     "RuleContext": "cefi.rules",
     "combine": "cefi.rules",
     "consensus_loss": "cefi.method.losses",

@@ -84,12 +84,27 @@ class GccaSettings(Group):
     power: NonNegative = 2.0
 
 
-class RatioSettings(Training):
-    folds: Count = 3
+class ProbeSettings(Group):
+    """Training makes `passes` over its samples, in at least `min_steps` and at most `steps`."""
 
-
-class PooledSettings(Training):
+    passes: Positive = 13.0
+    min_steps: Count = 60
+    steps: Count = 800
+    batch_size: BatchSize = 128
+    lr: Positive = 3e-3
+    weight_decay: NonNegative = 1e-4
     width: Count = 256
+    dropout: Rate = 0.3
+
+
+class RatioSettings(ProbeSettings):
+    folds: Annotated[int, Field(ge=2)] = 3
+
+
+class PooledSettings(ProbeSettings):
+    sharpening: Positive = 2.0
+    head_steps: Annotated[int, Field(ge=0)] = 250
+    head_lr: Positive = 3e-3
 
 
 class FedEtSettings(Group):

@@ -12,7 +12,12 @@ from cefi.settings import Settings
 
 UNKNOWN_SIZE = 100_000
 ALIGNMENT_GROUPS = {"contrastive": ["ce"], "gcca": ["gcca"]}
-PART_GROUPS = {"ratio": ["ratio"], "per_device": ["co"], "own_tail": ["co"], "pooled": ["pooled"]}
+PART_GROUPS = {
+    "ratio": ["ratio"],
+    "per_device": ["co"],
+    "own_tail": ["pooled"],
+    "pooled": ["pooled"],
+}
 
 
 def dump(settings: Settings, *groups: str) -> dict[str, Any]:

@@ -32,6 +32,10 @@ class Recipe(Group):
         self.code()
         if self.output == "per_device" and not self.alignment:
             raise ValueError("the output 'per_device' needs an alignment")
+        if self.output in ("pooled", "own_tail") and self.alignment:
+            raise ValueError(
+                f"the output {self.output!r} reads no embedding; set `alignment: null`"
+            )
         if self.output != "per_device" and not self.rule:
             raise ValueError(f"the output {self.output!r} needs one `rule`, to pool scores by")
         if self.output != "per_device" and (self.unify or self.exclude_ood):
@@ -67,8 +71,8 @@ class Trainer(Group):
 
 RECIPES = {
     "cefi": Recipe(),
-    "cefi_strict": Recipe(alignment="gcca", teacher="logits", rule="calibrated"),
-    "cefi_plus": Recipe(alignment="gcca", teacher="ratio", output="pooled", rule="ratio"),
+    "cefi_strict": Recipe(alignment="gcca", rule="calibrated"),
+    "cefi_plus": Recipe(alignment=None, teacher="ratio", output="pooled", rule="ratio"),
     "ds_fl": Recipe(alignment=None, output="own_tail", rule="count_vote"),
 }
 TRAINERS = {

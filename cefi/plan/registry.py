@@ -156,14 +156,13 @@ SETUPS = {
 
 ALIGNMENTS = {"contrastive": "cefi.method.contrastive:align", "gcca": "cefi.method.gcca:align"}
 TEACHERS = {
-    "local": "cefi.method.teachers:LOCAL",
-    "logits": "cefi.method.teachers:LOGITS",
+    "local": "cefi.method.distillation:LOCAL",
     "ratio": "cefi.method.ratios:RATIO",
 }
 OUTPUTS = {
     "per_device": "cefi.method.per_device:train",
     "pooled": "cefi.method.pooled:train",
-    "own_tail": "cefi.method.own_tail:train",
+    "own_tail": "cefi.method.pooled:train_own_tails",
 }
 PAPER_RULES = (
     "random",
@@ -177,6 +176,12 @@ PAPER_RULES = (
 RULES = {
     **{name: f"cefi.rules:{name}" for name in (*PAPER_RULES, "variance_weighted", "oracle")},
     **{name: f"cefi.count_rules:{name}" for name in ("count_vote", "calibrated", "ratio")},
+}
+# What devices must tell each other for a rule. A user's own rule is taken to need both.
+RULE_NEEDS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(RULES, ()),
+    **dict.fromkeys(("count_vote", "ratio"), ("class_counts",)),
+    "calibrated": ("class_counts", "scores"),
 }
 ANALYSES = {
     name: f"cefi.stages.analyses.{name}:run"

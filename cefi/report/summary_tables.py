@@ -17,7 +17,7 @@ SHARING = {
     "centralised": ("yes", "no", "no", "yes", "all private samples and labels"),
     "cefi": ("no", "no", "no", "no", "embeddings and their gradients; logits"),
     "cefi_strict": ("no", "no", "no", "no", "embeddings; class counts; shared-set scores; logits"),
-    "cefi_plus": ("no", "no", "no", "yes", "embeddings; class counts; shared-set scores"),
+    "cefi_plus": ("no", "no", "no", "yes", "class counts; shared-set density ratios"),
     "ds_fl": ("no", "no", "no", "yes", "class counts; shared-set scores"),
     "fed_et": ("no", "yes", "no", "yes", "small models' weights, every round"),
     "fed_et_lambda0": ("no", "yes", "no", "yes", "small models' weights, every round"),

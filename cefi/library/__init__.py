@@ -1,0 +1,1 @@
+"""Federated inference among your own models, without the benchmark around it."""

@@ -1,0 +1,184 @@
+# The part of the paper that two CPU cores can run, at the paper's hyperparameters.
+# Run a shard with `--config only=[uci_har,mnist]`. docs/results.md says which have been run.
+suite: cpu
+
+# Stand-ins for the paper's encoders, at half their resolution, which is four times faster.
+encoders:
+  vit_112:
+    library: transformers
+    model: google/vit-base-patch16-224
+    revision: 3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3
+    image_size: 112
+  resnet50_112:
+    library: timm
+    model: timm/resnet50.a1_in1k
+    revision: 767268603ca0cb0bfe326fa87277f19c419566ef
+    image_size: 112
+  dinov2_112:
+    library: transformers
+    model: facebook/dinov2-small
+    revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
+    image_size: 112
+    stand_in: true
+
+setups:
+  stand_in_112: [vit_112, resnet50_112, dinov2_112]
+  small_clients: [cnn, mlp]
+
+experiments:
+  uci_har:
+    title: UCI-HAR (Fig. 7, Table II(c))
+    dataset: uci_har
+    partition: &manual [mild, moderate, skewed, disjoint]
+    seed: [0, 1, 2]
+    methods: &with_ds_fl [solo, input_sharing, centralised, cefi, cefi_strict, cefi_plus, ds_fl]
+
+  fashion_mnist:
+    title: Fashion-MNIST, from scratch (Fig. 9)
+    dataset: fashion_mnist
+    partition: *manual
+    methods: *with_ds_fl
+    variants:
+      closed_form: &closed_form {parts: {alignment: gcca}}
+      frozen_head: &frozen_head {method: cefi_plus, settings: {pooled: {head_steps: 0}}}
+
+  mnist:
+    title: MNIST, from scratch (Fig. 9)
+    dataset: mnist
+    partition: *manual
+
+  cifar10:
+    title: CIFAR-10, pretrained encoders (Fig. 5, Table II(a))
+    dataset: cifar10
+    encoders: stand_in_112
+    partition: *manual
+    methods: &with_edge
+      [solo, input_sharing, edge_ensemble, centralised, cefi, cefi_strict, cefi_plus, ds_fl]
+    settings: &subset
+      data: {train_limit: 5000, test_limit: 1000}
+
+  cifar100:
+    title: CIFAR-100, pretrained encoders, and the bottleneck (Figs. 5 and 14, Table II(b))
+    dataset: cifar100
+    encoders: stand_in_112
+    partition: [mild, moderate, disjoint]
+    methods: *with_edge
+    variants:
+      unified: {parts: {unify: true}}
+      ood_excluded: {parts: {exclude_ood: true}}
+      both: {parts: {unify: true, exclude_ood: true}}
+    settings: *subset
+
+  ten_devices:
+    title: CIFAR-10 with ten one-class devices
+    dataset: cifar10
+    encoders: stand_in_112
+    partition: disjoint
+    devices: 10
+    methods: *with_ds_fl
+    settings: *subset
+
+  dirichlet:
+    title: Dirichlet partitions, pretrained encoders (Fig. 8, Table III)
+    dataset: cifar10
+    encoders: stand_in_112
+    partition: &dirichlet [dirichlet_0.1, dirichlet_0.5]
+    seed: &trials [0, 1, 2, 3, 4]
+    settings: *subset
+
+  dirichlet_cifar100:
+    title: Dirichlet partitions of CIFAR-100 (Fig. 8, Table III)
+    dataset: cifar100
+    encoders: stand_in_112
+    partition: [dirichlet_0.1, dirichlet_0.5, dirichlet_fine_0.1, dirichlet_fine_0.5]
+    seed: *trials
+    settings: *subset
+
+  domain_shift:
+    title: CIFAR-100 as the shared set (Fig. 13)
+    dataset: cifar10
+    shared_set: cifar100
+    encoders: stand_in_112
+    partition: *manual
+    settings: *subset
+
+  analyses:
+    title: The consensus space, its bound, its cost and what it reveals (Figs. 6 and 15, Table V)
+    dataset: cifar10
+    encoders: stand_in_112
+    partition: moderate
+    analyses: [geometry, bound, traffic, reconstruction]
+    settings:
+      <<: *subset
+      geometry: {samples: 400}
+
+  parts_pretrained:
+    title: Each of our parts on and off, pretrained encoders
+    dataset: cifar10
+    encoders: stand_in_112
+    partition: [mild, disjoint]
+    methods: *with_ds_fl
+    variants: &parts
+      closed_form: *closed_form
+      contrastive: {method: cefi_strict, parts: {alignment: contrastive}}
+      uncalibrated: {method: cefi_strict, parts: {rule: soft_vote}}
+      per_device: {method: cefi_plus, parts: {alignment: gcca, output: per_device}}
+      no_ratios: {method: cefi_plus, parts: {teacher: local, rule: calibrated}}
+    settings: *subset
+
+  parts_scratch:
+    title: Each of our parts on and off, from scratch
+    dataset: uci_har
+    partition: disjoint
+    seed: [0, 1, 2]
+    methods: *with_ds_fl
+    variants:
+      <<: *parts
+      frozen_head: *frozen_head
+
+  shared_size:
+    title: The size of the shared set
+    dataset: cifar10
+    encoders: stand_in_112
+    partition: [mild, disjoint]
+    methods: [solo, centralised, cefi, cefi_strict, cefi_plus]
+    settings:
+      <<: *subset
+      split: {shared_limit: [100, 300, null]}
+
+  cifar10_scratch:
+    title: ResNet-18 from scratch (Fig. 9)
+    dataset: cifar10
+    partition: moderate
+    settings: *subset
+
+  mnist_dirichlet:
+    title: Dirichlet partitions of MNIST (Fig. 11, Table IV)
+    dataset: mnist
+    partition: *dirichlet
+    seed: *trials
+
+  mnist_devices:
+    title: MNIST with five and ten devices (Fig. 10)
+    dataset: mnist
+    partition: [moderate, disjoint]
+    devices: [5, 10]
+
+  imdb:
+    title: IMDB genres (Fig. 7, Table II(c))
+    dataset: imdb
+    partition: [anchored_15, balanced, disjoint]
+    settings:
+      data: {train_limit: 2110, test_limit: 3670}
+
+  fed_et:
+    title: Fed-ET beside federated inference, 20 clients
+    dataset: fashion_mnist
+    encoders: small_clients
+    partition: dirichlet_0.1
+    devices: 20
+    methods:
+      [solo, centralised, cefi, cefi_strict, cefi_plus, fed_et, fed_et_lambda0, fed_df, fed_avg]
+    settings:
+      split: {shared_limit: 5120}
+      fed_et: {rounds: 25, server: vgg_small, client_steps: 20, server_steps: 30}

@@ -1,0 +1,95 @@
+import os
+import re
+import tomllib
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from support.runs import ROOT, suite, task_of
+
+from cefi.plan import digest
+from cefi.plan.flow import Flow
+from cefi.plan.plan import load_plan
+
+PAPER = {"suite_file": ROOT / "config" / "paper.yaml"}
+CONDA_NAMES = {
+    "pytorch": "torch",
+    "matplotlib-base": "matplotlib",
+    "seaborn-base": "seaborn",
+    "open-clip-torch": "open_clip_torch",
+}
+
+
+def test_a_stage_tracks_what_it_imports_and_no_more():
+    def modules(stage):
+        return set(digest.tracked(frozenset({f"cefi.stages.{stage}"})))
+
+    assert {"cefi.models.training", "cefi.models.layers"} <= modules("local")
+    assert not {m for m in modules("encode") if m.startswith(("cefi.models.t", "cefi.method"))}
+    assert not {m for m in modules("score") if m.startswith(("cefi.report", "cefi.models"))}
+
+
+def test_editing_a_plugins_code_changes_its_job_but_a_comment_does_not(workdir):
+    def task(source):
+        Path("my_rules.py").write_text(source)
+        for cached in (digest._parse, digest.tracked, digest.digest):
+            cached.cache_clear()
+        plan = load_plan(suite(rules="my_rules:first"))
+        return task_of(plan, plan.cells[0].score)
+
+    first = task("def first(logits, context): return logits[0]")
+    assert first == task('def first(logits, context):\n    "Why."\n    return logits[0]  # so')
+    assert first != task("def first(logits, context): return logits[1]")
+
+
+def test_a_job_asks_for_what_fits_it_and_for_more_on_a_retry():
+    plan = load_plan(PAPER)
+    flow = Flow(plan, use_conda=False)
+    asked = {}
+    for job in plan.jobs.values():
+        which = SimpleNamespace(job=job.name)
+        asked[job.stage, job.label] = flow.mem_mb(which, 1), flow.runtime(which, 1)
+        assert flow.mem_mb(which, 1) <= 8000
+        assert flow.mem_mb(which, 2) > flow.mem_mb(which, 1)
+        assert flow.runtime(which, 2) > flow.runtime(which, 1)
+    small, large = (asked["local", f"{name}-scratch-mild-k3-s0"] for name in ("uci_har", "cifar10"))
+    assert small[0] < large[0] and small[1] < large[1]
+
+
+@pytest.mark.parametrize(
+    ("device", "on_cluster", "file", "gpus"),
+    [
+        ("auto", False, "train.yaml", 1),
+        ("auto", True, "train-cuda.yaml", 1),
+        ("cuda", False, "train-cuda.yaml", 1),
+        ("cpu", True, "train.yaml", 0),
+    ],
+)
+def test_a_login_node_gets_cuda_builds(device, on_cluster, file, gpus, monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    flow = Flow(load_plan({"device": device}), use_conda=True)
+    assert Path(flow.environments(on_cluster)[0]).name == file and flow.gpus == gpus
+    assert ("CONDA_OVERRIDE_CUDA" in os.environ) == ("cuda" in file)
+
+
+def pins(name):
+    environment = yaml.safe_load((ROOT / "envs" / f"{name}.yaml").read_text())
+    assert environment["channels"] == ["conda-forge"]
+    pinned = (line.split("=")[:2] for line in environment["dependencies"])
+    return {CONDA_NAMES.get(package, package): version for package, version in pinned}
+
+
+def test_the_environments_and_constraints_are_in_step_with_pyproject():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    train, report = pins("train"), pins("report")
+    assert pins("train-cuda") == train and "torch" not in report
+    assert all(train[name] == report[name] for name in train.keys() & report.keys())
+    tested = dict(re.findall(r"(?m)^(.+)==(.+)$", (ROOT / "constraints.txt").read_text().lower()))
+    conda = train | report
+    for requirement in map(Requirement, declared):
+        assert tested[requirement.name] in requirement.specifier
+        if not requirement.name.startswith("snakemake"):
+            assert conda.pop(requirement.name) in requirement.specifier
+    assert list(conda) == ["python"]

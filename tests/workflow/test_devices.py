@@ -1,0 +1,50 @@
+"""Every torch stage, with its tensors on a device that is not the CPU."""
+
+import pytest
+import torch
+from support import elsewhere
+from support.runs import run_here, suite
+
+from cefi import compute
+
+SHORT = {
+    "data": {"train_limit": 150, "test_limit": 20},
+    **{group: {"epochs": 1} for group in ("local", "ce", "co", "attack")},
+    **{group: {"steps": 2} for group in ("ratio", "pooled")},
+    "fed_et": {"rounds": 1, "server": "resnet8", "client_steps": 1, "server_steps": 1},
+}
+
+
+@pytest.fixture
+def remote(monkeypatch):
+    monkeypatch.setattr(compute, "choose", lambda *placement: elsewhere.DEVICE)
+    with elsewhere.Factories(), elsewhere.Literals():
+        yield
+
+
+def test_the_stand_in_refuses_what_cuda_refuses(remote):
+    moved = torch.ones(3).to(elsewhere.DEVICE)
+    assert (moved + torch.tensor(1)).cpu().tolist() == [2, 2, 2]
+    for mistake in (
+        lambda: moved + torch.ones(3),
+        moved.numpy,
+        lambda: torch.ones(3)[moved.long()],
+    ):
+        with pytest.raises((RuntimeError, TypeError)):
+            mistake()
+
+
+def test_no_stage_leaves_a_tensor_on_the_wrong_device(remote, workdir):
+    methods = ["centralised", "cefi", "cefi_strict", "cefi_plus", "ds_fl", "fed_et", "fed_avg"]
+    variants = {
+        "idealised": {"parts": {"unify": True, "exclude_ood": True}},
+        "per_device": {
+            "method": "cefi_plus",
+            "parts": {"alignment": "gcca", "output": "per_device"},
+        },
+    }
+    analyses = ["bound", "reconstruction"]
+    metrics = run_here(
+        suite(SHORT, encoders="cnn", methods=methods, variants=variants, analyses=analyses)
+    )
+    assert set(metrics["method"]) == set(methods)
