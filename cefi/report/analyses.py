@@ -43,7 +43,13 @@ def geometry(analyses: list[Analysis]) -> list[Table | Plot]:
             for device, points in enumerate(np.array(panel["points"])):
                 marker = MARKERS[device % len(MARKERS)]
                 axes.scatter(
-                    *points.T, s=7, c=colours[labels], marker=marker, linewidth=0, rasterized=True
+                    points[:, 0],
+                    points[:, 1],
+                    s=7,
+                    c=colours[labels],
+                    marker=marker,
+                    linewidth=0,
+                    rasterized=True,
                 )
             title = name(space)
             if "cka" in panel:
@@ -83,7 +89,7 @@ def bound(analyses: list[Analysis]) -> list[Table | Plot]:
         "bound",
         "The bound of Sec. III-F, measured",
         "ε is the largest distance between two devices' embeddings of one sample, L the largest CO "
-        "layer's Lipschitz bound, and λ is 1/2. Shares are of samples and ordered pairs of devices.",
+        "layer's Lipschitz bound, and λ is 1/2. Shares are over samples and pairs of devices.",
         ["Cell", *(title for title, _ in columns.values())],
     )
     for found in analyses:
@@ -130,7 +136,7 @@ def reconstruction(analyses: list[Analysis]) -> list[Table | Plot]:
         "The reconstruction attack",
         "A decoder learns from the shared set to turn device 1's features or embeddings back into "
         "images, and is scored on the evaluation set. An attack has learnt something only if it "
-        "beats the mean image. The paper reports RMSE 0.20 to 0.23 and SSIM under 0.17 on CIFAR-10.",
+        "beats the mean image. The paper has RMSE 0.20 to 0.23 and SSIM under 0.17 on CIFAR-10.",
         ["Cell", "From", "RMSE", "SSIM", "Epochs"],
     )
     plots = []

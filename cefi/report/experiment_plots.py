@@ -188,10 +188,8 @@ def against_rounds(rows: pd.DataFrame, rounds: pd.DataFrame) -> list[Plot]:
     figure, grid = panels(len(found))
     for axes, (key, cell) in zip(grid, found, strict=True):
         for method in cell["method"].unique():
-            ours, style = (
-                select(cell, method),
-                {"color": COLOURS.get(method), "label": name(method)},
-            )
+            ours = select(cell, method)
+            style: dict[str, Any] = {"color": COLOURS.get(method), "label": name(method)}
             if len(path := _path(rounds, ours)):
                 axes.plot(path.index, path["accuracy"], **style)
             elif method in ("solo", "centralised"):

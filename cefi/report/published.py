@@ -30,7 +30,7 @@ def _numbers() -> dict[tuple[str, ...], Published]:
 
 
 def lookup(cell: Mapping[str, Any], quantity: str) -> Published | None:
-    """Set-ups named `stand_in...` are shown beside the paper's pretrained ones, with their marks."""
+    """Set-ups named `stand_in...` are shown, marked, beside the paper's pretrained ones."""
     if cell["shared_set"] != cell["dataset"]:
         return None
     stands_in = cell["encoders"].startswith("stand_in")

@@ -81,9 +81,10 @@ class Table:
         header, *rows = [" & ".join(map(_latex, row)) + r" \\" for row in (self.header, *self.rows)]
         lines = []
         for start in range(0, len(rows), LONG):
+            caption = "Continued." if start else _latex(self.caption)
             lines += [
                 r"\begin{table}[htbp]\centering",
-                rf"\caption{{{_latex(self.title)}. {'Continued.' if start else _latex(self.caption)}}}",
+                rf"\caption{{{_latex(self.title)}. {caption}}}",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 rf"\begin{{tabular}}{{{'l' * len(self.header)}}}",
                 *(r"\toprule", header, r"\midrule", *rows[start : start + LONG], r"\bottomrule"),

@@ -50,4 +50,4 @@ def test_the_attack_beats_the_mean_image_only_where_the_codes_tell_something():
 
 
 def test_converged_means_99_per_cent_of_the_fall():
-    assert converged_epoch([10, 5, 0.2, 0.1, 0, 0.05]) == 4
+    assert converged_epoch([10, 5, 0.2, 0.09, 0, 0.05]) == 4

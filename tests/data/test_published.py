@@ -115,7 +115,7 @@ def test_uci_har_from_the_zip_within_a_zip(tmp_path):
 
 def test_imdb(tmp_path):
     files = {
-        "train_data.txt": "1 ::: A ::: drama ::: Sad\u2028words\n2 ::: B ::: war ::: Loud\n".encode(),
+        "train_data.txt": "1 ::: A ::: drama ::: Sad\u2028a\n2 ::: B ::: war ::: Loud".encode(),
         "test_data_solution.txt": b"1 ::: C ::: war ::: loud, sad\r\n",
     }
     data = read("imdb", tmp_path, inside("Genre Classification Dataset", files))

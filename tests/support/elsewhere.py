@@ -6,7 +6,7 @@ may stay on the CPU. It finds tensors left on the wrong device; it says nothing 
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 DEVICE = torch.device("meta")
@@ -57,6 +57,8 @@ def _run(operation, args, kwargs):
     local_args, local_kwargs = tree_map_only(Remote, lambda t: t.local, (args, kwargs))
     result = operation(*local_args, **local_kwargs)
     if args and result is local_args[0]:  # in place
+        if remote and torch.Tag.inplace_view in operation.tags:
+            return return_and_correct_aliasing(operation, args, kwargs, Remote(result))
         return args[0]
     return tree_map_only(torch.Tensor, Remote, result) if stays else result
 

@@ -1,4 +1,4 @@
-"""Running suites: through Snakemake as a user does, or job by job in this process, which is fast."""
+"""Running suites: through Snakemake as a user does, or, faster, in this process."""
 
 import json
 import subprocess
@@ -20,10 +20,10 @@ CEFI = [sys.executable, "-m", "cefi"]
 BRIEF = {
     "model": {"tail_width": 64, "mlp_width": 32, "cnn_channels": [4, 8, 16]},
     "local": {"epochs": 8, "lr": 0.01},
-    "ce": {"epochs": 10, "width": 32},
+    "ce": {"epochs": 30, "width": 32, "lr": 0.01},
     "co": {"epochs": 10, "width": 32, "lr": 0.01},
-    "ratio": {"steps": 60, "width": 32},
-    "pooled": {"steps": 60, "width": 32},
+    "ratio": {"width": 64},
+    "pooled": {"width": 64},
 }
 
 

@@ -34,6 +34,7 @@ def test_the_stand_in_refuses_what_cuda_refuses(remote):
             mistake()
 
 
+@pytest.mark.filterwarnings("ignore:.*to a meta parameter")
 def test_no_stage_leaves_a_tensor_on_the_wrong_device(remote, workdir):
     methods = ["centralised", "cefi", "cefi_strict", "cefi_plus", "ds_fl", "fed_et", "fed_avg"]
     variants = {

@@ -58,7 +58,7 @@ def test_every_byte_is_counted(metrics):
     shared, scores = metrics["n_shared"].iloc[0], 10 * 4
     assert costs.loc["solo"].tolist() == [0, 0]
     assert costs.loc["input_sharing"].tolist() == [0, 2 * (64 + scores)]
-    assert costs.loc["cefi"].tolist() == [10 * 2 * 2 * shared * 32 * 4, 2 * (32 * 4 + scores)]
+    assert costs.loc["cefi"].tolist() == [30 * 2 * 2 * shared * 32 * 4, 2 * (32 * 4 + scores)]
     # Two peers send counts and scores, and get the pooled counts and scores back.
     assert costs.loc["ds_fl"].tolist() == [2 * 2 * (shared + 1) * scores, 0]
 
@@ -66,7 +66,7 @@ def test_every_byte_is_counted(metrics):
 def test_changed_settings_and_stand_ins_are_marked(metrics):
     marks = metrics.groupby("method")["marks"].first()
     assert "stand-in data" in marks["solo"] and "local.epochs=8" in marks["solo"]
-    assert "ce.epochs=10" in marks["cefi"] and "ce.epochs" not in marks["solo"]
+    assert "ce.epochs=30" in marks["cefi"] and "ce.epochs" not in marks["solo"]
 
 
 def test_scrambling_the_shared_and_test_labels_changes_no_prediction(metrics):
