@@ -143,7 +143,7 @@ class Device:
         return values
 
     def save(self, path: str | Path) -> None:
-        """Store this device's cooperative layers. Its head, its tail and its data are not stored."""
+        """Store this device's cooperative layers, and neither its own model nor its data."""
         if not self.layers:
             raise CefiError(f"{self} has no cooperative layers yet; fit a Federation first")
         self.layers.save(Path(path))

@@ -18,4 +18,5 @@ def distil(student: Tensor, teacher: Tensor, settings: Settings) -> Tensor:
     return distillation_loss(student, teacher, settings.co.temperature) / len(student)
 
 
-LOCAL = Teacher(local_logits, distil)
+LOCAL = Teacher(local_logits, distil, min_steps=0)
+LOCAL_THOROUGH = Teacher(local_logits, distil)

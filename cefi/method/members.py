@@ -71,7 +71,11 @@ class Output:
 
 @dataclass(frozen=True)
 class Teacher:
-    """How a device scores the shared set, and the loss by which a layer learns such scores."""
+    """How a device scores the shared set, and the loss by which a layer learns such scores.
+
+    `min_steps` adds epochs for a CO layer where the shared set is too small to give that many.
+    """
 
     scores: Callable[[Member, Settings, int], Tensor]
     loss: Callable[[Tensor, Tensor, Settings], Tensor]
+    min_steps: int = 300

@@ -1,6 +1,7 @@
 """CO layers (Sec. III-D): each device learns its own teacher's scores from the consensus space."""
 
 from collections.abc import Sequence
+from math import ceil
 
 import torch
 from torch import Tensor
@@ -46,6 +47,8 @@ def _distil(member: Member, teacher: Teacher, settings: Settings, seed: int, wha
     inputs, targets, co = member.embeddings, teacher.scores(member, settings, seed), settings.co
     if member.in_distribution is not None:
         inputs, targets = inputs[member.in_distribution], targets[member.in_distribution]
+    epochs = ceil(teacher.min_steps / ceil(len(inputs) / co.batch_size))
+    co = co.model_copy(update={"epochs": max(co.epochs, epochs)})
     with seeded(seed, "layer"):
         layer = Classifier(inputs.shape[1], co.width, targets.shape[1], co.dropout).to(
             inputs.device

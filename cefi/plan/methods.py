@@ -71,7 +71,7 @@ class Trainer(Group):
 
 RECIPES = {
     "cefi": Recipe(),
-    "cefi_strict": Recipe(alignment="gcca", rule="calibrated"),
+    "cefi_strict": Recipe(alignment="gcca", teacher="local_thorough", rule="calibrated"),
     "cefi_plus": Recipe(alignment=None, teacher="ratio", output="pooled", rule="ratio"),
     "ds_fl": Recipe(alignment=None, output="own_tail", rule="count_vote"),
 }

@@ -157,6 +157,7 @@ SETUPS = {
 ALIGNMENTS = {"contrastive": "cefi.method.contrastive:align", "gcca": "cefi.method.gcca:align"}
 TEACHERS = {
     "local": "cefi.method.distillation:LOCAL",
+    "local_thorough": "cefi.method.distillation:LOCAL_THOROUGH",
     "ratio": "cefi.method.ratios:RATIO",
 }
 OUTPUTS = {

@@ -65,8 +65,9 @@ def geometry(analyses: list[Analysis]) -> list[Table | Plot]:
                 (text[:30], colour, "o") for text, colour in zip(classes, colours, strict=True)
             ]
         handles = [Line2D([], [], color=c, marker=m, linestyle="") for _, c, m in keys]
+        figure.set_figwidth(figure.get_figwidth() + 2.5)
         figure.legend(
-            handles, [k[0] for k in keys], loc="outside lower center", ncols=7, frameon=False
+            handles, [k[0] for k in keys], loc="outside right upper", ncols=2, frameon=False
         )
         title = f"t-SNE (Figs. 6 and 12): {_label(found)}"
         caption = (

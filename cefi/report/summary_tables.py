@@ -1,5 +1,6 @@
 """Tables over the whole suite: the headline, our presets against the paper's method, sharing."""
 
+from cefi.plan.methods import RECIPES
 from cefi.plan.registry import PAPER_RULES
 from cefi.report import published
 from cefi.report.results import CELL, Results, groups
@@ -76,7 +77,8 @@ def differences(results: Results) -> Table:
             paired(plus, select(rows, "centralised")),
         ]
         verdict = "" if not found[2] else "yes" if found[2].mean < -TOLERANCE else "no"
-        cell = table.marked(describe(key), rows.loc[rows["ablation"] == "", "marks"])
+        shown = rows[(rows["ablation"] == "") & rows["method"].isin(RECIPES)]
+        cell = table.marked(describe(key), shown["marks"])
         if (
             any(found)
             and (row := [cell, *(str(d or "") for d in found), verdict]) not in table.rows

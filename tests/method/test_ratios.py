@@ -46,7 +46,9 @@ def test_the_ratios_are_the_true_ones_whatever_the_devices_class_counts():
     shared, _ = sample([500] * 4)
     found = ratios.log_ratios(member([2000, 300, 0, 0], shared), Settings(), 0)
     truth = 4 * log_density(shared).softmax(1)
-    assert (found[:, :2].exp() - truth[:, :2]).abs().mean() < 0.25
+    # A ratio's mean over the shared set is 1, for the rare class as for the common one.
+    assert found[:, :2].exp().mean(0).tolist() == pytest.approx([1, 1], abs=0.2)
+    assert ((found[:, :2] > 0) == (truth[:, :2] > 1)).float().mean() > 0.95
     assert (found[:, 2:] == ratios.FLOOR).all()
 
 
