@@ -1,4 +1,4 @@
-"""The cefi benchmark. Choose a suite with --configfile; the default is config/quick.yaml."""
+# The cefi benchmark. Choose a suite with --configfile; the default is config/quick.yaml.
 
 import sys
 from pathlib import Path
@@ -30,9 +30,11 @@ flow = Flow(plan, use_conda)
 on_cluster = workflow.remote_exec or workflow.resource_settings.nodes is not None
 TRAIN_ENV, REPORT_ENV = flow.environments(on_cluster)
 
-RUN_JOB = "{flow.launch:q} job {params.task:q} {flow.compute:q} --threads {threads} --log {log:q}"
-COLLECT = "{flow.launch:q} collect {params.suite:q} {flow.results:q} --log {log:q}"
-REPORT = "{flow.launch:q} report {flow.results:q} {flow.reports:q} --log {log:q}"
+# Commands call this function, so that moving the interpreter or choosing a device reruns nothing.
+shell.prefix(flow.shell_prefix())
+RUN_JOB = "launch job {params.task:q} --threads {threads} --log {log:q}"
+COLLECT = "launch collect {params.suite:q} {params.results:q} --log {log:q}"
+REPORT = "launch report {params.results:q} {params.reports:q} --log {log:q}"
 
 
 report: "workflow/report/workflow.rst"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 from math import ceil
 from pathlib import Path
@@ -33,11 +34,17 @@ class Flow:
         self.name, self.threads = suite.suite, suite.threads
         self.gpus = int(suite.device != "cpu") if suite.request_gpus is None else suite.request_gpus
         self.results, self.reports = f"results/{self.name}", f"reports/{self.name}"
+        self.python = "python" if use_conda else sys.executable
+
+    def shell_prefix(self) -> str:
+        """Defines the shell function `launch`. Braces are doubled, since Snakemake formats it."""
+        suite = self.plan.suite
         # -P keeps the launcher's own folder off the module path.
-        python = "python" if use_conda else sys.executable
-        self.launch = [python, "-P", str(PACKAGE / "launch.py")]
-        self.compute = ["--device", suite.device, "--jobs-per-gpu", str(suite.jobs_per_gpu)]
-        self.compute += [f"--plugins={path}" for path in plan.plugin_path]
+        words = [self.python, "-P", str(PACKAGE / "launch.py"), "--device", suite.device]
+        words += ["--jobs-per-gpu", str(suite.jobs_per_gpu)]
+        words += [f"--plugins={path}" for path in self.plan.plugin_path]
+        prefix = f'set -euo pipefail; launch() {{ {shlex.join(words)} "$@"; }}; '
+        return prefix.replace("{", "{{").replace("}", "}}")
 
     def environments(self, on_cluster: bool) -> tuple[str, str]:
         """The conda environments for training and for reporting."""

@@ -98,11 +98,10 @@ def kill_tree(process):
     psutil.wait_procs(family[1:], timeout=5)
 
 
-@pytest.mark.parametrize("seed", [0])
-def test_after_kills_the_same_command_finishes_with_the_same_metrics(seed, workdir):
+def test_after_kills_the_same_command_finishes_with_the_same_metrics(workdir):
     config = suite({"local": {"epochs": 60, "patience": 60}}, methods=["solo", "cefi"])
     run = [*CEFI, "run", write_suite(config), "--out", "killed"]
-    rng = random.Random(seed)
+    rng = random.Random(0)
     for sign, whole_run in [
         ("local/*/unfinished/*/*.npz", True),
         ("features/*", False),

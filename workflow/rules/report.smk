@@ -11,6 +11,7 @@ rule collect:
         REPORT_ENV
     params:
         suite=flow.collection,
+        results=lambda _: flow.results,
     message:
         "collect {output}"
     shell:
@@ -40,6 +41,9 @@ rule report:
     localrule: True
     conda:
         REPORT_ENV
+    params:
+        results=lambda _: flow.results,
+        reports=lambda _: flow.reports,
     message:
         "report {output.page}"
     shell:
@@ -55,8 +59,10 @@ rule partial_report:
         REPORT_ENV
     params:
         suite=flow.collection,
+        results=lambda _: flow.results,
+        reports=lambda _: flow.reports,
     message:
         "report on the cells that have finished"
     shell:
         # The old date makes the next whole run collect again.
-        f"{COLLECT} && {REPORT} && touch -t 200001010000 {{flow.results:q}}/metrics.csv"
+        f"{COLLECT} && {REPORT} && touch -t 200001010000 {{params.results:q}}/metrics.csv"

@@ -1,0 +1,36 @@
+"""python -m benchmarks [NAME ...] [--data-dir DIR]"""
+
+import argparse
+from pathlib import Path
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from benchmarks import alignment, encoding, scaling, training
+from cefi.compute import choose
+from cefi.provenance import describe
+
+BENCHMARKS = {
+    "local": training.local_epoch,
+    "contrastive": training.contrastive_epoch,
+    "cooperation": training.cooperation,
+    "alignment": alignment.against_equation_1,
+    "libraries": alignment.against_libraries,
+    "encoding": encoding.against_timm,
+    "scaling": scaling.growth,
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}")
+parser.add_argument("--data-dir", type=Path, default=Path("data"), help="for Fashion-MNIST")
+args = parser.parse_args()
+if unknown := set(args.names) - set(BENCHMARKS):
+    parser.error(f"unknown benchmark {min(unknown)!r}")
+
+torch.set_num_threads(1)
+threadpool_limits(1)
+choose("cpu", 1)
+print(describe(threads=1))
+for name in args.names or BENCHMARKS:
+    for line in BENCHMARKS[name](args.data_dir):
+        print(f"{name}: {line}", flush=True)

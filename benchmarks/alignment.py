@@ -1,0 +1,38 @@
+"""Closed-form alignment of 10,000 samples in three views."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from cca_zoo.linear import GCCA
+from numpy.typing import ArrayLike
+
+from benchmarks.measure import timed, views
+from cefi.analysis.geometry import retrieval
+from cefi.method import contrastive, gcca
+from cefi.method.alignment import Alignment
+from cefi.method.channel import PrivateChannel
+from cefi.models.training import infer
+from cefi.settings import Settings
+
+ALL = views(11_000)
+SHARED, HELD_OUT = [view[:10_000] for view in ALL], [view[10_000:] for view in ALL]
+
+
+def _retrieval(found: Alignment) -> float:
+    return retrieval([infer(*pair).numpy() for pair in zip(found.layers, HELD_OUT, strict=True)])
+
+
+def against_equation_1(data_dir: Path) -> Iterator[str]:
+    many, one = PrivateChannel(), PrivateChannel()
+    slow, trained = timed(lambda: contrastive.align(SHARED, Settings(), many, 0))
+    fast, solved = timed(lambda: gcca.align(SHARED, Settings(), one, 0))
+    yield f"1/{slow / fast:.0f} of the time ({fast:.2f} s against {slow:.0f} s)"
+    yield f"1/{many.total / one.total:.0f} of the bytes ({one.total:,} against {many.total:,})"
+    yield f"held-out retrieval {_retrieval(solved):.3f} against {_retrieval(trained):.3f}"
+
+
+def against_libraries(data_dir: Path) -> Iterator[str]:
+    arrays: list[ArrayLike] = [view.numpy() for view in SHARED]
+    fast, _ = timed(lambda: gcca.align(SHARED, Settings(), PrivateChannel(), 0), 2)
+    slow, _ = timed(lambda: GCCA(256).fit(arrays))
+    yield f"{slow / fast:.1f}x cca-zoo ({fast:.2f} s against {slow:.2f} s)"

@@ -1,0 +1,62 @@
+"""Three organisations with different pretrained encoders, each knowing only some digits.
+
+It downloads about 240 MB of weights, and takes a few minutes on a CPU.
+"""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+
+from cefi import Device, Federation
+from cefi.data.digits import read_digits
+from cefi.imports import resolve
+from cefi.models.training import infer
+from cefi.models.weights import locate
+from cefi.plan.registry import LIBRARIES
+from cefi.plan.specs import EncoderSpec
+
+ORGANISATIONS = {
+    "north": ("timm", "timm/resnet18.a1_in1k", [0, 1, 2, 3]),
+    "south": ("timm", "timm/resnet50.a1_in1k", [6, 5, 4, 3]),
+    "west": ("transformers", "facebook/dinov2-small", [7, 8, 9]),
+}
+
+digits = read_digits()
+private, shared, queries = np.split(np.random.default_rng(0).permutation(1797), [900, 1500])
+
+devices = []
+for name, (library, model, classes) in ORGANISATIONS.items():
+    spec = EncoderSpec(library=library, model=model, image_size=56)
+    head = resolve(LIBRARIES[library])(spec, locate(spec))  # or any module of your own
+    rows = private[np.isin(digits.labels[private], classes)]
+    images, labels = digits.inputs[rows], digits.labels[rows]
+    tail = LogisticRegression(max_iter=1000).fit(infer(head, torch.from_numpy(images)), labels)
+    devices.append(
+        Device(
+            head,
+            tail.predict_proba,
+            tail.classes_,
+            outputs="probabilities",
+            data=(images, labels),
+            name=name,
+        )
+    )
+
+truth = digits.labels[queries]
+print(f"north alone: at most {np.isin(truth, devices[0].classes).mean():.3f}")
+for method in ("cefi_strict", "cefi_plus"):
+    federation = Federation(devices, method).fit(digits.inputs[shared])
+    answer = federation.predict(digits.inputs[queries], origin="north")
+    print(
+        f"{method}: {(answer.labels == truth).mean():.3f}, for "
+        f"{sum(federation.training_bytes.values()):,} bytes in training "
+        f"and {answer.bytes_sent // len(queries):,} a query"
+    )
+
+# Each organisation stores its own cooperative layers, and nothing of the others'.
+with tempfile.TemporaryDirectory() as folder:
+    devices[0].save(Path(folder, "north.safetensors"))
+    devices[0].load(Path(folder, "north.safetensors"))

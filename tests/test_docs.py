@@ -1,0 +1,64 @@
+"""The code in the docs runs as it is written."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from support.needs import missing
+from support.runs import ROOT, accuracy, run_here
+
+from cefi import CefiError
+from cefi.plan.plan import load_plan
+from cefi.plan.suite import Experiment, Suite
+from cefi.report.build import build_report
+from cefi.settings import Settings
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def block(page, language):
+    return re.search(rf"(?s)```{language}\n(.*?)```", (ROOT / page).read_text())[1]
+
+
+def test_the_readmes_snippet(capsys):
+    exec(block("README.md", "python"), {})
+    assert float(capsys.readouterr().out.split()[0]) > 0.85
+
+
+def test_the_plugins_appear_in_the_tables(workdir, monkeypatch):
+    Path("mine.py").write_text(block("docs/extending.md", "python"))
+    monkeypatch.syspath_prepend(workdir)
+    metrics = run_here(yaml.safe_load(block("docs/extending.md", "yaml")))
+    del sys.modules["mine"]
+    assert accuracy(metrics, "onto_first") > accuracy(metrics, "solo")
+    build_report([Path("results/mine")], Path("out"))
+    assert "onto_first" in Path("out/tables/headline.csv").read_text()
+    rules = Path("out/tables/first-rules-1.md").read_text()
+    assert all(name in rules for name in ("mine:median", "five_digits", "square_roots"))
+
+
+def test_the_example_with_pretrained_encoders(capsys):
+    try:
+        runpy.run_path(str(ROOT / "examples/pretrained_encoders.py"))
+    except CefiError as error:
+        if "Hugging Face" not in str(error):
+            raise
+        missing(str(error))
+    alone, strict, plus = map(float, re.findall(r"0\.\d{3}", capsys.readouterr().out))
+    assert alone + 0.1 < strict < plus
+
+
+def test_the_suite_reference_is_valid_and_names_every_key():
+    assert load_plan(yaml.safe_load(block("docs/suites.md", "yaml"))).cells
+    groups = [group.annotation for group in Settings.model_fields.values()]
+    keys = {key for model in (Suite, Experiment, Settings, *groups) for key in model.model_fields}
+    assert keys <= set(re.findall(r"`(\w+)`", (ROOT / "docs/suites.md").read_text()))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
