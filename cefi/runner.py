@@ -45,7 +45,7 @@ def main() -> int:
 def _log(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
+        path.write_text(text, "utf-8")
     except OSError as error:  # a full disk, most likely; the cause is on the terminal already
         print(f"cannot write {path}: {error.strerror}", file=sys.stderr)
 

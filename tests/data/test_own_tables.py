@@ -48,6 +48,7 @@ SAVED = {
     "title": f"Plants, 2024\n\n{CLEAN}",
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "other spelling": CLEAN.replace("Plant kind", " PLANT_KIND "),
+    "a label typed otherwise": CLEAN.replace("Öl", "o\u0308ｌ.", 1),
     "trailing commas": CLEAN.replace("\n", ",,\n"),
     "id": with_column("Patient ID", [n * 37 % 101 for n in range(24)]),
     "pandas index": with_column("", range(24)),

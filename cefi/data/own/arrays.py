@@ -8,7 +8,7 @@ import numpy as np
 
 from cefi.data.dataset import Dataset, Modality, hash_words, split_marks
 from cefi.data.own import limits
-from cefi.data.own.labels import check_split, index_labels
+from cefi.data.own.labels import check_split, index_labels, plain
 from cefi.errors import CefiError
 from cefi.plan.specs import DatasetSpec
 from cefi.storage import Array
@@ -75,7 +75,8 @@ def _pair(x: Array, y: Array, x_name: str, y_name: str) -> tuple[Array, Array]:
 
 def _shape(x: Array, spec: DatasetSpec, notes: list[str]) -> tuple[Modality, Array]:
     if x.dtype.kind in "US" and x.ndim == 1:
-        return "text", hash_words((np.char.decode(x) if x.dtype.kind == "S" else x).tolist())
+        texts = np.char.decode(x) if x.dtype.kind == "S" else x
+        return "text", hash_words([plain(text) for text in texts.tolist()])
     if x.dtype.kind not in "biuf" or x.ndim > 4:
         raise CefiError(
             f"the inputs are {x.dtype} of shape {x.shape}: no images, series or vectors"

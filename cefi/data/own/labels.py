@@ -23,12 +23,17 @@ def tidy(value: object) -> str:
     return whole[1] if whole else text
 
 
+def plain(text: str) -> str:
+    """With composed accents, and ordinary letters for full-width ones and ligatures."""
+    return unicodedata.normalize("NFKC", text)
+
+
 def index_labels(values: Iterable[object], notes: list[str]) -> tuple[Array, list[str]]:
-    """Indices `[N]` and class names. Names that differ in letter case alone are one class."""
+    """Indices `[N]` and class names. Case and a final full stop make no new class."""
     texts = [tidy(value) for value in values]
     spellings: dict[str, list[str]] = {}
     for text, _ in sorted(Counter(texts).items(), key=lambda item: (-item[1], item[0])):
-        spellings.setdefault(text.casefold(), []).append(text)
+        spellings.setdefault(plain(text).casefold().removesuffix("."), []).append(text)
     limits.at_most(len(spellings), limits.CLASSES, "classes", "Are these labels really classes?")
     if len(spellings) < 2:
         raise CefiError(f"at least two classes are needed, but there is only {list(spellings)}")

@@ -10,7 +10,7 @@ from pyarrow import parquet
 from cefi.data.dataset import Dataset, hash_words
 from cefi.data.own import columns, delimited, limits, numbers
 from cefi.data.own.delimited import column_key
-from cefi.data.own.labels import index_labels, tidy
+from cefi.data.own.labels import index_labels, plain, tidy
 from cefi.decoding import decode
 from cefi.errors import CefiError, unknown
 from cefi.plan.specs import DatasetSpec
@@ -55,7 +55,7 @@ def read_table(path: Path, spec: DatasetSpec) -> Dataset:
     if not texts:
         return Dataset("vector", columns.features(table, notes), labels, names, notes=notes)
     notes.append(f"Only the text in {texts} is learnt from.")
-    joined = [" ".join(map(str, row)) for row in table[texts].to_numpy()]
+    joined = [plain(" ".join(map(str, row))) for row in table[texts].to_numpy()]
     if empty := sum(not text.strip() for text in joined):
         notes.append(f"{empty} rows have no text, and are kept.")
     return Dataset("text", hash_words(joined), labels, names, notes=notes)
