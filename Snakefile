@@ -53,6 +53,8 @@ rule all:
     default_target: True
     input:
         rules.report.output,
+        # Without these, Snakemake would take the published results for a finished run.
+        flow.last_records(),
 
 
 onsuccess:

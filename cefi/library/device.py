@@ -74,9 +74,9 @@ class Device:
             raise CefiError(unknown("kind of outputs", self.outputs, ["logits", "probabilities"]))
         if not self.classes or len(set(self.class_names)) < len(self.classes):
             raise CefiError(f"classes must name each output once, not {self.classes}")
-        is_module = isinstance(self.head, nn.Module)
-        if self.tune_head and not (is_module and list(self.head.parameters())):  # type: ignore[attr-defined]
-            raise CefiError(f"{self}: tune_head needs a torch module with parameters")
+        weights = self.head.parameters() if isinstance(self.head, nn.Module) else []
+        if self.tune_head and {weight.dtype for weight in weights} != {torch.float32}:
+            raise CefiError(f"{self}: tune_head needs a torch module with float32 parameters")
         if self.data and not 0 < calls.count(self.data[0]) == len(self.data[1]):
             sizes = f"{calls.count(self.data[0])} inputs and {len(self.data[1])} labels"
             raise CefiError(f"{self}: its data are {sizes}")

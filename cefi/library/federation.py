@@ -82,6 +82,7 @@ class Federation:
         self.place = torch.device(compute_on or ("cuda" if torch.cuda.is_available() else "cpu"))
         self.training_bytes: dict[str, int] = {}
 
+    @torch.enable_grad()
     def fit(self, shared: Any) -> Self:
         """Learn to cooperate on unlabelled samples that every device can read."""
         classes = _union(self.devices)
