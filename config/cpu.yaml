@@ -181,4 +181,4 @@ experiments:
       [solo, centralised, cefi, cefi_strict, cefi_plus, fed_et, fed_et_lambda0, fed_df, fed_avg]
     settings:
       split: {shared_limit: 5120}
-      fed_et: {rounds: 25, server: vgg_small, client_steps: 20, server_steps: 30}
+      fed_et: {rounds: 20, server: vgg_small, client_steps: 20, server_steps: 30}
