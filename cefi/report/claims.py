@@ -76,7 +76,8 @@ def _wins(partitions: tuple[str, ...], rules: tuple[str, ...]) -> "Check":
         ran = set(rows.loc[rows["method"] == "cefi", "rule"])
         if key["partition"] not in partitions or not ran >= {"soft_vote", *SELECTING}:
             return None
-        best = best_rule(rows)["accuracy"].mean()
+        # Table II has no hard vote, and ours breaks its ties by the soft vote.
+        best = best_rule(rows[rows["rule"] != "hard_vote"])["accuracy"].mean()
         means = [select(rows, "cefi", rule)["accuracy"].mean() for rule in rules]
         return bool(max(means) >= best)
 

@@ -1,5 +1,6 @@
 """A figure with its caption, saved as PNG and PDF with its marks printed on it."""
 
+import io
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import seaborn as sns
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from PIL import Image
 
 from cefi.report.wording import all_marks
 from cefi.storage import writing
@@ -75,8 +77,14 @@ class Plot:
         if note := all_marks(self.marks):
             text = textwrap.fill(f"Marks: {note}", int(self.figure.get_figwidth() * 18))
             self.figure.text(0.01, -0.01, text, va="top", fontsize=7, color="#8a4b00")
-        for suffix, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
-            with writing(folder / f"{self.slug}.{suffix}") as file:
-                self.figure.savefig(
-                    file, format=suffix, dpi=120, bbox_inches="tight", metadata=metadata
-                )
+        with writing(folder / f"{self.slug}.pdf") as file:
+            undated = {"CreationDate": None}
+            self.figure.savefig(file, format="pdf", dpi=120, bbox_inches="tight", metadata=undated)
+        drawn = io.BytesIO()
+        self.figure.savefig(drawn, format="png", dpi=120, bbox_inches="tight")
+        picture = Image.open(drawn).convert("RGB")
+        # A palette shrinks the page, which embeds every figure, but it would falsify photographs.
+        if not any(axes.images for axes in self.figure.axes):
+            picture = picture.quantize(method=Image.Quantize.MAXCOVERAGE)
+        with writing(folder / f"{self.slug}.png") as file:
+            picture.save(file, "PNG", optimize=True)

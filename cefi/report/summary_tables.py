@@ -27,6 +27,14 @@ SHARING = {
 }
 
 
+def _add_once(table: Table, row: list[str]) -> None:
+    """Experiments may share a cell. A row that says nothing new is left out."""
+    for earlier in table.rows:
+        if all(new in ("", old) for new, old in zip(row, earlier, strict=True)):
+            return
+    table.rows.append(row)
+
+
 def headline(results: Results) -> Table:
     metrics = results.metrics
     others = [m for m in metrics["method"].unique() if m not in SHARING]
@@ -50,8 +58,7 @@ def headline(results: Results) -> Table:
             mean(best_rule(rows)),
             *(mean(select(rows, method)) for method in after),
         ]
-        if row not in table.rows:  # experiments may share a cell
-            table.rows.append(row)
+        _add_once(table, row)
     return table.without_empty_columns()
 
 
@@ -79,11 +86,8 @@ def differences(results: Results) -> Table:
         verdict = "" if not found[2] else "yes" if found[2].mean < -TOLERANCE else "no"
         shown = rows[(rows["ablation"] == "") & rows["method"].isin(RECIPES)]
         cell = table.marked(describe(key), shown["marks"])
-        if (
-            any(found)
-            and (row := [cell, *(str(d or "") for d in found), verdict]) not in table.rows
-        ):
-            table.rows.append(row)
+        if any(found):
+            _add_once(table, [cell, *(str(difference or "") for difference in found), verdict])
     return table.without_empty_columns()
 
 

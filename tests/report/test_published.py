@@ -1,5 +1,8 @@
 """The results in the repository, and what is made of them."""
 
+import csv
+import re
+
 from support.runs import ROOT
 
 from cefi.report.build import build_report
@@ -19,3 +22,13 @@ def test_the_published_metrics_are_whole_and_come_from_commits():
     results = load([ROOT / "results/cpu"])
     assert not results.missing and set(results.metrics["evaluate_on"]) == {"test"}
     assert all(len(run["commit"]) == 40 for run in results.environments)
+
+
+def test_the_readmes_table_is_the_reports():
+    with (ROOT / "reports/cpu/tables/headline.csv").open() as file:
+        headline = {row["Cell"]: row for row in csv.DictReader(file)}
+    columns = ["Solo", "Paper", "CE-FI best", "cefi_strict", "cefi_plus", "Centralised"]
+    lines = re.findall(r"(?m)^\| (.* 0\.\d{3}) \|$", (ROOT / "README.md").read_text())
+    assert lines
+    for cell, *numbers in ([text.strip() for text in line.split("|")] for line in lines):
+        assert numbers == [headline[cell][column] for column in columns]
