@@ -1,8 +1,8 @@
 """Where cefi_plus loses accuracy: python -m benchmarks.gap SUITE EXPERIMENT PARTITION
 
-Run it where the suite has run. It repeats the first seed's pooling with the shared set's true labels
-in place of the ratios. What that gains is lost in the ratios; the rest of the gap to `centralised`
-is lost in the origin's own model and the size of the shared set.
+Run it where the suite has run. It repeats the first seed's pooling with the true labels of the
+shared set in place of the ratios. What that gains is lost in the ratios; the rest of the gap to
+`centralised` is lost in the origin's own model and the size of the shared set.
 """
 
 import json

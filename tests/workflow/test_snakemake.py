@@ -8,7 +8,6 @@ import time
 from pathlib import Path
 
 import psutil
-import pytest
 from support.releases import lay_out, mnist_files
 from support.runs import CEFI, ROOT, command, run_here, snakemake, suite, write_suite
 
