@@ -10,6 +10,7 @@ keep-going: true
 rerun-incomplete: true
 scheduler: greedy
 latency-wait: 60
+show-failed-logs: true
 
 default-resources:
   mem_mb: 2000
