@@ -36,11 +36,17 @@ experiments:
   fashion_mnist:
     title: Fashion-MNIST, from scratch (Fig. 9)
     dataset: fashion_mnist
-    partition: *manual
+    partition: [moderate, skewed, disjoint]
     methods: *with_ds_fl
     variants:
       closed_form: &closed_form {parts: {alignment: gcca}}
       frozen_head: &frozen_head {method: cefi_plus, settings: {pooled: {head_steps: 0}}}
+
+  fashion_mnist_mild:
+    title: Fashion-MNIST, from scratch, Mild (Fig. 9)
+    dataset: fashion_mnist
+    partition: mild
+    methods: *with_ds_fl
 
   mnist:
     title: MNIST, from scratch (Fig. 9)
