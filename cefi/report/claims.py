@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from cefi.plan.registry import DATASETS
+from cefi.plan.registry import DATASETS, SETUPS
 from cefi.report.experiment_tables import excluded_nothing
 from cefi.report.results import CELL, Results, groups
 from cefi.report.statistics import best_rule, gains, paired, select
@@ -67,7 +67,8 @@ def _one_class_fails(key: Key, rows: pd.DataFrame) -> bool | None:
 
 def _every_device_gains(key: Key, rows: pd.DataFrame) -> bool | None:
     found = gains(select(rows, "cefi", "min_energy"), select(rows, "solo"))
-    applies = key["partition"].startswith("dirichlet") and key["encoders"] != "scratch"
+    is_frozen = key["encoders"] in SETUPS or key["encoders"].startswith("stand_in")
+    applies = key["partition"].startswith("dirichlet") and is_frozen
     return bool((found > 0).all()) if applies and len(found) else None
 
 
