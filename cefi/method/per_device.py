@@ -29,10 +29,12 @@ def train(
         )
         for device, member in enumerate(members)
     ]
+    if not rule:
+        return outputs
     # Any device may be an origin, so each tells all the others what the rule must know.
     for device, (member, output) in enumerate(zip(members, outputs, strict=True)):
         known = {"class_counts": member.class_counts, "scores": shared_answers(member, output)}
-        for kind in RULE_NEEDS.get(rule or "", known) if rule else ():
+        for kind in RULE_NEEDS.get(rule, known):
             channel.broadcast(kind, known[kind], len(members), sender=device)
     return outputs
 

@@ -4,6 +4,7 @@ learns the pooled answer beside its own labelled data. That is federated distill
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -35,29 +36,21 @@ def train(
     settings: Settings,
     channel: Channel,
     seed: int,
+    own_tails: bool = False,
 ) -> list[Output]:
-    """Each device trains a new classifier, and then a copy of its head with it, if it has one."""
+    """Each device trains a new classifier, and then a copy of its head with it, if it has one.
+
+    With `own_tails`, in DS-FL's style, it goes on training a copy of its own tail instead.
+    """
     pool = _pool(members, teacher, rule, settings, channel, seed)
+    learn = Student.from_own_tail if own_tails else Student.from_scratch
     return [
-        Student(member, pool, settings.pooled, seed, device).from_scratch()
+        learn(Student(member, pool, settings.pooled, seed, device))
         for device, member in enumerate(members)
     ]
 
 
-def train_own_tails(
-    members: Sequence[Member],
-    teacher: Teacher,
-    rule: str,
-    settings: Settings,
-    channel: Channel,
-    seed: int,
-) -> list[Output]:
-    """In DS-FL's style: each device goes on training a copy of its own tail."""
-    pool = _pool(members, teacher, rule, settings, channel, seed)
-    return [
-        Student(member, pool, settings.pooled, seed, device).from_own_tail()
-        for device, member in enumerate(members)
-    ]
+train_own_tails = partial(train, own_tails=True)
 
 
 def _pool(
