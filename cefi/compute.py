@@ -1,6 +1,8 @@
 """Where torch computes: the CPU, or a card with a free slot."""
 
+import ctypes
 import os
+import platform
 import tempfile
 import time
 from collections.abc import Sequence
@@ -27,9 +29,18 @@ def claim_card(cards: Sequence[str], jobs_per_card: int, folder: Path) -> int:
         time.sleep(0.2)
 
 
+def keep_freed_memory() -> None:
+    """glibc hands a step's tensors back to the system, and the next step faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 512 << 20)
+        libc.mallopt(mmap_threshold, 32 << 20)
+
+
 def choose(wanted: str, jobs_per_gpu: int) -> torch.device:
     """The device for `auto`, `cpu` or `cuda`, set up to give the same result on every run."""
     torch.set_flush_denormal(True)  # weight decay makes them, and they are slow
+    keep_freed_memory()
     if wanted == "cpu":
         return torch.device("cpu")
     if not torch.cuda.is_available():

@@ -14,7 +14,7 @@ from cefi.stages.chunks import CHUNK, chunk_file
 from cefi.stages.task import Record, Task
 from cefi.storage import write_arrays
 
-BATCH = {"cpu": 32, "cuda": 256}
+BATCH = {"cpu": 4, "cuda": 256}  # on a CPU, a small batch stays in the cache
 
 
 def run(task: Task) -> Record:

@@ -31,7 +31,7 @@ def assert_matches(build, folder, reference):
     images = torch.from_numpy(np.stack(pictures())).permute(0, 3, 1, 2)
     ours, theirs = build(EncoderSpec(library="any"), folder).eval()(images), reference(pictures())
     assert ours.shape == theirs.shape
-    assert (ours - theirs).norm() < 0.02 * theirs.norm()
+    assert (ours - theirs).norm() < 1e-3 * theirs.norm()
 
 
 def timm_reference(model):
