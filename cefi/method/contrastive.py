@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from cefi.method.alignment import Alignment, ConsensusLayer
 from cefi.method.channel import Channel
-from cefi.method.losses import consensus_loss
+from cefi.method.losses import consensus_gradient
 from cefi.models.training import adam, anneal, batches, finite_mean, seeded
 from cefi.settings import Settings
 
@@ -18,13 +18,12 @@ def exchange(
     """One step of the protocol, with device 0 as the aggregator. Leaves gradients on each layer."""
     embeddings = [layer(own) for layer, own in zip(layers, features, strict=True)]
 
-    received = torch.stack(channel.gather("embedding", embeddings)).requires_grad_()
-    loss = consensus_loss(received, temperature)
-    (gradients,) = torch.autograd.grad(loss, received)
+    received = torch.stack(channel.gather("embedding", embeddings))
+    loss, gradients = consensus_gradient(received, temperature)
 
     for device, embedding in enumerate(embeddings):
         embedding.backward(channel.send("gradient", gradients[device], 0, device))
-    return loss.detach()
+    return loss
 
 
 def align(features: Sequence[Tensor], settings: Settings, channel: Channel, seed: int) -> Alignment:
@@ -44,7 +43,7 @@ def align(features: Sequence[Tensor], settings: Settings, channel: Channel, seed
         with seeded(seed, "ce epoch", epoch):
             # Whole batches only, as Table V's 39.8 MB an epoch implies.
             for rows in batches(len(features[0]), ce.batch_size, place, whole_only=True):
-                batch = [own[rows] for own in features]
+                batch = [own.index_select(0, rows) for own in features]
                 losses.append(exchange(layers, batch, ce.temperature, channel))
                 for optimiser in optimisers:
                     optimiser.step()

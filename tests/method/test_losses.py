@@ -5,6 +5,7 @@ import torch
 from support import plain
 
 from cefi import CefiError, consensus_loss, distillation_loss
+from cefi.method.losses import consensus_gradient
 
 
 def plain_consensus(embeddings, temperature):
@@ -39,6 +40,15 @@ def test_consensus_loss_is_equations_1_and_2(shape, temperature):
 def test_consensus_gradient_equals_finite_differences(temperature):
     embeddings = normal(3, 5, 4).requires_grad_()
     assert torch.autograd.gradcheck(lambda z: 3 * consensus_loss(z, temperature), embeddings)
+
+
+@pytest.mark.parametrize("temperature", [0.01, 0.05, 0.2, 1])
+@pytest.mark.parametrize("shape", [(3, 7, 5), (2, 2, 3), (1, 4, 2)])
+def test_the_derived_gradient_is_autograds(shape, temperature):
+    embeddings = normal(*shape).requires_grad_()
+    loss = consensus_loss(embeddings, temperature)
+    expected = loss, torch.autograd.grad(loss, embeddings)[0]
+    torch.testing.assert_close(consensus_gradient(embeddings, temperature), expected)
 
 
 def test_distillation_loss_is_equation_3_as_printed():
