@@ -30,6 +30,12 @@ flow = Flow(plan, use_conda)
 on_cluster = workflow.remote_exec or workflow.resource_settings.nodes is not None
 TRAIN_ENV, REPORT_ENV = flow.environments(on_cluster)
 
+# Snakemake's default of 100 jobs a second never binds here, but under any limit it plans all the
+# waiting jobs again every second, once for each job that has ended.
+limit = workflow.scheduling_settings.max_jobs_per_timespan
+if limit and (limit.max_jobs, limit.timespan) == (100, 1) and not on_cluster:
+    workflow.scheduling_settings.max_jobs_per_timespan = None
+
 # Commands call this function, so that moving the interpreter or choosing a device reruns nothing.
 shell.prefix(flow.shell_prefix())
 RUN_JOB = "launch job {params.task:q} --threads {threads} --log {log:q}"

@@ -1,6 +1,7 @@
 """One process of the workflow: a stage's job, the collection of a suite, or its report."""
 
 import argparse
+import gc
 import json
 import os
 import shutil
@@ -51,7 +52,13 @@ def _log(path: Path, text: str) -> None:
 
 
 def _job(args: argparse.Namespace) -> None:
-    run_job(json.loads(args.operands[0]), args.device, args.jobs_per_gpu, args.threads)
+    description = json.loads(args.operands[0])
+    # What torch's import makes lives for good, and searching it for garbage costs a second a job.
+    gc.disable()
+    import_module(f"cefi.stages.{description['stage']}")
+    gc.freeze()
+    gc.enable()
+    run_job(description, args.device, args.jobs_per_gpu, args.threads)
 
 
 def run_job(description: dict[str, Any], device: str, jobs_per_gpu: int, threads: int) -> None:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from cefi.errors import CefiError
+from cefi.models.optimiser import Adam
 from cefi.seeds import derive
 from cefi.settings import Training
 from cefi.storage import read_arrays, write_arrays
@@ -35,22 +36,20 @@ def batches(count: int, size: int, device: torch.device, whole_only: bool = Fals
     return parts[:-1] if short and len(parts) > 1 else parts
 
 
-def adam(model: nn.Module, lr: float, weight_decay: float) -> torch.optim.Adam:
-    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    fused = trained[0].device.type in ("cpu", "cuda")
-    return torch.optim.Adam(trained, lr, weight_decay=weight_decay, fused=fused)
+def adam(model: nn.Module, lr: float, weight_decay: float) -> Adam:
+    return Adam(model.parameters(), lr, weight_decay)
 
 
 def cosine(first: float, final: float, progress: float) -> float:
     return final + (first - final) * (1 + math.cos(math.pi * progress)) / 2
 
 
-def anneal(optimiser: torch.optim.Optimizer, settings: Training, epoch: int) -> None:
+def anneal(optimiser: Adam, settings: Training, epoch: int) -> None:
     for group in optimiser.param_groups:
         group["lr"] = cosine(settings.lr, settings.final_lr, epoch / settings.epochs)
 
 
-def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> Tensor:
+def descend(optimiser: Adam, loss: Tensor) -> Tensor:
     optimiser.zero_grad()
     loss.backward()
     optimiser.step()
@@ -145,27 +144,21 @@ def fit(
 def _suspend(
     path: Path,
     model: nn.Module,
-    optimiser: torch.optim.Optimizer,
+    optimiser: Adam,
     losses: dict[str, list[float]],
     best: State,
 ) -> None:
-    moments = {str(index): state for index, state in optimiser.state_dict()["state"].items()}
+    moments = {str(index): state for index, state in enumerate(optimiser.state)}
     curves = {name: torch.tensor(values, dtype=torch.float64) for name, values in losses.items()}
     save_states(path, {"model": model.state_dict(), "best": best, "losses": curves, **moments})
 
 
-def _resume(
-    path: Path, model: nn.Module, optimiser: torch.optim.Optimizer
-) -> tuple[dict[str, list[float]], State]:
+def _resume(path: Path, model: nn.Module, optimiser: Adam) -> tuple[dict[str, list[float]], State]:
     states = load_states(path)
     model.load_state_dict(states["model"])
-    moments = {}
-    for index, parameter in enumerate(optimiser.param_groups[0]["params"]):
-        # Fused Adam walks memory in order, so moments must be laid out as their parameter is.
-        moments[index] = {
-            name: torch.empty_like(parameter).copy_(value) if value.dim() else value
-            for name, value in states.get(str(index), {}).items()
-        }
-    optimiser.load_state_dict({**optimiser.state_dict(), "state": moments})
+    for index, moments in enumerate(optimiser.state):
+        # Copied in, since fused Adam needs moments that are laid out as their parameter is.
+        for name, value in states.get(str(index), {}).items():
+            moments[name].copy_(value)
     losses = {name: values.tolist() for name, values in states["losses"].items()}
     return losses, states.get("best", {})

@@ -1,5 +1,9 @@
+import copy
+import sys
+
 import pytest
 import torch
+from support.runs import command
 from torch import nn
 
 from cefi import CefiError
@@ -61,6 +65,27 @@ def test_the_learning_rate_follows_a_cosine():
     training.fit(model, lambda rows: model.weight.sum(), 2, settings, 0, "it")
     # Under a constant gradient, each of Adam's steps is as long as the rate.
     assert start - model.weight.item() == pytest.approx(0.1 + 0.08 + 0.04)
+
+
+def test_the_steps_are_those_of_torchs_adam():
+    with training.seeded(0):
+        ours, inputs = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 2)), torch.randn(6, 5, 4)
+    theirs = copy.deepcopy(ours)
+    reference = torch.optim.Adam(theirs.parameters(), 0.1, weight_decay=0.01)
+    for model, optimiser in ((ours, training.adam(ours, 0.1, 0.01)), (theirs, reference)):
+        for step, batch in enumerate(inputs):
+            # The second layer has no gradient in every other step.
+            training.descend(optimiser, model[: 1 + step % 2](batch).square().mean())
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_training_does_not_import_torchs_compiler():
+    script = """import sys, torch
+from cefi.models.training import Training, fit
+model = torch.nn.Linear(1, 1)
+fit(model, lambda rows: model.weight.sum(), 2, Training(), 0, "it")
+print("torch._dynamo" in sys.modules)"""
+    assert command([sys.executable, "-c", script]).split()[-1] == "False"
 
 
 def test_training_resumes_from_its_last_epoch_to_the_same_weights(tmp_path, monkeypatch):
