@@ -38,6 +38,11 @@ def _dispatch(args: argparse.Namespace, further: list[str]) -> int:
         from cefi.cli.listing import listing
 
         print(listing())
+    elif args.command == "merge":
+        from cefi.merge import merge
+
+        merge(args.results, args.out, args.replace)
+        print(f"Merged into {args.out}. `cefi report` makes its tables and figures.")
     else:
         from cefi.report.build import build_report
 
@@ -83,6 +88,11 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("folder", type=Path, metavar="DIR")
     commands.add_parser("list", help="show data sets, encoders, partitions, methods and rules")
     report = commands.add_parser("report", help="make tables and figures from stored results")
-    report.add_argument("results", type=Path, nargs="+", metavar="RESULTS_DIR")
-    report.add_argument("--out", type=Path, required=True, metavar="DIR")
+    merge = commands.add_parser("merge", help="join the results of runs made apart")
+    for command in (report, merge):
+        command.add_argument("results", type=Path, nargs="+", metavar="RESULTS_DIR")
+        command.add_argument("--out", type=Path, required=True, metavar="DIR")
+    merge.add_argument(
+        "--replace", action="store_true", help="take an experiment from the last folder that has it"
+    )
     return parser

@@ -1,6 +1,6 @@
 """Reading results folders, and merging those of runs made apart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -63,7 +63,7 @@ def read_table(folder: Path, name: str) -> pd.DataFrame:
 
 
 def load(folders: Sequence[Path]) -> Results:
-    abouts = [_about(folder) for folder in folders]
+    abouts = [read_about(folder) for folder in folders]
     tables = {name: [read_table(folder, name) for folder in folders] for name in NEEDED}
     metrics = pd.concat(tables["metrics"], ignore_index=True)
     if len(twice := metrics[metrics.duplicated(records.KEY)]):
@@ -75,9 +75,8 @@ def load(folders: Sequence[Path]) -> Results:
         raise CefiError(f"{mixed[0]['experiment']} mixes dev and test scores. Report them apart.")
 
     analyses = [found for folder in folders for found in read_json(folder / "analyses.json")]
-    missing = _still_missing(
-        [gap for about in abouts for gap in about["missing"]], metrics, analyses
-    )
+    gaps = [gap for about in abouts for gap in about["missing"]]
+    missing = still_missing(gaps, metrics[[*CELL, "seed"]].to_dict("records"), analyses)
     return Results(
         list(dict.fromkeys(about["suite"] for about in abouts)),
         {name: title for about in abouts for name, title in about["titles"].items()},
@@ -91,7 +90,7 @@ def load(folders: Sequence[Path]) -> Results:
     )
 
 
-def _about(folder: Path) -> dict[str, Any]:
+def read_about(folder: Path) -> dict[str, Any]:
     if not (folder / "provenance.json").is_file():
         raise CefiError(f"{folder} is no suite's results folder, such as results/quick")
     about: dict[str, Any] = read_json(folder / "provenance.json")
@@ -103,15 +102,19 @@ def _about(folder: Path) -> dict[str, Any]:
     return about
 
 
-def _still_missing(
-    gaps: list[dict[str, Any]], metrics: pd.DataFrame, analyses: list[dict[str, Any]]
+def still_missing(
+    gaps: list[dict[str, Any]],
+    scored: Iterable[Mapping[Any, Any]],
+    analyses: list[dict[str, Any]],
 ) -> list[dict[str, Any]]:
     """What one run lacks, another may have."""
-    columns = [*CELL, "seed"]
-    done = {(*row, "scores") for row in metrics[columns].drop_duplicates().itertuples(index=False)}
-    done |= {(*(found[column] for column in columns), found["analysis"]) for found in analyses}
-    keyed = {(*(gap[column] for column in columns), gap["what"]): gap for gap in gaps}
-    return [gap for key, gap in keyed.items() if key not in done]
+
+    def key(row: Mapping[str, Any], what: str) -> tuple[str, ...]:
+        return (*(str(row[column]) for column in [*CELL, "seed"]), what)
+
+    done = {key(row, "scores") for row in scored} | {key(a, a["analysis"]) for a in analyses}
+    keyed = {key(gap, gap["what"]): gap for gap in gaps}
+    return [gap for found, gap in keyed.items() if found not in done]
 
 
 def _marked_incomplete(metrics: pd.DataFrame, missing: list[dict[str, Any]]) -> pd.DataFrame:
