@@ -30,12 +30,6 @@ flow = Flow(plan, use_conda)
 on_cluster = workflow.remote_exec or workflow.resource_settings.nodes is not None
 TRAIN_ENV, REPORT_ENV = flow.environments(on_cluster)
 
-# Snakemake's default of 100 jobs a second never binds here, but under any limit it plans all the
-# waiting jobs again every second, once for each job that has ended.
-limit = workflow.scheduling_settings.max_jobs_per_timespan
-if limit and (limit.max_jobs, limit.timespan) == (100, 1) and not on_cluster:
-    workflow.scheduling_settings.max_jobs_per_timespan = None
-
 # Commands call this function, so that moving the interpreter or choosing a device reruns nothing.
 shell.prefix(flow.shell_prefix())
 RUN_JOB = "launch job {params.task:q} --threads {threads} --log {log:q}"
@@ -61,6 +55,14 @@ rule all:
         rules.report.output,
         # Without these, Snakemake would take the published results for a finished run.
         flow.last_records(),
+
+
+onstart:
+    # The default of 100 jobs a second never binds here. But under any limit, Snakemake plans all
+    # the waiting jobs again each second, once for every job that has ended.
+    limiter = workflow.scheduler.job_rate_limiter
+    if limiter and (limiter.max_jobs, limiter.timespan) == (100, 1) and not on_cluster:
+        workflow.scheduler.job_rate_limiter = None
 
 
 onsuccess:
