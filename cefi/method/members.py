@@ -5,10 +5,12 @@ Code that is handed one `Member` runs on that device. All else reaches it throug
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from torch import Tensor, nn
 
 from cefi.errors import CefiError
+from cefi.method import probes
 from cefi.models.training import Curve
 from cefi.settings import Settings
 
@@ -55,6 +57,11 @@ class Member:
         if self.own_data is None:
             raise CefiError("this method reads each device's labelled data; cefi_strict does not")
         return self.own_data
+
+    @cached_property
+    def scale(self) -> nn.Linear:
+        """What the device's small classifiers put before their input."""
+        return probes.scaling(self.own.features, self.features)
 
 
 @dataclass

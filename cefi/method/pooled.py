@@ -91,8 +91,7 @@ class Student:
         self.skew = probes.log_shares(member.class_counts) - everyones
 
     def from_scratch(self) -> Output:
-        member, settings = self.member, self.settings
-        scale = probes.scaling(member.own.features, member.features)
+        member, settings, scale = self.member, self.settings, self.member.scale
         own, shared = scale(member.own.features), scale(member.features)
         with seeded(self.seed, "layer"):
             layer = Classifier(own.shape[1], settings.width, len(self.skew), settings.dropout)

@@ -20,8 +20,7 @@ FLOOR = -15.0  # the log ratio of a class that the device lacks, and the least o
 
 def log_ratios(member: Member, settings: Settings, seed: int) -> Tensor:
     """`[S, C]`. Cross-fitted: no shared sample is scored by a classifier that trained on it."""
-    scale = probes.scaling(member.own.features, member.features)
-    own, shared = scale(member.own.features), scale(member.features)
+    own, shared = member.scale(member.own.features), member.scale(member.features)
     folds = min(settings.ratio.folds, len(shared))
     fold_of = torch.arange(len(shared), device=shared.device) % folds
     steps = probes.steps_for(len(shared), settings.ratio)

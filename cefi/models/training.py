@@ -132,6 +132,7 @@ def fit(
         if checkpoint:
             _suspend(checkpoint, model, optimiser, losses, best)
 
+    optimiser.zero_grad()  # gradients are as large as the model, and a job may keep a hundred
     if best:
         model.load_state_dict(best)
     model.eval()

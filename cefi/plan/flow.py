@@ -18,6 +18,8 @@ from cefi.plan.plan import Plan
 # Host memory: a base in MB, and KB for each sample of the data set.
 MEMORY = {"dataset": (1500, 20), "encode": (5000, 10), "score": (1500, 10)}
 TORCH_MEMORY = (3000, 40)
+# MB for each device, in the stages that hold all the devices' features and models at once.
+DEVICE_MEMORY = {"align": 25, "cooperate": 25}
 # Samples of a `cnn` that one core trains on in a minute, with a wide margin; and a GPU's gain.
 SAMPLES_A_MINUTE, GPU_GAIN = 100_000, 20
 MAX_FIRST_MINUTES = 24 * 60
@@ -75,7 +77,8 @@ class Flow:
     def mem_mb(self, wildcards: Wildcards, attempt: int) -> int:
         job = self.plan.jobs[wildcards.job]
         base, per_sample = MEMORY.get(job.stage, TORCH_MEMORY)
-        return attempt * (base + job.samples * per_sample // 1000)
+        devices = job.devices * DEVICE_MEMORY.get(job.stage, 0)
+        return attempt * (base + devices + job.samples * per_sample // 1000)
 
     def runtime(self, wildcards: Wildcards, attempt: int) -> int:
         job = self.plan.jobs[wildcards.job]

@@ -103,7 +103,8 @@ class CellGraph:
         upstream = {"dataset": [self.data], "split": [self.split], **upstream}
         code = [registry.HEADS["cnn"].builder if path == "scratch" else path for path in code]
         settings = {"seed": self.cell.seed, **settings}
-        return Job(stage, label, settings, upstream, code, self.data.samples, cost)
+        size = (self.data.samples, cost, self.cell.devices)
+        return Job(stage, label, settings, upstream, code, *size)
 
     def local(self, settings: Settings, members: list[str], pooled: bool = False) -> Job:
         """The devices' local models; or, if `pooled`, one model on all the private data."""

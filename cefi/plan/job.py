@@ -26,7 +26,7 @@ class Job:
     """Attributes:
     settings: all that the result depends on, besides the upstream jobs and the code.
     code: import paths that the stage resolves by name, so that their source is tracked too.
-    samples, cost: the size of the work, for what the job asks of a scheduler.
+    samples, cost, devices: the size of the work, for what the job asks of a scheduler.
     """
 
     stage: str
@@ -36,6 +36,7 @@ class Job:
     code: Sequence[str] = ()
     samples: int = 0
     cost: float = 1
+    devices: int = 1
 
     @cached_property
     def name(self) -> str:

@@ -56,6 +56,11 @@ def test_a_job_asks_for_what_fits_it_and_for_more_on_a_retry():
         assert flow.runtime(which, 2) > flow.runtime(which, 1)
     small, large = (asked["local", f"{name}-scratch-mild-k3-s0"] for name in ("uci_har", "cifar10"))
     assert small[0] < large[0] and small[1] < large[1]
+    few, many = (
+        "scratch-mild-k3-s0-ratio-pooled",
+        "small_clients-dirichlet_0.1-k100-s0-ratio-pooled",
+    )
+    assert asked["cooperate", f"cifar10-{few}"][0] + 2000 < asked["cooperate", f"cifar10-{many}"][0]
 
 
 @pytest.mark.parametrize(
