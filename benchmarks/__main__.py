@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from threadpoolctl import threadpool_limits
 
-from benchmarks import alignment, encoding, scaling, training
+from benchmarks import alignment, encoding, memory, scaling, training
 from cefi.compute import choose
 from cefi.provenance import describe
 
@@ -16,8 +16,9 @@ BENCHMARKS = {
     "cooperation": training.cooperation,
     "alignment": alignment.against_equation_1,
     "libraries": alignment.against_libraries,
-    "encoding": encoding.against_timm,
+    "encoding": encoding.against_libraries,
     "scaling": scaling.growth,
+    "memory": memory.largest_jobs,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -1,6 +1,9 @@
 """Closed-form alignment of 10,000 samples in three views."""
 
 from collections.abc import Iterator
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 from cca_zoo.linear import GCCA
@@ -33,6 +36,16 @@ def against_equation_1(data_dir: Path) -> Iterator[str]:
 
 def against_libraries(data_dir: Path) -> Iterator[str]:
     arrays: list[ArrayLike] = [view.numpy() for view in SHARED]
-    fast, _ = timed(lambda: gcca.align(SHARED, Settings(), PrivateChannel(), 0), 2)
-    slow, _ = timed(lambda: GCCA(256).fit(arrays))
-    yield f"{slow / fast:.1f}x cca-zoo ({fast:.2f} s against {slow:.2f} s)"
+    fast, ours = timed(lambda: gcca.align(SHARED, Settings(), PrivateChannel(), 0), 2)
+    yield f"ours: {fast:.2f} s, held-out retrieval {_retrieval(ours):.3f}"
+    models = {"cca-zoo's GCCA": GCCA(256)}
+    if find_spec("mvlearn"):
+        embed = import_module("mvlearn.embed")
+        models["mvlearn's GCCA"] = embed.GCCA(n_components=256, max_rank=True)
+        models["mvlearn's MCCA"] = embed.MCCA(256, regs=0.05)
+    else:
+        yield "mvlearn is left out. It pins an old matplotlib, so: pip install --no-deps mvlearn"
+    for name, model in models.items():
+        slow, _ = timed(partial(model.fit, arrays))
+        found = retrieval(list(model.transform([view.numpy() for view in HELD_OUT])))
+        yield f"{slow / fast:.1f}x {name}, whose retrieval is {found:.3f}"

@@ -1,34 +1,54 @@
-"""Frozen encoding against timm's own preprocessing and forward pass."""
+"""Frozen encoding against each library's own preprocessing and forward pass."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
+import transformers
 from PIL import Image
 from timm.data.config import resolve_model_data_config
 from timm.data.transforms_factory import create_transform
+from torch import Tensor
 
-from benchmarks.measure import fashion_mnist, timed
-from cefi.models.encoders import from_timm
+from benchmarks.measure import fashion_mnist, race
+from cefi.imports import resolve
 from cefi.models.weights import locate
-from cefi.plan.registry import ENCODERS
+from cefi.plan.registry import ENCODERS, LIBRARIES, SETUPS
+from cefi.stages.encode import BATCH
+
+Plain = Callable[[list[Image.Image]], Tensor]
 
 
-def against_timm(data_dir: Path) -> Iterator[str]:
-    images, spec = fashion_mnist(data_dir)[0][:32], ENCODERS["resnet50"]
-    folder = locate(spec)
-    encoder = from_timm(spec, folder).eval()
+def _timm(folder: Path) -> Plain:
     model: Any = timm.create_model(f"local-dir:{folder}", pretrained=True).eval()
     model.reset_classifier(0)
     transform = create_transform(**resolve_model_data_config(model))
+    return lambda pictures: model(torch.stack([transform(picture) for picture in pictures]))
 
-    def plain() -> Any:
-        pictures = (Image.fromarray(image[0].numpy()).convert("RGB") for image in images)
-        return model(torch.stack([transform(picture) for picture in pictures]))
 
-    with torch.inference_mode():
-        (slow, theirs), (fast, ours) = timed(plain, 2), timed(lambda: encoder(images), 2)
-    yield f"{slow / fast:.2f}x timm on ResNet-50 ({32 / fast:.1f} images a second)"
-    yield f"the features differ by at most {(ours - theirs).abs().max():.1e}"
+def _transformers(folder: Path) -> Plain:
+    model = transformers.AutoModel.from_pretrained(folder).eval()
+    processor = transformers.AutoImageProcessor.from_pretrained(folder)
+    return lambda pictures: model(**processor(pictures, return_tensors="pt"))[0][:, 0]
+
+
+@torch.inference_mode()
+def _compare(name: str, images: Tensor) -> str:
+    """The library takes all the images as one batch."""
+    spec = ENCODERS[name]
+    folder = locate(spec)
+    encoder = resolve(LIBRARIES[spec.library])(spec, folder).eval()
+    plain = {"timm": _timm, "transformers": _transformers}[spec.library](folder)
+    ratio, theirs, ours = race(
+        lambda: plain([Image.fromarray(image[0].numpy()).convert("RGB") for image in images]),
+        lambda: torch.cat([encoder(batch) for batch in images.split(BATCH["cpu"])]),
+    )
+    difference = (ours - theirs).abs().max()
+    return f"{name}: {ratio:.2f}x {spec.library}; features differ by at most {difference:.1e}"
+
+
+def against_libraries(data_dir: Path) -> Iterator[str]:
+    for name in SETUPS["stand_in"]:
+        yield _compare(name, fashion_mnist(data_dir)[0][:32])

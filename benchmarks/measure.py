@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from statistics import median
 from typing import TypeVar
 
 import torch
@@ -14,23 +15,37 @@ from cefi.data.mnist import read_fashion_mnist
 from cefi.data.sources import FASHION_MNIST
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
-def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
+def timed(work: Callable[[], T], repeats: int = 1, seed: int = 0) -> tuple[float, T]:
     """The least processor time of `repeats` calls, which other processes disturb little."""
     seconds = []
     for _ in range(repeats):
-        torch.manual_seed(0)
+        torch.manual_seed(seed)
         started = time.process_time()
         result = work()
         seconds.append(time.process_time() - started)
     return min(seconds), result
 
 
-def multiply_rate() -> float:
-    """Floating-point operations a second."""
-    matrix = torch.randn(1024, 1024)
-    return 2 * 1024**3 / timed(lambda: matrix @ matrix, 10)[0]
+def race(theirs: Callable[[], T], ours: Callable[[], U], rounds: int = 3) -> tuple[float, T, U]:
+    """How many times faster `ours` is, and both results.
+
+    The two take turns and the median counts, since a shared machine's speed drifts.
+    """
+    ratios = []
+    for _ in range(rounds):
+        (slow, reference), (fast, found) = timed(theirs), timed(ours)
+        ratios.append(slow / fast)
+    return median(ratios), reference, found
+
+
+def multiply(operations: int) -> None:
+    """So many floating-point operations, as products of large matrices."""
+    matrix, product = torch.randn(2, 1024, 1024)
+    for _ in range(round(operations / 2 / 1024**3)):
+        torch.mm(matrix, matrix, out=product)
 
 
 def views(samples: int, devices: int = 3, width: int = 576) -> list[Tensor]:

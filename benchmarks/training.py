@@ -1,14 +1,16 @@
 """Our training against the plain rendering, with the accuracy or loss that each reaches."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import torch
 from torch import Tensor, nn
 
 from benchmarks import plain
-from benchmarks.measure import fashion_mnist, multiply_rate, timed, views
+from benchmarks.measure import fashion_mnist, multiply, race, timed, views
 from cefi import combine
 from cefi.method import contrastive, pooled, ratios
 from cefi.method.channel import PrivateChannel
@@ -25,33 +27,38 @@ def _accuracy(predicted: Tensor, labels: Tensor) -> str:
     return f"{(predicted == labels[HELD_OUT]).float().mean():.3f}"
 
 
-def _local(images: Tensor, labels: Tensor) -> LocalModel:
+def _local(images: Tensor, labels: Tensor, seed: int = 0) -> LocalModel:
     model = LocalModel(cnn, images, 10, ModelSettings())
-    train_local(model, images, labels, LocalSettings(epochs=1, validation_fraction=0), 0)
+    train_local(model, images, labels, LocalSettings(epochs=1, validation_fraction=0), seed)
     return model
 
 
 def local_epoch(data_dir: Path) -> Iterator[str]:
     images, labels = fashion_mnist(data_dir)
     own = images[:12_800], labels[:12_800]
-    slow, theirs = timed(lambda: plain.train_cnn(plain.Images(*own)), 2)
-    fast, ours = timed(lambda: _local(*own), 2)
-    yield f"{slow / fast:.2f}x plain ({fast:.1f} s against {slow:.1f} s)"
-    normalised = (images[HELD_OUT] / 255 - 0.29) / 0.35
-    answers = (infer(ours, images[HELD_OUT]), infer(theirs, normalised))
-    yield "accuracy {} against {}".format(*(_accuracy(a.argmax(1), labels) for a in answers))
+    normalised, speeds, accuracies = (images[HELD_OUT] / 255 - 0.29) / 0.35, [], []
+    # One epoch's accuracy varies by 0.02 with the seed.
+    for seed in range(5):
+        slow, theirs = timed(partial(plain.train_cnn, plain.Images(*own)), seed=seed)
+        fast, ours = timed(partial(_local, *own, seed), seed=seed)
+        answers = torch.stack([infer(ours, images[HELD_OUT]), infer(theirs, normalised)])
+        speeds.append(slow / fast)
+        accuracies.append((answers.argmax(2) == labels[HELD_OUT]).float().mean(1))
+    yield f"{median(speeds):.2f}x plain"
+    spreads, means = torch.std_mean(torch.stack(accuracies), 0)
+    both = (f"{mean:.3f} ± {spread:.3f}" for mean, spread in zip(means, spreads, strict=True))
+    yield "accuracy {} against {}, over five seeds".format(*both)
 
 
 def contrastive_epoch(data_dir: Path) -> Iterator[str]:
     features, epochs = views(10_000), 3
     settings = Settings.model_validate({"ce": {"epochs": epochs}})
-    slow, (_, loss) = timed(lambda: plain.train_ce(features, epochs), 2)
-    fast, ours = timed(lambda: contrastive.align(features, settings, PrivateChannel(), 0), 2)
+    align = partial(contrastive.align, features, settings, PrivateChannel(), 0)
+    speed, (_, loss), ours = race(partial(plain.train_ce, features, epochs), align, 5)
+    yield f"{speed:.2f}x plain, at a loss of {ours.curve[-1]['loss']:.3f} against {loss:.3f}"
     # A sample's products. The first layer passes no gradient back to its input.
     operations = epochs * 19 * 3 * 512 * 2 * 256 * (2 * 576 + 3 * 256 + 3 * 512)
-    yield f"{slow / fast:.2f}x plain ({fast / epochs:.2f} s against {slow / epochs:.2f} s an epoch)"
-    yield f"{operations / fast / multiply_rate():.0%} of the matrix-multiply rate"
-    yield f"loss {ours.curve[-1]['loss']:.3f} against {loss:.3f}"
+    yield f"{race(partial(multiply, operations), align, 5)[0]:.0%} of the matrix-multiply rate"
 
 
 def cooperation(data_dir: Path) -> Iterator[str]:
@@ -79,7 +86,8 @@ def cooperation(data_dir: Path) -> Iterator[str]:
 
     def plus(changes: dict[str, int]) -> list[Output]:
         settings = Settings.model_validate({"pooled": changes})
-        return pooled.train(members, ratios.RATIO, "ratio", settings, PrivateChannel(), 0)
+        fresh = [replace(member) for member in members]  # a member remembers its scaling
+        return pooled.train(fresh, ratios.RATIO, "ratio", settings, PrivateChannel(), 0)
 
     for name, changes in {"cefi_plus": {}, "with frozen heads": {"head_steps": 0}}.items():
         fast, (first, *_) = timed(partial(plus, changes))
