@@ -33,6 +33,15 @@ experiments:
     seed: [0, 1, 2]
     methods: &with_ds_fl [solo, input_sharing, centralised, cefi, cefi_strict, cefi_plus, ds_fl]
 
+  uci_har_layouts:
+    title: UCI-HAR, with other activities on each device
+    dataset: uci_har
+    partition: [moderate, skewed]
+    seed: [0, 1, 2]
+    methods: [solo, input_sharing, cefi, cefi_strict, cefi_plus]
+    settings:
+      partition: {permute_classes: true}
+
   fashion_mnist:
     title: Fashion-MNIST, from scratch (Fig. 9)
     dataset: fashion_mnist
