@@ -54,7 +54,7 @@ def contrastive_epoch(data_dir: Path) -> Iterator[str]:
     features, epochs = views(10_000), 3
     settings = Settings.model_validate({"ce": {"epochs": epochs}})
     align = partial(contrastive.align, features, settings, PrivateChannel(), 0)
-    speed, (_, loss), ours = race(partial(plain.train_ce, features, epochs), align, 5)
+    speed, loss, ours = race(lambda: plain.train_ce(features, epochs)[1], align, 5)
     yield f"{speed:.2f}x plain, at a loss of {ours.curve[-1]['loss']:.3f} against {loss:.3f}"
     # A sample's products. The first layer passes no gradient back to its input.
     operations = epochs * 19 * 3 * 512 * 2 * 256 * (2 * 576 + 3 * 256 + 3 * 512)
