@@ -51,13 +51,16 @@ def groups(
 def read_table(folder: Path, name: str) -> pd.DataFrame:
     path, columns = folder / f"{name}.csv", records.TABLES[name]
     try:
-        table = pd.read_csv(path, dtype=str, keep_default_na=False)[columns]
+        table = pd.read_csv(path, dtype=str, keep_default_na=False)
+        if absent := [column for column in columns if column not in table]:
+            raise ValueError(f"its first line, split at commas, names no column {absent[0]!r}")
+        table = table[columns]
         for column in columns:
             if column in records.TEXT_COLUMNS:
                 table[column] = table[column].map(records.unguarded)
             else:
                 table[column] = pd.to_numeric(table[column].replace("", None))
-    except (OSError, ValueError, KeyError) as error:
+    except (OSError, ValueError) as error:
         raise CefiError(f"{path} is missing or is not as cefi wrote it: {error}") from error
     return table
 
