@@ -40,9 +40,9 @@ def against_libraries(data_dir: Path) -> Iterator[str]:
     yield f"ours: {fast:.2f} s, held-out retrieval {_retrieval(ours):.3f}"
     models = {"cca-zoo's GCCA": GCCA(256)}
     if find_spec("mvlearn"):
+        # Its MCCA does not run on current scikit-learn.
         embed = import_module("mvlearn.embed")
         models["mvlearn's GCCA"] = embed.GCCA(n_components=256, max_rank=True)
-        models["mvlearn's MCCA"] = embed.MCCA(256, regs=0.05)
     else:
         yield "mvlearn is left out. It pins an old matplotlib, so: pip install --no-deps mvlearn"
     for name, model in models.items():
