@@ -18,6 +18,7 @@ from cefi.errors import CefiError
 from cefi.plan.specs import EncoderSpec
 
 POOLED_BY_CLASS_TOKEN = ("vit", "dinov2", "dinov3_vit")
+PIL_FIXED_POINT = 2**22  # its resampling weights are multiples of one over this
 
 
 class Encoder(nn.Module):
@@ -51,10 +52,14 @@ def _batched(
 def _resized_as_by_pil(images: Tensor, shorter: int, interpolation: str) -> Tensor:
     """PIL rounds after each axis. torchvision's rounding moves ResNet-50's features by 0.02."""
     height, width = (shorter * side // min(images.shape[2:]) for side in images.shape[2:])
-    options: dict[str, Any] = {"mode": interpolation, "antialias": interpolation != "nearest"}
+    smooth = interpolation != "nearest"
+    mode = interpolation if smooth else "nearest-exact"
     pixels = images.double()
-    for size in ((images.shape[2], width), (height, width)):
-        pixels = interpolate(pixels, size, **options).add_(0.5).floor_().clamp_(0, 255)
+    for size in (width, height):
+        unit = torch.eye(pixels.shape[3], dtype=pixels.dtype, device=pixels.device)
+        weights = interpolate(unit[None, None], (len(unit), size), mode=mode, antialias=smooth)
+        weights = (weights[0, 0] * PIL_FIXED_POINT).round() / PIL_FIXED_POINT
+        pixels = (pixels @ weights).add_(0.5).floor_().clamp_(0, 255).mT
     return pixels.float()
 
 

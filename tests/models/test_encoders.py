@@ -103,3 +103,12 @@ def test_a_model_that_cannot_be_had_names_the_remedy(error, remedy, monkeypatch)
     monkeypatch.setattr(weights, "snapshot_download", refuse)
     with pytest.raises(CefiError, match=f"(?s)some/model.*{remedy}"):
         weights.locate(EncoderSpec(library="timm", model="some/model"))
+
+
+@pytest.mark.parametrize("interpolation", ["bicubic", "bilinear"])
+@pytest.mark.parametrize(("shape", "size"), [((32, 32), (224, 224)), ((300, 400), (117, 156))])
+def test_resizing_gives_pils_own_pixels(interpolation, shape, size):
+    pixels = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    theirs = Image.fromarray(pixels).resize(size[::-1], Image.Resampling[interpolation.upper()])
+    ours = encoders._resized_as_by_pil(torch.from_numpy(pixels)[None, None], size[0], interpolation)
+    assert np.array_equal(ours[0, 0], theirs)
