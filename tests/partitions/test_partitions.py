@@ -29,6 +29,8 @@ def counts(labels, owner, devices):
         ("mild", 6, ["12345", "01345", "01235"]),
         ("moderate", 6, ["0123", "2345", "0145"]),
         ("disjoint", 6, ["01", "23", "45"]),
+        ("mild", 5, ["1234", "0134", "0123"]),
+        ("moderate", 5, ["012", "234", "0134"]),
     ],
 )
 def test_the_layouts_for_three_devices(name, classes, expected):
