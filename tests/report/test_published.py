@@ -1,10 +1,12 @@
 """The results in the repository, and what is made of them."""
 
 import csv
+import json
 import re
 
 from support.runs import ROOT
 
+from cefi.plan.plan import load_plan
 from cefi.report.build import build_report
 from cefi.report.results import load
 
@@ -22,6 +24,13 @@ def test_the_published_metrics_are_whole_and_come_from_commits():
     results = load([ROOT / "results/cpu"])
     assert not results.missing and set(results.metrics["evaluate_on"]) == {"test"}
     assert all(len(run["commit"]) == 40 for run in results.environments)
+
+
+def test_the_suite_defines_each_published_experiment_as_it_was_run():
+    run = json.loads((ROOT / "results/cpu/config.json").read_text())
+    suite = load_plan({"suite_file": str(ROOT / "config/cpu.yaml")}).suite.model_dump(mode="json")
+    for name in run["only"]:
+        assert suite["experiments"][name] == run["experiments"][name]
 
 
 def test_the_readmes_table_is_the_reports():
