@@ -102,7 +102,8 @@ def test_the_large_files_may_be_absent():
         (["first", "changed", "--out", "first"], "define the experiment 'one' differently"),
         (["first", "second", "--out", "whole"], "whole is not empty"),
         (["first", "gone", "--out", "first"], "gone is no suite's results folder"),
-        (["first", "seed_1", "second", "--out", "second", "--replace"], "no column 'experiment'"),
+        (["first", "seed_1", "second", "--out", "second", "--replace"], "traffic.csv is missing"),
+        (["first", "seed_1", "--out", "first", "--replace"], "no column 'experiment'"),
     ],
 )
 def test_a_refusal_names_its_cause_and_changes_nothing(words, cause, capsys):
