@@ -1,3 +1,4 @@
+import subprocess
 import sys
 from pathlib import Path
 
@@ -22,6 +23,14 @@ def test_list_shows_every_kind_of_name(capsys):
     assert main(["list"]) == 0
     words = capsys.readouterr().out.split()
     assert {"uci_har", "vit_clip", "disjoint", "cefi_plus", "min_energy"} <= set(words)
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_reader_that_stops_early_causes_no_complaint(unbuffered, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
+    with subprocess.Popen([*CEFI, "list"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
+        run.stdout.close()
+        assert run.stderr.read() == b""
 
 
 def test_init_writes_a_valid_suite_and_overwrites_none(workdir, capsys):

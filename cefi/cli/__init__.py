@@ -1,6 +1,7 @@
 """The `cefi` command. Each sub-command imports what it needs, so that help is instant."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +20,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if further and args.command != "run":
         parser.error(f"unrecognised arguments: {' '.join(further)}")
     try:
-        return _dispatch(args, further)
+        status = _dispatch(args, further)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # A reader such as `head` has seen enough. Python would flush again at exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except (CefiError, OSError) as error:
         print(f"cefi: {error}", file=sys.stderr)
         return 1
