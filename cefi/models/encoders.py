@@ -7,6 +7,7 @@ since they take seconds to load.
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from cefi.errors import CefiError
+from cefi.models import onednn
 from cefi.plan.specs import EncoderSpec
 
 POOLED_BY_CLASS_TOKEN = ("vit", "dinov2", "dinov3_vit")
@@ -32,7 +34,9 @@ class Encoder(nn.Module):
         self.model, self.prepare, self.pool = model, prepare, pool
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.pool(self.model, self.prepare(images.expand(-1, 3, -1, -1))).flatten(1)
+        pixels = self.prepare(images.expand(-1, 3, -1, -1))
+        with onednn.OneDnn() if pixels.is_cpu and onednn.is_faster() else nullcontext():
+            return self.pool(self.model, pixels).flatten(1)
 
 
 def _batched(
