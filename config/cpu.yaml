@@ -166,7 +166,9 @@ experiments:
     title: ResNet-18 from scratch (Fig. 9)
     dataset: cifar10
     partition: moderate
-    settings: *subset
+    settings:
+      <<: *subset
+      pooled: {head_steps: 0}  # Tuning three ResNets would add about a core-hour.
 
   mnist_dirichlet:
     title: Dirichlet partitions of MNIST (Fig. 11, Table IV)
