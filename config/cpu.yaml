@@ -2,8 +2,8 @@
 # Run a shard with `--config only=[uci_har,mnist]`. docs/results.md says which have been run.
 suite: cpu
 
-# Stand-ins for the paper's encoders, at half their resolution, which is four times faster.
-# For 224 px, put `stand_in` in place of `stand_in_112` in the experiments.
+# The `stand_in` encoders at half their resolution, which is four times faster and less accurate.
+# To use them, put `stand_in_112` in place of `stand_in` in the experiments.
 encoders:
   vit_112:
     library: transformers
@@ -66,7 +66,7 @@ experiments:
   cifar10:
     title: CIFAR-10, pretrained encoders (Fig. 5, Table II(a))
     dataset: cifar10
-    encoders: stand_in_112
+    encoders: stand_in
     partition: *manual
     methods: &with_edge
       [solo, input_sharing, edge_ensemble, centralised, cefi, cefi_strict, cefi_plus, ds_fl]
@@ -76,7 +76,7 @@ experiments:
   cifar100:
     title: CIFAR-100, pretrained encoders, and the bottleneck (Figs. 5 and 14, Table II(b))
     dataset: cifar100
-    encoders: stand_in_112
+    encoders: stand_in
     partition: [mild, moderate, disjoint]
     methods: *with_edge
     variants:
@@ -88,7 +88,7 @@ experiments:
   ten_devices:
     title: CIFAR-10 with ten one-class devices
     dataset: cifar10
-    encoders: stand_in_112
+    encoders: stand_in
     partition: disjoint
     devices: 10
     methods: *with_ds_fl
@@ -97,7 +97,7 @@ experiments:
   dirichlet:
     title: Dirichlet partitions, pretrained encoders (Fig. 8, Table III)
     dataset: cifar10
-    encoders: stand_in_112
+    encoders: stand_in
     partition: &dirichlet [dirichlet_0.1, dirichlet_0.5]
     seed: &trials [0, 1, 2, 3, 4]
     settings: *subset
@@ -105,7 +105,7 @@ experiments:
   dirichlet_cifar100:
     title: Dirichlet partitions of CIFAR-100 (Fig. 8, Table III)
     dataset: cifar100
-    encoders: stand_in_112
+    encoders: stand_in
     partition: [dirichlet_0.1, dirichlet_0.5, dirichlet_fine_0.1, dirichlet_fine_0.5]
     seed: *trials
     settings: *subset
@@ -114,14 +114,14 @@ experiments:
     title: CIFAR-100 as the shared set (Fig. 13)
     dataset: cifar10
     shared_set: cifar100
-    encoders: stand_in_112
+    encoders: stand_in
     partition: *manual
     settings: *subset
 
   analyses:
     title: The consensus space, its bound, its cost and what it reveals (Figs. 6 and 15, Table V)
     dataset: cifar10
-    encoders: stand_in_112
+    encoders: stand_in
     partition: moderate
     analyses: [geometry, bound, traffic, reconstruction]
     settings:
@@ -131,7 +131,7 @@ experiments:
   parts_pretrained:
     title: Each of our parts on and off, pretrained encoders
     dataset: cifar10
-    encoders: stand_in_112
+    encoders: stand_in
     partition: [mild, disjoint]
     methods: *with_ds_fl
     variants: &parts
@@ -155,7 +155,7 @@ experiments:
   shared_size:
     title: The size of the shared set
     dataset: cifar10
-    encoders: stand_in_112
+    encoders: stand_in
     partition: [mild, disjoint]
     methods: [solo, centralised, cefi, cefi_strict, cefi_plus]
     settings:
