@@ -148,11 +148,13 @@ def _table(shards: list[Shard], name: str, order: list[str]) -> list[Row]:
     if "job" not in records.TABLES[name]:
         rows = (row for part in parts for row in part)
         return sorted(rows, key=lambda row: order.index(_experiment(row)))
-    # Runs may share a job, whose last run is listed.
-    last = {(row["stage"], row["job"]): i for i, part in enumerate(parts) for row in part}
-    return [
-        row for i, part in enumerate(parts) for row in part if last[row["stage"], row["job"]] == i
-    ]
+    last = {_job_run(row): i for i, part in enumerate(parts) for row in part}
+    return [row for i, part in enumerate(parts) for row in part if last[_job_run(row)] == i]
+
+
+def _job_run(row: Row) -> tuple[str, str, str | None]:
+    """Shards may share a job. Its runs at two commits can differ, so `timings` lists both."""
+    return row["stage"], row["job"], row.get("commit")
 
 
 def _about(shards: list[Shard], order: list[str], metrics: list[Row], analyses: list[Row]) -> Row:

@@ -5,6 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from support.runs import run_here, suite
 
@@ -85,6 +86,16 @@ def test_replace_takes_an_experiment_from_the_later_folder():
     results = load([Path("whole")])
     assert set(results.of("one")["method"]) == {"solo"} and len(results.of("two"))
     assert files("whole/predictions") == files("changed/predictions") | files("second/predictions")
+
+
+def test_a_job_that_ran_at_two_commits_is_listed_with_both():
+    first = pd.read_csv("first/timings.csv").assign(commit="earlier")
+    second = pd.read_csv("second/timings.csv").assign(commit="later")
+    assert set(first["job"]) & set(second["job"])
+    first.to_csv("first/timings.csv", index=False)
+    second.to_csv("second/timings.csv", index=False)
+    assert main(["merge", "first", "second", "--out", "out"]) == 0
+    assert pd.read_csv("out/timings.csv").equals(pd.concat([first, second], ignore_index=True))
 
 
 def test_the_large_files_may_be_absent():
