@@ -1,5 +1,5 @@
 # The part of the paper that two CPU cores can run, at the paper's hyperparameters.
-# Run a shard with `--config only=[uci_har,mnist]`. docs/results.md says which have been run.
+# Run a shard with `--config only=[uci_har,mnist]`. docs/results.md has the results and the cost.
 suite: cpu
 
 # The `stand_in` encoders at half their resolution, which is four times faster and less accurate.
