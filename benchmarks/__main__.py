@@ -7,8 +7,8 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from benchmarks import alignment, encoding, memory, scaling, training
-from cefi.compute import choose
-from cefi.provenance import describe
+from cefi.bench.workflow.provenance import describe
+from cefi.core.hardware import choose
 
 BENCHMARKS = {
     "local": training.local_epoch,

@@ -10,12 +10,12 @@ from cca_zoo.linear import GCCA
 from numpy.typing import ArrayLike
 
 from benchmarks.measure import timed, views
-from cefi.analysis.geometry import retrieval
-from cefi.method import contrastive, gcca
-from cefi.method.alignment import Alignment
-from cefi.method.channel import PrivateChannel
+from cefi.bench.analysis.geometry import retrieval
+from cefi.core.settings import Settings
+from cefi.methods import contrastive, gcca
+from cefi.methods.alignment import Alignment
+from cefi.methods.channel import PrivateChannel
 from cefi.models.training import infer
-from cefi.settings import Settings
 
 ALL = views(11_000)
 SHARED, HELD_OUT = [view[:10_000] for view in ALL], [view[10_000:] for view in ALL]

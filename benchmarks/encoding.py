@@ -13,10 +13,10 @@ from timm.data.transforms_factory import create_transform
 from torch import Tensor
 
 from benchmarks.measure import fashion_mnist, race
-from cefi.imports import resolve
+from cefi.bench.stages.encode import BATCH
+from cefi.core.imports import resolve
+from cefi.core.registry import ENCODERS, LIBRARIES, SETUPS
 from cefi.models.weights import locate
-from cefi.plan.registry import ENCODERS, LIBRARIES, SETUPS
-from cefi.stages.encode import BATCH
 
 Plain = Callable[[list[Image.Image]], Tensor]
 

@@ -12,16 +12,16 @@ from types import SimpleNamespace
 import torch
 from torch.nn.functional import one_hot
 
-from cefi.compute import choose
-from cefi.method import pooled, ratios
-from cefi.method.channel import PrivateChannel
-from cefi.method.members import Teacher
-from cefi.plan.flow import Flow
-from cefi.plan.graph import CellGraph
-from cefi.plan.methods import RECIPES
-from cefi.plan.plan import load_plan
-from cefi.stages.cooperate import Cell
-from cefi.stages.task import Task
+from cefi.bench.plan.graph import CellGraph
+from cefi.bench.plan.plan import load_plan
+from cefi.bench.stages.cooperate import Cell
+from cefi.bench.stages.task import Task
+from cefi.bench.workflow.commands import Commands
+from cefi.core.hardware import choose
+from cefi.core.recipes import RECIPES
+from cefi.methods import pooled, ratios
+from cefi.methods.channel import PrivateChannel
+from cefi.methods.members import Teacher
 
 suite, experiment, partition = sys.argv[1:]
 torch.set_num_threads(1)
@@ -29,7 +29,7 @@ choose("cpu", 1)
 plan, recipe = load_plan({"suite_file": suite, "only": experiment}), RECIPES["cefi_plus"]
 first = next(planned.cell for planned in plan.cells if planned.cell.partition == partition)
 job = CellGraph(first, plan.names).cooperate(first.settings, recipe)
-task = Task(json.loads(Flow(plan, use_conda=False).task(SimpleNamespace(job=job.name))))
+task = Task(json.loads(Commands(plan).task(SimpleNamespace(job=job.name))))
 
 cell, labels = Cell(task, recipe), task.tensor(task.array("dataset", "labels"))
 certain = 20 * one_hot(labels[cell.shared_rows], cell.holdings.classes).float()

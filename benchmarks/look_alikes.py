@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from cefi.core.encoder_spec import EncoderSpec
+from cefi.core.settings import ModelSettings
+from cefi.core.storage import Array
+from cefi.data.catalogue import DATASETS
 from cefi.data.dataset import MAX_WORDS, Dataset, Modality, hash_words, split_marks
-from cefi.plan.registry import DATASETS
-from cefi.plan.specs import EncoderSpec
-from cefi.settings import ModelSettings
-from cefi.storage import Array
 
 
 def _labelled(like: str, modality: Modality, inputs: Array) -> Dataset:

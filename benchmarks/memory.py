@@ -14,9 +14,9 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from cefi.paths import PACKAGE
-from cefi.plan.flow import Flow
-from cefi.plan.plan import load_plan
+from cefi.bench.plan.plan import load_plan
+from cefi.bench.workflow.commands import Commands
+from cefi.core.paths import PACKAGE
 
 LIKE = "benchmarks.look_alikes"
 METHODS = ["cefi", "cefi_strict", "cefi_plus"]
@@ -53,11 +53,11 @@ def largest_jobs(data_dir: Path) -> Iterator[str]:
     for name, case in CASES.items():
         experiment = {"partition": "moderate", "methods": METHODS, **case}
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            flow = Flow(load_plan({**SUITE, "experiments": {"one": experiment}}), use_conda=False)
+            commands = Commands(load_plan({**SUITE, "experiments": {"one": experiment}}))
             peaks = []
-            for job in flow.plan.jobs.values():
+            for job in commands.plan.jobs.values():
                 which = SimpleNamespace(job=job.name)
-                peaks.append((_peak_mb(flow.task(which)), job.stage))
+                peaks.append((_peak_mb(commands.task(which)), job.stage))
         peak, stage = max(peaks)
         yield f"{name}: {peak / 1000:.1f} GB, in {stage}"
 

@@ -9,9 +9,9 @@ from typing import Any
 from torch.profiler import ProfilerActivity, profile
 
 from benchmarks.measure import timed, views
-from cefi.method import contrastive, gcca
-from cefi.method.channel import PrivateChannel
-from cefi.settings import Settings
+from cefi.core.settings import Settings
+from cefi.methods import contrastive, gcca
+from cefi.methods.channel import PrivateChannel
 
 SIZES = {"as is": (2048, 3), "10x the shared set": (20_480, 3), "10x the devices": (2048, 30)}
 

@@ -12,13 +12,13 @@ from torch import Tensor, nn
 from benchmarks import plain
 from benchmarks.measure import fashion_mnist, multiply, race, timed, views
 from cefi import combine
-from cefi.method import contrastive, pooled, ratios
-from cefi.method.channel import PrivateChannel
-from cefi.method.members import Member, Output, OwnData, TunableHead
+from cefi.core.settings import LocalSettings, ModelSettings, Settings
+from cefi.methods import contrastive, pooled, ratios
+from cefi.methods.channel import PrivateChannel
+from cefi.methods.members import Member, Output, OwnData, TunableHead
 from cefi.models.heads import cnn
 from cefi.models.local import LocalModel, train_local
 from cefi.models.training import infer
-from cefi.settings import LocalSettings, ModelSettings, Settings
 
 HELD_OUT = slice(55_000, None)
 

@@ -3,19 +3,23 @@
 The exports are lazy, so that planning a workflow or printing help never imports torch.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cefi.core.moved import MovedModules
+
 if TYPE_CHECKING:
+    from cefi.api.device import Device
+    from cefi.api.federation import Federation, Prediction
+    from cefi.core.errors import CefiError
     from cefi.data.dataset import Dataset
-    from cefi.errors import CefiError
-    from cefi.fed_et.loss import fed_et_loss
-    from cefi.library.device import Device
-    from cefi.library.federation import Federation, Prediction
-    from cefi.method.losses import consensus_loss, distillation_loss
-    from cefi.rules import RuleContext, combine
+    from cefi.methods.federated.loss import fed_et_loss
+    from cefi.methods.losses import consensus_loss, distillation_loss
+    from cefi.methods.rules import RuleContext, combine
 
 __version__ = "0.1.0"
+sys.meta_path.insert(0, MovedModules())
 
 __all__ = [
     "CefiError",
@@ -31,16 +35,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "CefiError": "cefi.errors",
+    "CefiError": "cefi.core.errors",
     "Dataset": "cefi.data.dataset",
-    "Device": "cefi.library.device",
-    "Federation": "cefi.library.federation",
-    "Prediction": "cefi.library.federation",
-    "RuleContext": "cefi.rules",
-    "combine": "cefi.rules",
-    "consensus_loss": "cefi.method.losses",
-    "distillation_loss": "cefi.method.losses",
-    "fed_et_loss": "cefi.fed_et.loss",
+    "Device": "cefi.api.device",
+    "Federation": "cefi.api.federation",
+    "Prediction": "cefi.api.federation",
+    "RuleContext": "cefi.methods.rules",
+    "combine": "cefi.methods.rules",
+    "consensus_loss": "cefi.methods.losses",
+    "distillation_loss": "cefi.methods.losses",
+    "fed_et_loss": "cefi.methods.federated.loss",
 }
 
 

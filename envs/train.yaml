@@ -6,6 +6,7 @@ dependencies:
   - pytorch=2.13.0
   - torchvision=0.28.0
   - huggingface_hub=1.32.0
+  - filelock=4.2.0
   - numpy=2.5.4
   - open-clip-torch=3.3.0
   - pandas=3.0.6

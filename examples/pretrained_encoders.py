@@ -11,12 +11,12 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 from cefi import Device, Federation
+from cefi.core.encoder_spec import EncoderSpec
+from cefi.core.imports import resolve
+from cefi.core.registry import LIBRARIES
 from cefi.data.digits import read_digits
-from cefi.imports import resolve
 from cefi.models.training import infer
 from cefi.models.weights import locate
-from cefi.plan.registry import LIBRARIES
-from cefi.plan.specs import EncoderSpec
 
 ORGANISATIONS = {
     "north": ("timm", "timm/resnet18.a1_in1k", [0, 1, 2, 3]),

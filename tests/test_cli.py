@@ -6,11 +6,11 @@ import pytest
 from sklearn.datasets import load_wine
 from support.runs import CEFI, accuracy, command
 
+from cefi.bench.plan.plan import load_plan
+from cefi.bench.report.results import read_table
 from cefi.cli import main
-from cefi.locks import take
-from cefi.plan.methods import DEFAULT_METHODS
-from cefi.plan.plan import load_plan
-from cefi.report.results import read_table
+from cefi.core.locks import take
+from cefi.core.recipes import DEFAULT_METHODS
 
 
 def test_help_imports_no_library():

@@ -5,8 +5,8 @@ import pytest
 from support import plain
 
 from cefi import RuleContext
-from cefi.count_rules import prior_shift
-from cefi.rules import apply_rule, softmax
+from cefi.methods.count_rules import prior_shift
+from cefi.methods.rules import apply_rule, softmax
 
 RNG = np.random.default_rng(0)
 LOGITS, SHARED = RNG.normal(scale=2, size=(3, 9, 4)), RNG.normal(1, 2, size=(3, 40, 4))

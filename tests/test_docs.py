@@ -11,10 +11,10 @@ from support.needs import missing
 from support.runs import ROOT, accuracy, run_here
 
 from cefi import CefiError
-from cefi.plan.plan import load_plan
-from cefi.plan.suite import Experiment, Suite
-from cefi.report.build import build_report
-from cefi.settings import Settings
+from cefi.bench.plan.plan import load_plan
+from cefi.bench.plan.suite import Experiment, Suite
+from cefi.bench.report.build import build_report
+from cefi.core.settings import Settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -55,7 +55,7 @@ def test_the_suite_reference_is_valid_and_names_every_key():
     assert load_plan(yaml.safe_load(block("docs/suites.md", "yaml"))).cells
     groups = [group.annotation for group in Settings.model_fields.values()]
     keys = {key for model in (Suite, Experiment, Settings, *groups) for key in model.model_fields}
-    assert keys <= set(re.findall(r"`(\w+)`", (ROOT / "docs/suites.md").read_text()))
+    assert keys <= set(re.findall(r"`(\w+)`", "".join(page.read_text() for page in PAGES)))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 from support.runs import run_here, suite
 
+from cefi.bench.plan.plan import load_plan
+from cefi.bench.report.results import load
+from cefi.bench.results.collect import collect
 from cefi.cli import main
-from cefi.collect import collect
-from cefi.plan.plan import load_plan
-from cefi.report.results import load
 
 pytestmark = pytest.mark.xdist_group("merge")
 WHOLE = suite(methods=["solo", "cefi_strict"], seed=[0, 1])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cefi import __version__
-from cefi.errors import CefiError
+from cefi.core.errors import CefiError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -46,12 +46,12 @@ def _dispatch(args: argparse.Namespace, further: list[str]) -> int:
 
         print(listing())
     elif args.command == "merge":
-        from cefi.merge import merge
+        from cefi.bench.results.merge import merge
 
         merge(args.results, args.out, args.replace)
         print(f"Merged into {args.out}. `cefi report` makes its tables and figures.")
     else:
-        from cefi.report.build import build_report
+        from cefi.bench.report.build import build_report
 
         build_report(args.results, args.out)
         print(

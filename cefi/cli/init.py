@@ -3,9 +3,9 @@
 import shlex
 from pathlib import Path
 
-from cefi.errors import CefiError
-from cefi.paths import bundled
-from cefi.storage import write_text
+from cefi.core.errors import CefiError
+from cefi.core.paths import bundled
+from cefi.core.storage import write_text
 
 
 def init(folder: Path) -> str:

@@ -2,26 +2,28 @@
 
 import textwrap
 
-from cefi.plan import registry
-from cefi.plan.methods import METHODS
+from cefi.bench.plan.analyses import ANALYSES
+from cefi.core import registry
+from cefi.core.recipes import METHODS
+from cefi.data import catalogue
 
 
 def listing() -> str:
     sections = {
         "Data sets": [
             f"{name} ({data.modality}, {data.classes} classes)"
-            for name, data in registry.DATASETS.items()
+            for name, data in catalogue.DATASETS.items()
         ],
         "Encoders, frozen": [f"{name} ({spec.model})" for name, spec in registry.ENCODERS.items()],
         "Encoders, trained from scratch": ["scratch (the data set's default)", *registry.HEADS],
         "Encoder set-ups": [f"{name} ({' + '.join(of)})" for name, of in registry.SETUPS.items()],
-        "Partitions": [*registry.PARTITIONS, "dirichlet_ALPHA", "dirichlet_fine_ALPHA"],
+        "Partitions": [*catalogue.PARTITIONS, "dirichlet_ALPHA", "dirichlet_fine_ALPHA"],
         "Methods": list(METHODS),
         "Rules": list(registry.RULES),
         "Alignments": list(registry.ALIGNMENTS),
         "Teachers": list(registry.TEACHERS),
         "Outputs": list(registry.OUTPUTS),
-        "Analyses": list(registry.ANALYSES),
+        "Analyses": list(ANALYSES),
     }
     return "\n".join(
         f"{title}\n{textwrap.indent(chr(10).join(names), '  ')}"

@@ -8,15 +8,15 @@ from typing import Any
 
 import yaml
 
-from cefi.errors import CefiError
-from cefi.locks import take
-from cefi.paths import bundled
-from cefi.plan import registry
-from cefi.plan.job import slug
-from cefi.plan.places import PlacedError, validate
-from cefi.plan.plan import Plan
-from cefi.plan.suite import Suite
-from cefi.storage import write_text
+from cefi.bench.plan.job import slug
+from cefi.bench.plan.plan import Plan
+from cefi.bench.plan.suite import Suite
+from cefi.core.errors import CefiError
+from cefi.core.locks import take
+from cefi.core.paths import bundled
+from cefi.core.storage import write_text
+from cefi.core.validation import LocatedError, validate
+from cefi.data import catalogue
 
 READER_FLAGS = ("label", "text", "ignore", "keep", "decimal")
 GRID_FLAGS = ("partition", "devices", "encoders", "seeds")
@@ -76,7 +76,7 @@ def own_suite(args: argparse.Namespace) -> dict[str, Any]:
     if args.seeds is not None and not 1 <= args.seeds <= 1000:
         raise CefiError("--seeds must be from 1 to 1000")
     name = slug(path.name if path.is_dir() else path.stem) or "own"
-    name = f"own_{name}" if name in (*registry.DATASETS, "cache", "logs", "quick") else name
+    name = f"own_{name}" if name in (*catalogue.DATASETS, "cache", "logs", "quick") else name
     options = {flag: getattr(args, flag) for flag in READER_FLAGS if getattr(args, flag)}
     experiment = {
         "title": path.name,
@@ -93,7 +93,7 @@ def own_suite(args: argparse.Namespace) -> dict[str, Any]:
     }
     try:
         Plan(validate(Suite, suite))
-    except PlacedError as error:
+    except LocatedError as error:
         flag = next((f"--{step}" for step in error.place if step in GRID_FLAGS), "--data")
         raise CefiError(f"{flag}: {error}") from error
     return suite

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from cefi.core.storage import Array
 from cefi.data.dataset import Dataset, split_marks
 from cefi.data.release import Release
-from cefi.storage import Array
 
 PIXELS = 3 * 32 * 32
 _ARRAY_GLOBALS = {

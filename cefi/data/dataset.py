@@ -8,8 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from cefi.errors import CefiError
-from cefi.storage import Array
+from cefi.core.errors import CefiError
+from cefi.core.storage import Array
 
 Modality = Literal["image", "series", "vector", "text"]
 DIMENSIONS = {"image": 4, "series": 3, "vector": 2, "text": 2}

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pooch
 
+from cefi.core.errors import CefiError
 from cefi.data.sources import Source
-from cefi.errors import CefiError
 
 RETRIES = 2
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from cefi.core.storage import Array
 from cefi.data.dataset import Dataset, split_marks
 from cefi.data.release import Release
-from cefi.storage import Array
 
 GARMENTS = [
     "T-shirt/top",

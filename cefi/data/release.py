@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from pickle import UnpicklingError
 from typing import IO, TypeVar
 
-from cefi.errors import CefiError
+from cefi.core.errors import CefiError
 
 T = TypeVar("T")
 Member = tuple[str, Callable[[], bytes]]

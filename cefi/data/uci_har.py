@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from cefi.core.errors import CefiError
+from cefi.core.storage import Array
 from cefi.data.dataset import Dataset, split_marks
 from cefi.data.release import Release
-from cefi.errors import CefiError
-from cefi.storage import Array
 
 SPLITS = ("train", "test")
 SIGNALS = [f"total_acc_{axis}" for axis in "xyz"]

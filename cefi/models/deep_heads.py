@@ -3,8 +3,8 @@
 from torch import Tensor, nn
 from torchvision.models import resnet, vgg
 
+from cefi.core.settings import ModelSettings
 from cefi.models.heads import image_head
-from cefi.settings import ModelSettings
 
 
 def resnet8(own: Tensor, settings: ModelSettings) -> nn.Module:

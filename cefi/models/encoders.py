@@ -15,9 +15,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from cefi.errors import CefiError
+from cefi.core.encoder_spec import EncoderSpec
+from cefi.core.errors import CefiError
 from cefi.models import onednn
-from cefi.plan.specs import EncoderSpec
 
 POOLED_BY_CLASS_TOKEN = ("vit", "dinov2", "dinov3_vit")
 PIL_FIXED_POINT = 2**22  # its resampling weights are multiples of one over this

@@ -5,9 +5,9 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from cefi.core.settings import ModelSettings
 from cefi.models.layers import Standardise
 from cefi.models.spectral import PooledConvolution
-from cefi.settings import ModelSettings
 
 
 def identity(own: Tensor, settings: ModelSettings) -> nn.Module:

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from cefi.core.settings import LocalSettings, ModelSettings
 from cefi.models.layers import Classifier
 from cefi.models.training import Curve, fit, infer, seeded
-from cefi.settings import LocalSettings, ModelSettings
 
 HeadBuilder = Callable[[Tensor, ModelSettings], nn.Module]
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
-from cefi.storage import Array
+from cefi.core.storage import Array
 
 # Where it pays. On larger maps the transforms cost more, and on smaller batches the kernel's does.
 SIDES, LEAST_CHANNELS, LEAST_BATCH = range(6, 17), 16, 32

@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from cefi.errors import CefiError
+from cefi.core.errors import CefiError
+from cefi.core.seeds import derive
+from cefi.core.settings import Training
+from cefi.core.storage import read_arrays, write_arrays
 from cefi.models.optimiser import Adam
-from cefi.seeds import derive
-from cefi.settings import Training
-from cefi.storage import read_arrays, write_arrays
 
 Curve = list[dict[str, float]]
 State = dict[str, Tensor]

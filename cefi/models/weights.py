@@ -5,8 +5,8 @@ from pathlib import Path
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import GatedRepoError
 
-from cefi.errors import CefiError
-from cefi.plan.specs import EncoderSpec
+from cefi.core.encoder_spec import EncoderSpec
+from cefi.core.errors import CefiError
 
 
 def locate(spec: EncoderSpec) -> Path:

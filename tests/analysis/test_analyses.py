@@ -3,11 +3,11 @@ import pytest
 import torch
 from scipy.stats import ortho_group
 
-from cefi.analysis import bound, geometry, reconstruction
+from cefi.bench.analysis import bound, geometry, reconstruction
+from cefi.bench.stages.analyses.traffic import converged_epoch
+from cefi.core.settings import AttackSettings
 from cefi.models.layers import Classifier
 from cefi.models.training import infer
-from cefi.settings import AttackSettings
-from cefi.stages.analyses.traffic import converged_epoch
 
 
 def test_cka_ignores_a_rotation_and_retrieval_does_not():

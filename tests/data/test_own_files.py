@@ -6,7 +6,7 @@ from PIL import Image
 
 from cefi import CefiError
 from cefi.data.own import read_own
-from cefi.plan.specs import DatasetSpec
+from cefi.data.spec import DatasetSpec
 
 UPRIGHT = Image.fromarray(np.repeat([0, 255], 128).reshape(16, 16).astype(np.uint8))
 

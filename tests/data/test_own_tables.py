@@ -6,7 +6,7 @@ import pytest
 
 from cefi import CefiError
 from cefi.data.own import limits, read_own
-from cefi.plan.specs import DatasetSpec
+from cefi.data.spec import DatasetSpec
 
 ROWS = [f"{n * 7 % 11}.5,{['red', 'grün'][n % 2]},{['Öl', 'b', 'c'][n % 3]}" for n in range(24)]
 CLEAN = "\n".join(["size,colour,Plant kind", *ROWS]) + "\n"

@@ -8,8 +8,8 @@ from support.needs import missing
 from support.releases import COLOUR, GREY, LABELS, lay_out, mnist_files, tar, zipped
 
 from cefi import CefiError
-from cefi.imports import resolve
-from cefi.plan.registry import DATASETS
+from cefi.core.imports import resolve
+from cefi.data.catalogue import DATASETS
 
 CIFAR_BATCHES = [*(f"data_batch_{n}" for n in range(1, 6)), "test_batch"]
 

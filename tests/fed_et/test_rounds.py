@@ -4,13 +4,13 @@ import pytest
 import torch
 from support.runs import accuracy, jobs_of, run_here, suite
 
-from cefi.fed_et.fed_avg import FedAvg
-from cefi.fed_et.rounds import Client
-from cefi.fed_et.transfer import EnsembleTransfer
+from cefi.core.recipes import TRAINERS
+from cefi.core.settings import Settings
+from cefi.methods.federated.fed_avg import FedAvg
+from cefi.methods.federated.rounds import Client
+from cefi.methods.federated.transfer import EnsembleTransfer
 from cefi.models import heads
 from cefi.models.training import snapshot
-from cefi.plan.methods import TRAINERS
-from cefi.settings import Settings
 
 BRIEF = {
     "client_steps": 4,

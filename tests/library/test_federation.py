@@ -9,8 +9,8 @@ from support.runs import BRIEF
 from torch import nn
 
 from cefi import CefiError, Device, Federation
-from cefi.library import layers
-from cefi.library.device import FLOOR
+from cefi.api import layers
+from cefi.api.device import FLOOR
 
 WORDS = np.array(["zero", "one", "two", "three", "four", "five"])
 X, Y = load_digits(n_class=6, return_X_y=True)

@@ -4,12 +4,12 @@ import pytest
 import torch
 
 from cefi import CefiError, consensus_loss
-from cefi.analysis.geometry import retrieval
-from cefi.method.alignment import ConsensusLayer
-from cefi.method.channel import PrivateChannel
-from cefi.method.contrastive import align, exchange
+from cefi.bench.analysis.geometry import retrieval
+from cefi.core.settings import Settings
+from cefi.methods.alignment import ConsensusLayer
+from cefi.methods.channel import PrivateChannel
+from cefi.methods.contrastive import align, exchange
 from cefi.models.training import infer
-from cefi.settings import Settings
 
 
 def views(samples, widths=(12, 20, 9)):

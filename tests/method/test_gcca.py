@@ -5,9 +5,9 @@ from cca_zoo.linear import GCCA
 from scipy.linalg import subspace_angles
 from torch.overrides import TorchFunctionMode
 
-from cefi.method import gcca
-from cefi.method.channel import PrivateChannel
-from cefi.settings import Settings
+from cefi.core.settings import Settings
+from cefi.methods import gcca
+from cefi.methods.channel import PrivateChannel
 
 
 def views(samples, widths=(8, 11, 6), noise=0.5):

@@ -6,12 +6,12 @@ import pytest
 import torch
 from support import plain
 
-from cefi.method import pooled, probes, ratios
-from cefi.method.channel import PrivateChannel
-from cefi.method.members import Member, OwnData
+from cefi.core.settings import Settings
+from cefi.methods import pooled, probes, ratios
+from cefi.methods.channel import PrivateChannel
+from cefi.methods.members import Member, OwnData
 from cefi.models.layers import Classifier
 from cefi.models.training import infer
-from cefi.settings import Settings
 
 CENTRES = 2.5 * torch.eye(4, 6)
 

@@ -14,8 +14,8 @@ from safetensors.torch import save_model
 from support.needs import missing
 
 from cefi import CefiError
+from cefi.core.encoder_spec import EncoderSpec
 from cefi.models import encoders, weights
-from cefi.plan.specs import EncoderSpec
 
 pytestmark = pytest.mark.xdist_group("encoders")
 SMALL_VIT = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}

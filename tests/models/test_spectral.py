@@ -3,9 +3,9 @@ import torch
 from torch import nn
 from torch.nn.functional import conv2d, max_pool2d
 
+from cefi.core.settings import ModelSettings
 from cefi.models.heads import cnn
 from cefi.models.spectral import LEAST_BATCH, PooledConvolution
-from cefi.settings import ModelSettings
 
 
 @pytest.mark.parametrize("size", [3, 5])

@@ -7,11 +7,11 @@ from support.runs import command
 from torch import nn
 
 from cefi import CefiError
-from cefi.imports import resolve
+from cefi.core.imports import resolve
+from cefi.core.registry import HEADS
+from cefi.core.settings import LocalSettings, ModelSettings, Training
 from cefi.models import heads, training
 from cefi.models.local import LocalModel, train_local
-from cefi.plan.registry import HEADS
-from cefi.settings import LocalSettings, ModelSettings, Training
 
 SAMPLES = {
     "image": lambda n: torch.randint(256, (n, 3, 8, 8), dtype=torch.uint8),

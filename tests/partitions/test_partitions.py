@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cefi import CefiError
-from cefi.partitions import assign, by_size, layouts
-from cefi.partitions.split import split_rows
-from cefi.settings import PartitionSettings, SplitSettings
+from cefi.core.settings import PartitionSettings, SplitSettings
+from cefi.data.partitions import assign, by_size, layouts
+from cefi.data.partitions.split import split_rows
 
 
 def request(labels, devices, seed=0, **more):
@@ -44,7 +44,7 @@ def test_the_layouts_for_three_devices(name, classes, expected):
 )
 def test_a_layout_holds_every_class_and_splits_it_evenly(name, classes, devices):
     labels = np.arange(classes * 25) % classes
-    layout = f"cefi.partitions.layouts:{name}"
+    layout = f"cefi.data.partitions.layouts:{name}"
     if (name == "disjoint" and devices > classes) or (name == "skewed" and classes < 3):
         with pytest.raises(CefiError, match=name):
             assign.by_layout(request(labels, devices), layout)
@@ -81,7 +81,7 @@ def test_a_fine_layout_gives_each_device_every_coarse_class_but_other_fine_ones(
     fine = np.arange(2000) % 100
     labels = fine % 20
     owner = assign.by_fine_layout(
-        request(labels, 3, fine_labels=fine), "cefi.partitions.layouts:disjoint"
+        request(labels, 3, fine_labels=fine), "cefi.data.partitions.layouts:disjoint"
     )
     assert counts(labels, owner, 3).all()
     assert ((counts(fine, owner, 3) > 0).sum(axis=0) == 1).all()
@@ -89,7 +89,7 @@ def test_a_fine_layout_gives_each_device_every_coarse_class_but_other_fine_ones(
 
 def test_permuted_layouts_differ_by_seed():
     labels, settings = np.arange(100) % 10, PartitionSettings(permute_classes=True)
-    layout = "cefi.partitions.layouts:disjoint"
+    layout = "cefi.data.partitions.layouts:disjoint"
     first, second = (
         assign.by_layout(request(labels, 3, s, settings=settings), layout) for s in (0, 1)
     )

@@ -5,7 +5,7 @@ import pytest
 from support.runs import ROOT, command, suite
 
 from cefi import CefiError
-from cefi.plan.plan import load_plan
+from cefi.bench.plan.plan import load_plan
 
 TEXT = """\
 suite: mine
@@ -107,7 +107,8 @@ def test_our_presets_run_beside_cefi_in_every_bundled_experiment(path):
 
 def test_planning_and_help_import_nothing_heavy():
     code = (
-        "import sys, cefi.cli, cefi.plan.ending, cefi.plan.plan; cefi.plan.plan.load_plan({});"
+        "import sys, cefi.cli, cefi.bench.workflow.summary, cefi.bench.plan.plan;"
+        "cefi.bench.plan.plan.load_plan({});"
         "print(*sys.modules)"
     )
     assert not {"torch", "numpy", "pandas"} & set(command([sys.executable, "-c", code]).split())

@@ -6,9 +6,9 @@ import re
 
 from support.runs import ROOT
 
-from cefi.plan.plan import load_plan
-from cefi.report.build import build_report
-from cefi.report.results import load
+from cefi.bench.plan.plan import load_plan
+from cefi.bench.report.build import build_report
+from cefi.bench.report.results import load
 
 
 def tables(report):

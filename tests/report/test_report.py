@@ -7,12 +7,13 @@ import pytest
 from scipy import stats
 from support.needs import missing
 
-from cefi import CefiError, records
-from cefi.report import claims, experiment_tables, summary_tables
-from cefi.report.build import build_report
-from cefi.report.results import load
-from cefi.report.statistics import paired, select
-from cefi.storage import write_json
+from cefi import CefiError
+from cefi.bench.report import claims, experiment_tables, summary_tables
+from cefi.bench.report.build import build_report
+from cefi.bench.report.results import load
+from cefi.bench.report.statistics import paired, select
+from cefi.bench.results import records
+from cefi.core.storage import write_json
 
 CELL = {
     **{"experiment": "har", "dataset": "uci_har", "shared_set": "uci_har", "encoders": "scratch"},

@@ -8,12 +8,12 @@ from types import SimpleNamespace
 
 import yaml
 
-from cefi.collect import collect
-from cefi.plan.flow import Flow
-from cefi.plan.plan import load_plan
-from cefi.plan.suite_file import merged
-from cefi.report.results import read_table
-from cefi.runner import run_job
+from cefi.bench.plan.plan import load_plan
+from cefi.bench.plan.suite_file import merged
+from cefi.bench.report.results import read_table
+from cefi.bench.results.collect import collect
+from cefi.bench.workflow.commands import Commands
+from cefi.bench.workflow.runner import run_job
 
 ROOT = Path(__file__).parents[2]
 CEFI = [sys.executable, "-m", "cefi"]
@@ -40,7 +40,7 @@ def suite(settings=None, top=None, **experiment):
 
 
 def task_of(plan, job):
-    return json.loads(Flow(plan, use_conda=False).task(SimpleNamespace(job=job.name)))
+    return json.loads(Commands(plan).task(SimpleNamespace(job=job.name)))
 
 
 def run_jobs(plan, jobs):

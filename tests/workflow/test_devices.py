@@ -5,7 +5,7 @@ import torch
 from support import elsewhere
 from support.runs import run_here, suite
 
-from cefi import compute
+from cefi.core import hardware
 
 SHORT = {
     "data": {"train_limit": 150, "test_limit": 20},
@@ -17,7 +17,7 @@ SHORT = {
 
 @pytest.fixture
 def remote(monkeypatch):
-    monkeypatch.setattr(compute, "choose", lambda *placement: elsewhere.DEVICE)
+    monkeypatch.setattr(hardware, "choose", lambda *placement: elsewhere.DEVICE)
     with elsewhere.Factories(), elsewhere.Literals():
         yield
 

@@ -9,8 +9,8 @@ import pytest
 from support.runs import accuracy, jobs_of, run_here, suite
 
 from cefi import CefiError
-from cefi.stages import encode
-from cefi.storage import read_array, write_arrays
+from cefi.bench.stages import encode
+from cefi.core.storage import read_array, write_arrays
 
 PLUGIN = """
 import numpy as np

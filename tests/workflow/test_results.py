@@ -11,8 +11,8 @@ from sklearn.metrics import accuracy_score, f1_score
 from support.runs import accuracy, jobs_of, run_here, run_jobs, suite
 
 from cefi import CefiError
-from cefi.plan.plan import load_plan
-from cefi.storage import read_arrays, write_arrays
+from cefi.bench.plan.plan import load_plan
+from cefi.core.storage import read_arrays, write_arrays
 
 pytestmark = pytest.mark.xdist_group("results")
 METHODS = ["solo", "input_sharing", "centralised", "cefi", "cefi_strict", "cefi_plus", "ds_fl"]

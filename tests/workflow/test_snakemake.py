@@ -54,10 +54,10 @@ def test_an_edit_reruns_what_depends_on_it_and_no_more(workdir):
 
     expected = set()
     for file, text, rules in [
-        (root / "cefi/method/losses.py", "# A comment.", set()),
-        (root / "cefi/report/experiment_plots.py", "EDITED = 1", {"report"}),
-        (root / "cefi/method/per_device.py", "EDITED = 1", {"cooperate", "score", "collect"}),
-        (root / "cefi/method/contrastive.py", "EDITED = 1", {"align"}),
+        (root / "cefi/methods/losses.py", "# A comment.", set()),
+        (root / "cefi/bench/report/experiment_plots.py", "EDITED = 1", {"report"}),
+        (root / "cefi/methods/per_device.py", "EDITED = 1", {"cooperate", "score", "collect"}),
+        (root / "cefi/methods/contrastive.py", "EDITED = 1", {"align"}),
         (
             Path("data/MNIST/t10k-labels-idx1-ubyte.gz"),
             "",

@@ -1,20 +1,20 @@
 rule align:
     """Fit the CE layers."""
     input:
-        flow.inputs,
+        commands.inputs,
     output:
         "results/cache/align/{job}/record.json",
     log:
         "results/logs/align/{job}.log",
     conda:
         TRAIN_ENV
-    threads: flow.threads
+    threads: demands.threads
     resources:
-        mem_mb=flow.mem_mb,
-        runtime=flow.runtime,
-        gpu=flow.gpus,
+        mem_mb=demands.mem_mb,
+        runtime=demands.runtime,
+        gpu=demands.gpus,
     params:
-        task=flow.task,
+        task=commands.task,
     message:
         "align {wildcards.job}"
     shell:
@@ -24,20 +24,20 @@ rule align:
 rule cooperate:
     """Fit the output layers, and answer from every origin."""
     input:
-        flow.inputs,
+        commands.inputs,
     output:
         "results/cache/cooperate/{job}/record.json",
     log:
         "results/logs/cooperate/{job}.log",
     conda:
         TRAIN_ENV
-    threads: flow.threads
+    threads: demands.threads
     resources:
-        mem_mb=flow.mem_mb,
-        runtime=flow.runtime,
-        gpu=flow.gpus,
+        mem_mb=demands.mem_mb,
+        runtime=demands.runtime,
+        gpu=demands.gpus,
     params:
-        task=flow.task,
+        task=commands.task,
     message:
         "cooperate {wildcards.job}"
     shell:

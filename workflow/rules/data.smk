@@ -1,7 +1,7 @@
 rule fetch:
     """Find or download a data set's files."""
     input:
-        flow.inputs,
+        commands.inputs,
     output:
         "results/cache/fetch/{job}/record.json",
     log:
@@ -10,7 +10,7 @@ rule fetch:
     conda:
         TRAIN_ENV
     params:
-        task=flow.task,
+        task=commands.task,
     message:
         "fetch {wildcards.job}"
     shell:
@@ -20,7 +20,7 @@ rule fetch:
 rule dataset:
     """Read a data set into arrays."""
     input:
-        flow.inputs,
+        commands.inputs,
     output:
         "results/cache/dataset/{job}/record.json",
     log:
@@ -28,10 +28,10 @@ rule dataset:
     conda:
         TRAIN_ENV
     resources:
-        mem_mb=flow.mem_mb,
-        runtime=flow.runtime,
+        mem_mb=demands.mem_mb,
+        runtime=demands.runtime,
     params:
-        task=flow.task,
+        task=commands.task,
     message:
         "dataset {wildcards.job}"
     shell:
@@ -41,7 +41,7 @@ rule dataset:
 rule split:
     """Set the shared and the evaluation samples aside."""
     input:
-        flow.inputs,
+        commands.inputs,
     output:
         "results/cache/split/{job}/record.json",
     log:
@@ -50,7 +50,7 @@ rule split:
     conda:
         REPORT_ENV
     params:
-        task=flow.task,
+        task=commands.task,
     message:
         "split {wildcards.job}"
     shell:
@@ -60,7 +60,7 @@ rule split:
 rule partition:
     """Deal the private samples to the devices."""
     input:
-        flow.inputs,
+        commands.inputs,
     output:
         "results/cache/partition/{job}/record.json",
     log:
@@ -69,7 +69,7 @@ rule partition:
     conda:
         REPORT_ENV
     params:
-        task=flow.task,
+        task=commands.task,
     message:
         "partition {wildcards.job}"
     shell:

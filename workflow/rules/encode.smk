@@ -1,7 +1,7 @@
 rule weights:
     """Find or download a frozen encoder."""
     input:
-        flow.inputs,
+        commands.inputs,
     output:
         "results/cache/weights/{job}/record.json",
     log:
@@ -10,7 +10,7 @@ rule weights:
     conda:
         TRAIN_ENV
     params:
-        task=flow.task,
+        task=commands.task,
     message:
         "weights {wildcards.job}"
     shell:
@@ -20,20 +20,20 @@ rule weights:
 rule encode:
     """Pass a data set through a frozen encoder."""
     input:
-        flow.inputs,
+        commands.inputs,
     output:
         "results/cache/encode/{job}/record.json",
     log:
         "results/logs/encode/{job}.log",
     conda:
         TRAIN_ENV
-    threads: flow.threads
+    threads: demands.threads
     resources:
-        mem_mb=flow.mem_mb,
-        runtime=flow.runtime,
-        gpu=flow.gpus,
+        mem_mb=demands.mem_mb,
+        runtime=demands.runtime,
+        gpu=demands.gpus,
     params:
-        task=flow.task,
+        task=commands.task,
     message:
         "encode {wildcards.job}"
     shell:
@@ -43,7 +43,7 @@ rule encode:
 rule gather:
     """Pick each device's view out of its encoding."""
     input:
-        flow.inputs,
+        commands.inputs,
     output:
         "results/cache/gather/{job}/record.json",
     log:
@@ -51,10 +51,10 @@ rule gather:
     conda:
         REPORT_ENV
     resources:
-        mem_mb=flow.mem_mb,
-        runtime=flow.runtime,
+        mem_mb=demands.mem_mb,
+        runtime=demands.runtime,
     params:
-        task=flow.task,
+        task=commands.task,
     message:
         "gather {wildcards.job}"
     shell:

@@ -1,7 +1,7 @@
 rule score:
     """Apply the ensemble rules and score every method of a cell."""
     input:
-        flow.inputs,
+        commands.inputs,
     output:
         "results/cache/score/{job}/record.json",
     log:
@@ -9,10 +9,10 @@ rule score:
     conda:
         REPORT_ENV
     resources:
-        mem_mb=flow.mem_mb,
-        runtime=flow.runtime,
+        mem_mb=demands.mem_mb,
+        runtime=demands.runtime,
     params:
-        task=flow.task,
+        task=commands.task,
     message:
         "score {wildcards.job}"
     shell:
@@ -22,20 +22,20 @@ rule score:
 rule analyse:
     """Measure what accuracy does not show."""
     input:
-        flow.inputs,
+        commands.inputs,
     output:
         "results/cache/analyse/{job}/record.json",
     log:
         "results/logs/analyse/{job}.log",
     conda:
         TRAIN_ENV
-    threads: flow.threads
+    threads: demands.threads
     resources:
-        mem_mb=flow.mem_mb,
-        runtime=flow.runtime,
-        gpu=flow.gpus,
+        mem_mb=demands.mem_mb,
+        runtime=demands.runtime,
+        gpu=demands.gpus,
     params:
-        task=flow.task,
+        task=commands.task,
     message:
         "analyse {wildcards.job}"
     shell:

@@ -1,20 +1,20 @@
 rule federate:
     """Train a server model by federated learning."""
     input:
-        flow.inputs,
+        commands.inputs,
     output:
         "results/cache/federate/{job}/record.json",
     log:
         "results/logs/federate/{job}.log",
     conda:
         TRAIN_ENV
-    threads: flow.threads
+    threads: demands.threads
     resources:
-        mem_mb=flow.mem_mb,
-        runtime=flow.runtime,
-        gpu=flow.gpus,
+        mem_mb=demands.mem_mb,
+        runtime=demands.runtime,
+        gpu=demands.gpus,
     params:
-        task=flow.task,
+        task=commands.task,
     message:
         "federate {wildcards.job}"
     shell:

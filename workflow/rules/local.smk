@@ -1,20 +1,20 @@
 rule local_models:
     """Train the devices' local models."""
     input:
-        flow.inputs,
+        commands.inputs,
     output:
         "results/cache/local/{job}/record.json",
     log:
         "results/logs/local/{job}.log",
     conda:
         TRAIN_ENV
-    threads: flow.threads
+    threads: demands.threads
     resources:
-        mem_mb=flow.mem_mb,
-        runtime=flow.runtime,
-        gpu=flow.gpus,
+        mem_mb=demands.mem_mb,
+        runtime=demands.runtime,
+        gpu=demands.gpus,
     params:
-        task=flow.task,
+        task=commands.task,
     message:
         "local {wildcards.job}"
     shell:
@@ -24,20 +24,20 @@ rule local_models:
 rule features:
     """Take each device's view through its trained head."""
     input:
-        flow.inputs,
+        commands.inputs,
     output:
         "results/cache/features/{job}/record.json",
     log:
         "results/logs/features/{job}.log",
     conda:
         TRAIN_ENV
-    threads: flow.threads
+    threads: demands.threads
     resources:
-        mem_mb=flow.mem_mb,
-        runtime=flow.runtime,
-        gpu=flow.gpus,
+        mem_mb=demands.mem_mb,
+        runtime=demands.runtime,
+        gpu=demands.gpus,
     params:
-        task=flow.task,
+        task=commands.task,
     message:
         "features {wildcards.job}"
     shell:

@@ -1,17 +1,17 @@
 rule collect:
     """Gather the suite's metrics and the small records beside them."""
     input:
-        flow.last_records(),
+        commands.last_records(),
     output:
-        f"{flow.results}/metrics.csv",
+        f"{commands.results}/metrics.csv",
     log:
-        f"results/logs/collect/{flow.name}.log",
+        f"results/logs/collect/{commands.name}.log",
     localrule: True
     conda:
         REPORT_ENV
     params:
-        suite=flow.collection,
-        results=lambda _: flow.results,
+        suite=commands.collection,
+        results=lambda _: commands.results,
     message:
         "collect {output}"
     shell:
@@ -22,28 +22,28 @@ rule report:
     """Make the tables, the figures and the page."""
     input:
         rules.collect.output,
-        flow.report_sources(),
+        commands.report_sources(),
     output:
         page=report(
-            f"{flow.reports}/index.html",
+            f"{commands.reports}/index.html",
             caption="../report/page.rst",
             category="Report",
         ),
         figures=report(
-            directory(f"{flow.reports}/figures"),
+            directory(f"{commands.reports}/figures"),
             patterns=["{figure}.png"],
             caption="../report/figure.rst",
             category="Figures",
         ),
-        headline=f"{flow.reports}/headline.txt",
+        headline=f"{commands.reports}/headline.txt",
     log:
-        f"results/logs/report/{flow.name}.log",
+        f"results/logs/report/{commands.name}.log",
     localrule: True
     conda:
         REPORT_ENV
     params:
-        results=lambda _: flow.results,
-        reports=lambda _: flow.reports,
+        results=lambda _: commands.results,
+        reports=lambda _: commands.reports,
     message:
         "report {output.page}"
     shell:
@@ -53,14 +53,14 @@ rule report:
 rule partial_report:
     """Report on the cells that have finished, and list the others."""
     log:
-        f"results/logs/partial_report/{flow.name}.log",
+        f"results/logs/partial_report/{commands.name}.log",
     localrule: True
     conda:
         REPORT_ENV
     params:
-        suite=flow.collection,
-        results=lambda _: flow.results,
-        reports=lambda _: flow.reports,
+        suite=commands.collection,
+        results=lambda _: commands.results,
+        reports=lambda _: commands.reports,
     message:
         "report on the cells that have finished"
     shell:

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from cefi.core.errors import CefiError
 from cefi.data.dataset import Dataset
 from cefi.data.own.arrays import read_npz
 from cefi.data.own.image_folder import read_image_folder
 from cefi.data.own.table import read_table
-from cefi.errors import CefiError
-from cefi.plan.specs import DatasetSpec
+from cefi.data.spec import DatasetSpec
 
 READERS = {
     ".npz": read_npz,

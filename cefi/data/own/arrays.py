@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from cefi.core.errors import CefiError
+from cefi.core.storage import Array
 from cefi.data.dataset import Dataset, Modality, hash_words, split_marks
 from cefi.data.own import limits
 from cefi.data.own.labels import check_split, index_labels, plain
-from cefi.errors import CefiError
-from cefi.plan.specs import DatasetSpec
-from cefi.storage import Array
+from cefi.data.spec import DatasetSpec
 
 LAYOUTS = (
     (("x_train", "y_train"), ("x_test", "y_test")),

@@ -5,11 +5,11 @@ import re
 import numpy as np
 import pandas as pd
 
+from cefi.core.errors import CefiError
+from cefi.core.storage import Array
 from cefi.data.own import limits
 from cefi.data.own.labels import tidy
 from cefi.data.own.numbers import MISSING
-from cefi.errors import CefiError
-from cefi.storage import Array
 
 MAX_CATEGORIES = 200
 TEXT_WORDS = 3

@@ -9,9 +9,9 @@ from itertools import islice
 
 import pandas as pd
 
+from cefi.core.errors import CefiError
 from cefi.data.own import limits
 from cefi.data.own.labels import tidy
-from cefi.errors import CefiError
 
 DELIMITERS = "\t;,|"
 PREVIEW = 200

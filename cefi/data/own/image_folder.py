@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
+from cefi.core.errors import CefiError
+from cefi.core.storage import Array
 from cefi.data.dataset import Dataset
 from cefi.data.own import limits
 from cefi.data.own.labels import check_split, index_labels
 from cefi.data.sources import files_under
-from cefi.errors import CefiError
-from cefi.plan.specs import DatasetSpec
-from cefi.storage import Array
+from cefi.data.spec import DatasetSpec
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"}
 SUFFIXES |= {".ppm", ".pgm", ".pbm", ".heic", ".heif"}

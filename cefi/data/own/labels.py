@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from cefi.core.errors import CefiError
+from cefi.core.storage import Array
 from cefi.data.own import limits
-from cefi.errors import CefiError
-from cefi.storage import Array
 
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
 _INTEGER = re.compile(r"-?\d+")

@@ -1,6 +1,6 @@
 """The largest data that we take. Each is checked before the work that it guards."""
 
-from cefi.errors import CefiError
+from cefi.core.errors import CefiError
 
 TABLE_BYTES = 2**30
 ARRAY_BYTES = 8 * 2**30

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from cefi.errors import CefiError
-from cefi.storage import Array
+from cefi.core.errors import CefiError
+from cefi.core.storage import Array
 
 MISSING = {"", "na", "n/a", "nan", "null", "#n/a", "<na>", "?"}
 # In a column of categories these are values like any other.

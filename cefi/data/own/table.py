@@ -7,13 +7,13 @@ import pandas as pd
 import pyarrow
 from pyarrow import parquet
 
+from cefi.core.decoding import decode
+from cefi.core.errors import CefiError, unknown
 from cefi.data.dataset import Dataset, hash_words
 from cefi.data.own import columns, delimited, limits, numbers
 from cefi.data.own.delimited import column_key
 from cefi.data.own.labels import index_labels, plain, tidy
-from cefi.decoding import decode
-from cefi.errors import CefiError, unknown
-from cefi.plan.specs import DatasetSpec
+from cefi.data.spec import DatasetSpec
 
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
 

@@ -1,0 +1,162 @@
+"""One organisation's model, as a member of a federation."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from cefi.api import calls
+from cefi.api.calls import Model
+from cefi.api.layers import Label, Layers
+from cefi.core.errors import CefiError, unknown
+
+FLOOR = 1e-6  # the probability of an unknown class, and the least of any class
+
+
+def labels_of(values: Iterable[Any]) -> list[Label]:
+    """Plain strings and integers, out of numpy's, torch's and pandas'."""
+    plain = (value.item() if hasattr(value, "item") else value for value in values)
+    whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in plain)
+    return [value if isinstance(value, int) else str(value) for value in whole]
+
+
+class Device:
+    """A trained model, as a `head` that gives features and a `tail` that classifies them.
+
+    Each is a torch module or any function of a batch. Neither is ever changed or sent.
+
+    Args:
+        classes: the names of the tail's outputs, in its order. Devices are matched by these.
+        outputs: whether the tail gives `logits` or `probabilities`.
+        data: the device's own `(inputs, labels)`, which `cefi_plus` and `ds_fl` need.
+        class_counts: its training samples of each class, by name or in the order of `classes`.
+            By default they are counted in `data`, or else taken as equal.
+        tune_head: let `cefi_plus` train a copy of the head, which must be a torch module.
+        name: for messages, and to name the device in `predict`.
+    """
+
+    def __init__(
+        self,
+        head: Model,
+        tail: Model,
+        classes: Iterable[Any],
+        *,
+        outputs: Literal["logits", "probabilities"] = "logits",
+        data: tuple[Any, Iterable[Any]] | None = None,
+        class_counts: Mapping[Any, float] | Sequence[float] | None = None,
+        tune_head: bool = False,
+        name: str | None = None,
+        batch_size: int = 256,
+    ) -> None:
+        self.head, self.tail, self.outputs = head, tail, outputs
+        self.tune_head, self.name, self.batch_size = tune_head, name, batch_size
+        self.classes = labels_of(classes)
+        self.data = None if data is None else (data[0], [str(y) for y in labels_of(data[1])])
+        self.layers: Layers | None = None
+        self._check()
+        self.class_counts = self._counts(class_counts)
+
+    def __str__(self) -> str:
+        return f"device {self.name!r}" if self.name else f"the device with classes {self.classes}"
+
+    @property
+    def class_names(self) -> list[str]:
+        return [str(label) for label in self.classes]
+
+    def _check(self) -> None:
+        if not callable(self.head) or not callable(self.tail):
+            raise CefiError("head and tail must be callable, such as `model.predict_proba`")
+        if self.outputs not in ("logits", "probabilities"):
+            raise CefiError(unknown("kind of outputs", self.outputs, ["logits", "probabilities"]))
+        if not self.classes or len(set(self.class_names)) < len(self.classes):
+            raise CefiError(f"classes must name each output once, not {self.classes}")
+        weights = self.head.parameters() if isinstance(self.head, nn.Module) else []
+        if self.tune_head and {weight.dtype for weight in weights} != {torch.float32}:
+            raise CefiError(f"{self}: tune_head needs a torch module with float32 parameters")
+        if self.data and not 0 < calls.count(self.data[0]) == len(self.data[1]):
+            sizes = f"{calls.count(self.data[0])} inputs and {len(self.data[1])} labels"
+            raise CefiError(f"{self}: its data are {sizes}")
+
+    def _counts(self, given: Mapping[Any, float] | Sequence[float] | None) -> dict[str, float]:
+        counted = Counter(self.data[1] if self.data else self.class_names)
+        if given is None:
+            counts = {name: float(count) for name, count in counted.items()}
+        else:
+            names = labels_of(given) if isinstance(given, Mapping) else self.classes
+            values = list(given.values() if isinstance(given, Mapping) else given)
+            if len(values) != len(names) or not 0 <= min(values, default=-1) <= sum(values) > 0:
+                raise CefiError(f"{self}: class_counts needs a count of 0 or more for each class")
+            counts = {str(name): float(value) for name, value in zip(names, values, strict=True)}
+        if stray := (counts.keys() | counted.keys()) - set(self.class_names):
+            raise CefiError(f"{self}: {unknown('class', min(stray), self.class_names)}")
+        return counts
+
+    def features(self, inputs: Any, head: Model | None = None) -> Tensor:
+        """`[N, D]`, from the device's head or from `head` in its place."""
+        batches = calls.in_batches(inputs, self.batch_size)
+        head = self.head if head is None else head
+        return torch.cat([self._features(calls.call(head, batch), batch) for batch in batches])
+
+    def answer(self, inputs: Any, classes: Sequence[str]) -> tuple[Tensor, Tensor]:
+        """Features `[N, D]`, and the local model's logits `[N, C]` over a federation's classes."""
+        features, logits = [], []
+        for batch in calls.in_batches(inputs, self.batch_size):
+            found = calls.call(self.head, batch)
+            features.append(self._features(found, batch))
+            logits.append(self._logits(calls.call(self.tail, found), calls.count(batch)))
+        own = torch.cat(logits)
+        floor = own.logsumexp(1, keepdim=True) + math.log(FLOOR)
+        spread = floor.repeat(1, len(classes))
+        columns = [classes.index(name) for name in self.class_names]
+        spread[:, columns] = own.maximum(floor)
+        return torch.cat(features), spread
+
+    def _features(self, found: Any, batch: Any) -> Tensor:
+        features = calls.as_rows(found, calls.count(batch), f"the head of {self}")
+        if not features.isfinite().all():
+            raise CefiError(f"the head of {self} gave NaN or infinite features")
+        return features
+
+    def _logits(self, found: Any, samples: int) -> Tensor:
+        what = f"the tail of {self}"
+        values = calls.as_rows(found, samples, what)
+        if (
+            values.shape[1] == 1 and len(self.classes) == 2
+        ):  # a binary model scores its second class
+            first = 1 - values if self.outputs == "probabilities" else torch.zeros_like(values)
+            values = torch.cat([first, values], dim=1)
+        if values.shape[1] != len(self.classes):
+            raise CefiError(f"{what} gave {values.shape[1]} scores for {len(self.classes)} classes")
+        sums_to_one = bool((values >= 0).all() and ((values.sum(1) - 1).abs() < 1e-3).all())
+        if self.outputs == "probabilities":
+            if not ((values >= 0) & (values <= 1 + 1e-3)).all():
+                raise CefiError(f"{what} gave values outside 0 to 1. Are they outputs='logits'?")
+            return values.clamp(min=FLOOR).log()
+        if not values.amax(1).isfinite().all():
+            raise CefiError(f"{what} gave NaN or infinite logits")
+        if sums_to_one and samples >= 8 and len(self.classes) > 1:
+            raise CefiError(f"{what} gave rows that sum to 1. Declare outputs='probabilities'.")
+        return values
+
+    def save(self, path: str | Path) -> None:
+        """Store this device's cooperative layers, and neither its own model nor its data."""
+        if not self.layers:
+            raise CefiError(f"{self} has no cooperative layers yet; fit a Federation first")
+        self.layers.save(Path(path))
+
+    def load(self, path: str | Path) -> None:
+        """Restore what `save` stored. A device that has layers takes none from another fit."""
+        layers = Layers.load(Path(path))
+        about = layers.about
+        if about.own_classes != self.class_names or about.name != self.name:
+            owner = f"device {about.name!r} with classes {about.own_classes}"
+            raise CefiError(f"{path} holds the layers of {owner}, not of {self}")
+        if self.layers and self.layers.about != about:
+            raise CefiError(f"{path} is from a different fit or device than the layers of {self}")
+        if layers.tuned_head:
+            layers.tuned(self.head)
+        self.layers = layers

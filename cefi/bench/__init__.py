@@ -1,0 +1,1 @@
+"""The benchmark: a suite is planned, run as jobs, collected and reported."""

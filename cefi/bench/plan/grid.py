@@ -1,0 +1,204 @@
+"""Expanding a suite's experiments into cells: one point of a grid each."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import Any, get_origin
+
+from cefi.bench.plan.analyses import ANALYSES
+from cefi.bench.plan.names import Names
+from cefi.bench.plan.suite import Experiment, Overrides, Suite
+from cefi.bench.plan.suite_file import merged
+from cefi.core import registry
+from cefi.core.errors import CefiError, unknown
+from cefi.core.recipes import METHODS, Recipe
+from cefi.core.settings import FROZEN_DEFAULTS, Settings
+from cefi.core.validation import Place, at, validate
+from cefi.data import catalogue
+
+MAX_CELLS = 20_000
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One method, or one ablation of it, within a cell."""
+
+    method: str
+    ablation: str
+    recipe: Recipe | None
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Cell:
+    experiment: str
+    dataset: str
+    shared_set: str
+    encoders: str
+    partition: str
+    devices: int
+    seed: int
+    sweep: str
+    evaluate_on: str
+    members: tuple[str, ...]
+    frozen: bool
+    settings: Settings
+    entries: tuple[Entry, ...]
+
+    def key(self) -> dict[str, Any]:
+        names = ("experiment", "dataset", "shared_set", "encoders", "partition", "devices", "seed")
+        return {name: getattr(self, name) for name in (*names, "sweep", "evaluate_on")}
+
+    def member(self, device: int) -> str:
+        return self.members[device % len(self.members)]
+
+
+def paper_settings(frozen: bool, *overrides: Mapping[str, Any]) -> Settings:
+    values: dict[str, Any] = FROZEN_DEFAULTS if frozen else {}
+    for override in overrides:
+        values = merged(values, override)
+    return Settings.model_validate(values)
+
+
+def cells(suite: Suite) -> list[Cell]:
+    names = Names(suite)
+    _check_definitions(suite)
+    common = _axes(suite.settings, ("settings",))
+    found: list[Cell] = []
+    for name, experiment in suite.experiments.items():
+        if not suite.only or name in suite.only:
+            with at("experiments", name):
+                found += _expand(name, experiment, common, names, MAX_CELLS - len(found))
+    return found
+
+
+def _check_definitions(suite: Suite) -> None:
+    for index, name in enumerate(suite.only or ()):
+        with at("only", index):
+            if name not in suite.experiments:
+                raise CefiError(unknown("experiment", name, suite.experiments))
+    # A familiar name in a table must mean what the reader expects.
+    taken = {"methods": METHODS, "datasets": catalogue.DATASETS, "encoders": registry.ENCODERS}
+    for kind, ours in {
+        **taken,
+        "setups": registry.SETUPS,
+        "partitions": catalogue.PARTITIONS,
+    }.items():
+        for name in getattr(suite, kind):
+            with at(kind, name):
+                if name in ours:
+                    raise CefiError(f"{name!r} is a built-in name; choose another")
+    for name, spec in suite.encoders.items():
+        with at("encoders", name, "library"):
+            registry.code("library", spec.library, registry.LIBRARIES)
+            if spec.library in registry.HUB_LIBRARIES and not (spec.model or spec.path):
+                raise CefiError("give the encoder a `model` or a `path`")
+
+
+def _axes(overrides: Overrides, place: Place) -> dict[tuple[str, str], list[Any]]:
+    """The values of each setting: one, or several for an axis."""
+    axes = {}
+    for group, values in overrides.items():
+        validate(Settings, {group: {}}, *place)
+        fields = type(getattr(Settings(), group)).model_fields
+        for key, value in values.items():
+            takes_list = key in fields and get_origin(fields[key].annotation) is tuple
+            is_axis = isinstance(value, list) and value and isinstance(value[0], list) == takes_list
+            axis = [
+                getattr(getattr(validate(Settings, {group: {key: item}}, *place), group), key)
+                for item in (value if is_axis else [value])
+            ]
+            with at(*place, group, key):
+                if len(set(axis)) < len(axis):
+                    raise CefiError("a value is listed twice")
+            axes[group, key] = axis
+    return axes
+
+
+def _expand(
+    name: str,
+    experiment: Experiment,
+    common: dict[tuple[str, str], list[Any]],
+    names: Names,
+    room: int,
+) -> Iterator[Cell]:
+    place = ("experiments", name)
+    axes = {**common, **_axes(experiment.settings, (*place, "settings"))}
+    shared_sets = experiment.shared_set or ("",)
+    grid = (experiment.dataset, shared_sets, experiment.encoders, experiment.partition)
+    if prod(map(len, [*grid, experiment.devices, experiment.seed, *axes.values()])) > room:
+        raise CefiError(f"the suite has more than {MAX_CELLS} cells; split it")
+    _check_names(experiment, names, place)
+
+    for dataset, shared_set, encoders, partition in product(*grid):
+        with at(*place, "encoders", experiment.encoders.index(encoders)):
+            members = names.setup(encoders, dataset)
+        frozen = names.encoder(members[0]) is not None
+        for devices, values in product(experiment.devices, product(*axes.values())):
+            with at(*place, "partition", experiment.partition.index(partition)):
+                names.partition(partition, dataset, devices)
+            overrides: Overrides = {}
+            swept = []
+            for (group, key), value in zip(axes, values, strict=True):
+                overrides.setdefault(group, {})[key] = value
+                if len(axes[group, key]) > 1:
+                    swept.append(f"{group}.{key}={value}")
+            entries = tuple(_entries(experiment, names, frozen, overrides, place))
+            for seed in experiment.seed:
+                yield Cell(
+                    name,
+                    dataset,
+                    shared_set or dataset,
+                    encoders,
+                    partition,
+                    devices,
+                    seed,
+                    "; ".join(swept),
+                    experiment.evaluate_on or names.suite.evaluate_on,
+                    members,
+                    frozen,
+                    paper_settings(frozen, overrides),
+                    entries,
+                )
+
+
+def _check_names(experiment: Experiment, names: Names, place: Place) -> None:
+    for key in ("dataset", "shared_set"):
+        for index, dataset in enumerate(getattr(experiment, key) or ()):
+            with at(*place, key, index):
+                names.dataset(dataset)
+    for index, rule in enumerate(experiment.rules):
+        with at(*place, "rules", index):
+            registry.code("rule", rule, registry.RULES)
+    for index, analysis in enumerate(experiment.analyses):
+        with at(*place, "analyses", index):
+            if analysis not in ANALYSES:
+                raise CefiError(unknown("analysis", analysis, ANALYSES))
+    with at(*place, "edge_encoder"):
+        if experiment.edge_encoder and not names.encoder(experiment.edge_encoder):
+            known = [*registry.ENCODERS, *names.suite.encoders]
+            raise CefiError(unknown("frozen encoder", experiment.edge_encoder, known))
+
+
+def _entries(
+    experiment: Experiment, names: Names, frozen: bool, overrides: Overrides, place: Place
+) -> Iterator[Entry]:
+    settings = paper_settings(frozen, overrides)
+    for index, method in enumerate(experiment.methods):
+        with at(*place, "methods", index):
+            yield Entry(method, "", names.recipe(method), settings)
+    for ablation, variant in experiment.variants.items():
+        inner = (*place, "variants", ablation)
+        with at(*inner, "method"):
+            recipe = names.recipe(variant.method)
+            if variant.parts and not recipe:
+                raise CefiError(f"{variant.method!r} has no parts to replace")
+        if recipe:
+            recipe = validate(Recipe, {**recipe.model_dump(), **variant.parts}, *inner, "parts")
+        validate(Settings, variant.settings, *inner, "settings")
+        with at(*inner, "settings"):
+            if fixed := {"data", "split", "partition"} & set(variant.settings):
+                raise CefiError(f"a variant keeps its cell's samples; sweep {min(fixed)!r} instead")
+        changed = paper_settings(frozen, overrides, variant.settings)
+        yield Entry(variant.method, ablation, recipe, changed)

@@ -1,0 +1,79 @@
+"""The schema of a suite file."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from cefi.bench.plan.placement import Placement
+from cefi.core import registry
+from cefi.core.encoder_spec import EncoderSpec
+from cefi.core.recipes import DEFAULT_METHODS, Recipe
+from cefi.core.settings import Group
+from cefi.data.spec import DatasetSpec
+
+T = TypeVar("T")
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
+    if not values:
+        raise ValueError("the list is empty")
+    for index, value in enumerate(values):
+        if value in values[:index]:
+            raise ValueError(f"{value!r} is listed twice")
+    return values
+
+
+Axis = Annotated[tuple[T, ...], BeforeValidator(_as_list), AfterValidator(_distinct)]
+Overrides = dict[str, dict[str, Any]]
+EvaluateOn = Literal["test", "dev"]
+
+
+class Variant(Group):
+    """An ablation: a method with some of its parts, or some settings, replaced."""
+
+    method: str = "cefi"
+    parts: dict[str, Any] = Field(default_factory=dict)
+    settings: Overrides = Field(default_factory=dict)
+
+
+class Experiment(Group):
+    """A grid. In `settings` too, a list of values is an axis."""
+
+    title: str = ""
+    dataset: Axis[str]
+    shared_set: Axis[str] | None = None
+    encoders: Axis[str] = ("scratch",)
+    partition: Axis[str]
+    devices: Axis[Annotated[int, Field(ge=2, le=1000)]] = (3,)
+    seed: Axis[Annotated[int, Field(ge=0)]] = (0,)
+    methods: Axis[str] = DEFAULT_METHODS
+    rules: Axis[str] = (*registry.PAPER_RULES, "variance_weighted", "oracle")
+    variants: dict[str, Variant] = Field(default_factory=dict)
+    analyses: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    edge_encoder: str | None = None
+    evaluate_on: EvaluateOn | None = None
+    settings: Overrides = Field(default_factory=dict)
+
+
+class Suite(Placement):
+    """docs/suites.md describes each key."""
+
+    suite: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+    experiments: Annotated[dict[str, Experiment], Field(min_length=1)]
+    only: Axis[str] | None = None
+    evaluate_on: EvaluateOn = "test"
+    settings: Overrides = Field(default_factory=dict)
+
+    datasets: dict[str, DatasetSpec] = Field(default_factory=dict)
+    encoders: dict[str, EncoderSpec] = Field(default_factory=dict)
+    setups: dict[str, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(default_factory=dict)
+    partitions: dict[str, str | list[list[int]]] = Field(default_factory=dict)
+    methods: dict[str, Recipe] = Field(default_factory=dict)
+
+    base_dir: str = "."
+    data_dir: str = "data"
+    plugin_path: Axis[str] = (".",)

@@ -1,0 +1,169 @@
+"""Tables and figures of the analyses: geometry, the bound, traffic and reconstruction."""
+
+import io
+from base64 import b64decode
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import seaborn as sns
+from matplotlib.lines import Line2D
+from PIL import Image
+
+from cefi.bench.report import published
+from cefi.bench.report.figure import MARKERS, Plot, panels, set_title
+from cefi.bench.report.table import Table
+from cefi.bench.report.wording import describe, name, size
+
+Analysis = dict[str, Any]
+MOST_IN_LEGEND = 20
+
+
+def _label(found: Analysis) -> str:
+    return f"{describe(found)}, seed {found['seed']}"
+
+
+def geometry(analyses: list[Analysis]) -> list[Table | Plot]:
+    table = Table(
+        "geometry",
+        "How well the devices' spaces agree",
+        "Retrieval is how often a sample's nearest neighbour in another device's space is the same "
+        "sample. Linear CKA ignores rotations. Both are means over pairs of devices.",
+        ["Cell", "Space", "Samples", "Retrieval", "CKA"],
+    )
+    plots = []
+    for index, found in enumerate(analyses, 1):
+        result = found["result"]
+        labels, classes = np.array(result["labels"]), result["class_names"]
+        colours = np.array(
+            sns.color_palette("tab10" if len(classes) <= 10 else "husl", len(classes))
+        )
+        figure, grid = panels(len(result["panels"]), 2.7, 3.0, 4)
+        for axes, (space, panel) in zip(grid, result["panels"].items(), strict=True):
+            for device, points in enumerate(np.array(panel["points"])):
+                marker = MARKERS[device % len(MARKERS)]
+                axes.scatter(
+                    points[:, 0],
+                    points[:, 1],
+                    s=7,
+                    c=colours[labels],
+                    marker=marker,
+                    linewidth=0,
+                    rasterized=True,
+                )
+            title = name(space)
+            if "cka" in panel:
+                numbers = [f"{panel['retrieval']:.3f}", f"{panel['cka']:.3f}"]
+                title += "\nretrieval {}, CKA {}".format(*numbers)
+                cell = table.marked(_label(found), [found["marks"]])
+                table.rows.append([cell, name(space), str(len(labels)), *numbers])
+            axes.set(xticks=[], yticks=[])
+            set_title(axes, title)
+        keys = [(f"device {k}", "grey", m) for k, m in enumerate(MARKERS[: found["devices"]])]
+        if len(classes) <= MOST_IN_LEGEND:
+            keys += [
+                (text[:30], colour, "o") for text, colour in zip(classes, colours, strict=True)
+            ]
+        handles = [Line2D([], [], color=c, marker=m, linestyle="") for _, c, m in keys]
+        figure.set_figwidth(figure.get_figwidth() + 2.5)
+        figure.legend(
+            handles, [k[0] for k in keys], loc="outside right upper", ncols=2, frameon=False
+        )
+        title = f"t-SNE (Figs. 6 and 12): {_label(found)}"
+        caption = (
+            "Colour is the class, and the marker the device. Narrower features are zero-padded."
+        )
+        plots.append(Plot(f"tsne-{index}", title, caption, figure, [found["marks"]]))
+    return [*plots, table]
+
+
+def bound(analyses: list[Analysis]) -> list[Table | Plot]:
+    columns = {
+        "epsilon": ("ε", ".2f"),
+        "mean_distance": ("Mean distance", ".2f"),
+        "lipschitz": ("L", ".2f"),
+        "meets_eq11": ("Meets Eq. 11", ".1%"),
+        "meets_eq11_per_sample": ("With its own distance", ".1%"),
+        "label_unchanged": ("Label unchanged", ".1%"),
+    }
+    table = Table(
+        "bound",
+        "The bound of Sec. III-F, measured",
+        "ε is the largest distance between two devices' embeddings of one sample, L the largest CO "
+        "layer's Lipschitz bound, and λ is 1/2. Shares are over samples and pairs of devices.",
+        ["Cell", *(title for title, _ in columns.values())],
+    )
+    for found in analyses:
+        numbers = [format(found["result"][key], form) for key, (_, form) in columns.items()]
+        table.rows.append([table.marked(_label(found), [found["marks"]]), *numbers])
+    return [table]
+
+
+def traffic(analyses: list[Analysis]) -> list[Table | Plot]:
+    quantities: dict[str, tuple[str, Callable[[float], str]]] = {
+        "epoch_bytes": ("Training, an epoch", size),
+        "converged_epoch": ("Epochs to converge", "{:.0f}".format),
+        "total_bytes": ("Training, to convergence", size),
+        "raw_query_bytes": ("A query, raw input", size),
+        "png_query_bytes": ("A query, PNG input", size),
+        "embedding_query_bytes": ("A query, consensus embedding", size),
+    }
+    table = Table(
+        "traffic",
+        "Communication (Table V)",
+        "From the channel's counters and real PNG sizes. Converged is the first epoch by which the "
+        "loss has made 99% of its fall from the first epoch to its lowest.",
+        ["Cell", "Quantity", "Ours", "Paper", "Difference"],
+    )
+    for found in analyses:
+        result = dict(found["result"])
+        result["total_bytes"] = result["epoch_bytes"] * result["converged_epoch"]
+        cell = table.marked(_label(found), [found["marks"]])
+        for key, (title, show) in quantities.items():
+            if key in result:
+                spread = f" ± {size(result[f'{key}_std'])}" if f"{key}_std" in result else ""
+                theirs = published.lookup(found, key)
+                beside = (
+                    [show(theirs.value), show(result[key] - theirs.value)] if theirs else ["", ""]
+                )
+                table.rows.append([cell, title, show(result[key]) + spread, *beside])
+                cell = ""
+    return [table.without_empty_columns()]
+
+
+def reconstruction(analyses: list[Analysis]) -> list[Table | Plot]:
+    table = Table(
+        "reconstruction",
+        "The reconstruction attack",
+        "A decoder learns from the shared set to turn device 1's features or embeddings back into "
+        "images, and is scored on the evaluation set. An attack has learnt something only if it "
+        "beats the mean image. The paper has RMSE 0.20 to 0.23 and SSIM under 0.17 on CIFAR-10.",
+        ["Cell", "From", "RMSE", "SSIM", "Epochs"],
+    )
+    plots = []
+    for index, found in enumerate(analyses, 1):
+        strips = {"Originals": found["result"]["originals"]}
+        for source, attack in found["result"]["attacks"].items():
+            numbers = [f"{attack['rmse']:.3f}", f"{attack['ssim']:.3f}"]
+            cell = table.marked(_label(found), [found["marks"]])
+            table.rows.append([cell, name(source), *numbers, str(attack.get("epochs", ""))])
+            strips["{}: RMSE {}, SSIM {}".format(name(source), *numbers)] = attack["png"]
+        figure, grid = panels(len(strips), 6, 1.0, 1)
+        for axes, (title, strip) in zip(grid, strips.items(), strict=True):
+            axes.imshow(
+                Image.open(io.BytesIO(b64decode(strip))).convert("RGB"), interpolation="none"
+            )
+            axes.set_axis_off()
+            set_title(axes, title, 80)
+        title = f"Reconstructions (Fig. 15): {_label(found)}"
+        caption = "Eight evaluation images drawn at random. The scores are over all of them."
+        plots.append(Plot(f"reconstruction-{index}", title, caption, figure, [found["marks"]]))
+    return [*plots, table]
+
+
+ANALYSES = {
+    "geometry": geometry,
+    "bound": bound,
+    "traffic": traffic,
+    "reconstruction": reconstruction,
+}

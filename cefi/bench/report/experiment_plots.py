@@ -1,0 +1,229 @@
+"""Figures of one experiment's metrics."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
+
+from cefi.bench.report.experiment_tables import COOPERATIVE, ablated, excluded_nothing
+from cefi.bench.report.figure import COLOURS, MARKERS, Plot, legend, panels, set_title
+from cefi.bench.report.results import CELL, PANEL, groups
+from cefi.bench.report.statistics import gains, select
+from cefi.bench.report.wording import describe, name
+
+CEFI_BARS = {"min_energy": COLOURS["cefi"], "soft_vote": "#8fb0e0", "oracle": "#d5e1f3"}
+SHARED_LIMIT = "split.shared_limit"
+MOST_PANELS, MOST_TICKS = 12, 30
+
+
+def _colour(method: str, methods: list[str]) -> Any:
+    return COLOURS.get(method, f"C{(9 - methods.index(method)) % 10}")
+
+
+def _plain(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["ablation"] == ""]
+
+
+def label_counts(counts: pd.DataFrame, rows: pd.DataFrame) -> list[Plot]:
+    """Encoders and settings do not change a partition, so each is drawn once."""
+    found = list(groups(counts, ["dataset", "partition", "devices"]))[:MOST_PANELS]
+    most = max(key["devices"] for key, _ in found)
+    figure, grid = panels(len(found), height=1.7 + 0.12 * min(most, 30))
+    for axes, (key, part) in zip(grid, found, strict=True):
+        part = next(groups(part, [*CELL, "seed"]))[1]
+        codes, classes = pd.factorize(part["class"])
+        area = min(220, 25_000 / max(len(classes), key["devices"]) ** 2)
+        axes.scatter(
+            codes, part["device"], area * part["samples"] / part["samples"].max(), linewidth=0
+        )
+        if len(classes) <= MOST_TICKS:
+            long = max(map(len, classes)) > 2
+            turn: dict[str, Any] = {"rotation": 45, "ha": "right"} if long else {}
+            axes.set_xticks(
+                range(len(classes)), [text[:20] for text in classes], fontsize=7, **turn
+            )
+        axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.set(ylabel="device", ylim=(key["devices"] - 0.5, -0.5))
+        set_title(axes, f"{name(key['dataset'])}, {name(key['partition'])}")
+    caption = "A dot's area is the number of private samples, for the first seed."
+    marks = [m for joined in rows["marks"].unique() for m in joined.split("; ") if "subset" in m]
+    return [Plot("labels", "Labels on each device (Fig. 4)", caption, figure, marks)]
+
+
+def _bar(axes: Axes, x: float, width: float, values: "pd.Series[float]", **style: Any) -> None:
+    """A bar for the mean, and a marker for each origin device."""
+    axes.bar(x, values.mean(), width, **style)
+    by_origin = values.groupby("origin").mean()
+    for origin, value in enumerate(by_origin):
+        marker = MARKERS[origin] if len(by_origin) <= len(MARKERS) else "."
+        axes.plot(x, value, marker, markersize=2.8, color="white", mec="black", mew=0.4)
+
+
+def bars(rows: pd.DataFrame) -> list[Plot]:
+    rows = _plain(rows)
+    rows = rows[~rows["sweep"].str.contains(SHARED_LIMIT, regex=False)]
+    methods, found = list(rows["method"].unique()), list(groups(rows, PANEL))
+    if not found:
+        return []
+    cefi_rules = [rule for rule in CEFI_BARS if len(select(rows, "cefi", rule))] or [""]
+    series = [(m, rule) for m in methods for rule in (cefi_rules if m == "cefi" else [""])]
+    figure, grid = panels(len(found), 7.5 if len(found) == 1 else 4.8)
+    width = 0.86 / len(series)
+    for axes, (key, panel) in zip(grid, found, strict=True):
+        cells = list(groups(panel, ["partition"]))
+        for x, (_, cell) in enumerate(cells):
+            for index, (method, rule) in enumerate(series):
+                if len(ours := select(cell, method, rule)):
+                    values = ours.set_index("origin")["accuracy"]
+                    label = name(method) + (f", {rule}" if rule else "")
+                    colour = CEFI_BARS.get(rule) or _colour(method, methods)
+                    _bar(
+                        axes,
+                        x - 0.43 + width * (index + 0.5),
+                        width,
+                        values,
+                        color=colour,
+                        label=label,
+                    )
+        axes.set_xticks(range(len(cells)), [name(cell["partition"]) for cell, _ in cells])
+        axes.set(ylim=(0, 1.02), ylabel="accuracy")
+        axes.grid(False, axis="x")
+        set_title(axes, describe(key))
+    legend(figure)
+    caption = (
+        "Bars are means over origin devices and seeds; markers are single origins. Input-sharing "
+        "FI and Edge Ensemble vote softly. The oracle reads the true label."
+    )
+    return [Plot("accuracy", "Accuracy beside the baselines", caption, figure, rows["marks"])]
+
+
+def against_solo(rows: pd.DataFrame) -> list[Plot]:
+    rows = _plain(rows[rows["partition"].str.startswith("dirichlet")])
+    found = [(key, cell) for key, cell in groups(rows, CELL) if len(select(cell, "solo"))]
+    if not found or not rows["method"].isin(COOPERATIVE).any():
+        return []
+    figure, grid = panels(len(found), 3, 3, 3)
+    for axes, (key, cell) in zip(grid, found, strict=True):
+        solo = select(cell, "solo")
+        axes.axline((0, 0), slope=1, color="grey", linewidth=0.8)
+        for method, marker in zip(COOPERATIVE, MARKERS, strict=False):
+            if len(both := solo.merge(select(cell, method), on=["seed", "origin"])):
+                points = both["accuracy_x"], both["accuracy_y"]
+                axes.scatter(*points, 16, marker=marker, color=COLOURS[method], label=name(method))
+        axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="Solo", ylabel="in cooperation", aspect=1)
+        set_title(axes, describe(key), 36)
+    legend(figure)
+    caption = "A point for each device and trial. Above the diagonal, cooperation helps."
+    title = "Each device alone and in cooperation (Figs. 8 and 11)"
+    return [Plot("against-solo", title, caption, figure, rows["marks"])]
+
+
+def ablation_bars(rows: pd.DataFrame) -> list[Plot]:
+    cells = [(key, [a for a in ablated(cell) if len(a[3])]) for key, cell in groups(rows, CELL)]
+    if not (found := [(key, variants) for key, variants in cells if variants]):
+        return []
+    figure, grid = panels(len(found), height=3.3)
+    for axes, (key, variants) in zip(grid, found, strict=True):
+        for x, (method, _, ours, base) in enumerate(variants):
+            if excluded_nothing(ours):
+                axes.text(x, 0, "not run", rotation=90, ha="center", va="bottom")
+            else:
+                _bar(axes, x, 0.6, gains(ours, base), color=COLOURS.get(method), label=name(method))
+        axes.set_xticks(range(len(variants)), [v[1] for v in variants], rotation=30, ha="right")
+        axes.axhline(0, color="black", linewidth=0.8)
+        axes.set(ylabel="change in accuracy", xlim=(-0.6, len(variants) - 0.4))
+        axes.grid(False, axis="x")
+        set_title(axes, describe(key))
+    legend(figure)
+    caption = "Differences from the unchanged method. Markers are single origin devices."
+    return [Plot("ablations", "Ablations (as in Fig. 14)", caption, figure, rows["marks"])]
+
+
+def _byte_axis(axes: Axes, label: str) -> None:
+    axes.set(xscale="log", xlabel=label, ylabel="accuracy")
+    axes.xaxis.set_major_formatter(EngFormatter("B"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+
+
+def against_bytes(rows: pd.DataFrame, rounds: pd.DataFrame) -> list[Plot]:
+    """For experiments that compare costs: those with a federated learner or the DS-FL baseline."""
+    rows = _plain(rows)
+    if rounds.empty and "ds_fl" not in set(rows["method"]):
+        return []
+    methods, found = list(rows["method"].unique()), list(groups(rows, CELL))[:MOST_PANELS]
+    figure, grid = panels(len(found))
+    for axes, (key, cell) in zip(grid, found, strict=True):
+        for method in methods:
+            ours = select(cell, method)
+            accuracy, sent = ours["accuracy"].mean(), ours["training_bytes"].mean()
+            style = {"color": _colour(method, methods), "label": name(method)}
+            if sent:
+                axes.plot(sent, accuracy, "o", **style)
+            elif len(ours):
+                axes.axhline(accuracy, linestyle="--", linewidth=1, **style)
+            if len(path := _path(rounds, ours)):
+                axes.plot(path["bytes"], path["accuracy"], color=style["color"], linewidth=1)
+        _byte_axis(axes, "bytes sent in training")
+        set_title(axes, describe(key))
+    legend(figure)
+    caption = (
+        "Dashed lines send nothing in training; solid lines follow a federated learner round by "
+        "round. Centralised sends the private samples themselves."
+    )
+    return [Plot("bytes", "Accuracy against bytes sent", caption, figure, rows["marks"])]
+
+
+def _path(rounds: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rounds of the runs in `rows`, averaged over seeds."""
+    keys = rows[[c for c in (*CELL, "method", "variant") if c != "sweep"]].drop_duplicates()
+    return rounds.merge(keys).groupby("round")[["accuracy", "bytes"]].mean()
+
+
+def against_rounds(rows: pd.DataFrame, rounds: pd.DataFrame) -> list[Plot]:
+    if rounds.empty:
+        return []
+    found = list(groups(_plain(rows), CELL))
+    figure, grid = panels(len(found))
+    for axes, (key, cell) in zip(grid, found, strict=True):
+        for method in cell["method"].unique():
+            ours = select(cell, method)
+            style: dict[str, Any] = {"color": COLOURS.get(method), "label": name(method)}
+            if len(path := _path(rounds, ours)):
+                axes.plot(path.index, path["accuracy"], **style)
+            elif method in ("solo", "centralised"):
+                axes.axhline(ours["accuracy"].mean(), linestyle="--", linewidth=1, **style)
+        axes.set(xlabel="round", ylabel="accuracy")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        set_title(axes, describe(key))
+    legend(figure)
+    caption = "The server model after each round, as the mean over seeds."
+    return [Plot("rounds", "Accuracy against rounds", caption, figure, rows["marks"])]
+
+
+def against_shared_size(rows: pd.DataFrame) -> list[Plot]:
+    rows = _plain(rows[rows["sweep"].str.contains(SHARED_LIMIT, regex=False)])
+    if rows.empty:
+        return []
+    others = rows["sweep"].str.replace(rf"(; )?{SHARED_LIMIT}=\w+", "", regex=True)
+    methods = list(rows["method"].unique())
+    found = list(groups(rows.assign(sweep=others.str.removeprefix("; ")), CELL))
+    figure, grid = panels(len(found))
+    for axes, (key, cell) in zip(grid, found, strict=True):
+        for method in methods:
+            means = select(cell, method).groupby("n_shared")["accuracy"].mean()
+            style = {"color": _colour(method, methods), "label": name(method)}
+            if len(means) == 1:
+                axes.axhline(means.iloc[0], linestyle="--", linewidth=1, **style)
+            else:
+                axes.plot(means.index, means, "o-", **style)
+        axes.set(xscale="log", xlabel="shared samples", ylabel="accuracy")
+        sizes = np.unique(cell["n_shared"])
+        axes.set_xticks(sizes, [str(count) for count in sizes])
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        set_title(axes, describe(key))
+    legend(figure)
+    caption = "The local models stay the same. Dashed methods do not use the shared set."
+    title = "Accuracy against the size of the shared set"
+    return [Plot("shared-size", title, caption, figure, rows["marks"])]

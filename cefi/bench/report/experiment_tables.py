@@ -1,0 +1,127 @@
+"""Tables of one experiment's metrics. A table with no rows is left out of the report."""
+
+import pandas as pd
+
+from cefi.bench.report import published
+from cefi.bench.report.results import CELL, PANEL, groups
+from cefi.bench.report.statistics import gains, over, paired, select
+from cefi.bench.report.summary_tables import SHARING
+from cefi.bench.report.table import Table
+from cefi.bench.report.wording import describe, name, size
+
+COOPERATIVE = ("cefi", "cefi_strict", "cefi_plus")
+
+
+def _beside(ours: float, theirs: published.Published | None, sign: str = "") -> list[str]:
+    if not theirs:
+        return ["", ""]
+    return [f"{theirs.value:{sign}.3f} ± {theirs.std:.3f}", f"{ours - theirs.value:+.3f}"]
+
+
+def rules(rows: pd.DataFrame) -> list[Table]:
+    tables = []
+    for index, (key, panel) in enumerate(groups(rows[rows["method"] == "cefi"], PANEL), 1):
+        cells = list(groups(panel, CELL))
+        table = Table(
+            f"rules-{index}",
+            f"CE-FI under each ensemble rule (Table II): {describe(key)}",
+            "Mean ± standard deviation over origin devices, each averaged over "
+            f"{panel['seed'].nunique()} seed(s). The oracle reads the true label.",
+            ["Rule"],
+        )
+        for cell, part in cells:
+            marks = part.loc[part["ablation"] == "", "marks"]
+            table.header += [table.marked(name(cell["partition"]), marks), "paper", "difference"]
+        for rule in panel.loc[panel["ablation"] == "", "rule"].unique():
+            row = [rule]
+            for cell, part in cells:
+                ours = select(part, "cefi", rule)
+                theirs = published.lookup(cell, rule)
+                row += [over(ours, "origin"), *_beside(ours["accuracy"].mean(), theirs)]
+            table.rows.append(row)
+        tables.append(table.without_empty_columns())
+    return tables
+
+
+def dirichlet_gains(rows: pd.DataFrame) -> list[Table]:
+    table = Table(
+        "gains",
+        "Gain over Solo under Dirichlet partitions (Tables III and IV)",
+        "Mean ± standard deviation over devices and trials, as the paper has it.",
+        ["Cell", "Trials", "CE-FI", "paper", "difference", *COOPERATIVE[1:]],
+    )
+    for key, cell in groups(rows[rows["partition"].str.startswith("dirichlet")], CELL):
+        found = [gains(select(cell, method), select(cell, "solo")) for method in COOPERATIVE]
+        texts = [f"{gain.mean():+.3f} ± {gain.std():.3f}" if len(gain) else "" for gain in found]
+        if any(texts):
+            theirs = published.lookup(key, "gain") if texts[0] else None
+            label = table.marked(describe(key), cell.loc[cell["ablation"] == "", "marks"])
+            beside = _beside(found[0].mean(), theirs, "+")
+            table.rows.append([label, str(cell["seed"].nunique()), texts[0], *beside, *texts[1:]])
+    return [table.without_empty_columns()]
+
+
+def costs(rows: pd.DataFrame) -> list[Table]:
+    table = Table(
+        "methods",
+        "Every method on the same split, with what it sends",
+        "Accuracy is the mean over origin devices, ± its standard deviation over seeds. Bytes are "
+        "totals over all devices. Federated learners report their last round's server model.",
+        ["Cell", "Method", "Rule", "Accuracy", "Macro F1", "Training", "A query", "Sends"],
+    )
+    for key, cell in groups(rows[rows["ablation"] == ""], CELL):
+        for index, method in enumerate(cell["method"].unique()):
+            if len(ours := select(cell, method)):
+                rule = ours["rule"].iloc[0]
+                table.rows.append(
+                    [
+                        "" if index else describe(key),
+                        table.marked(name(method), ours["marks"]),
+                        "" if rule == "none" else rule,
+                        over(ours, "seed"),
+                        f"{ours['macro_f1'].mean():.3f}",
+                        size(ours["training_bytes"].mean()),
+                        size(ours["query_bytes"].mean()),
+                        SHARING.get(method, [""])[-1],
+                    ]
+                )
+    return [table]
+
+
+def ablated(cell: pd.DataFrame) -> list[tuple[str, str, pd.DataFrame, pd.DataFrame]]:
+    """Each ablation's method, name and rows, with the unchanged method's rows."""
+    found = []
+    for key, _ in groups(cell[cell["ablation"] != ""], ["method", "ablation"]):
+        method, ablation = key["method"], key["ablation"]
+        found.append((method, ablation, select(cell, method, "", ablation), select(cell, method)))
+    return found
+
+
+def excluded_nothing(rows: pd.DataFrame) -> bool:
+    return bool((rows["excluded_share"] == 0).all())
+
+
+def ablations(rows: pd.DataFrame) -> list[Table]:
+    table = Table(
+        "ablations",
+        "Ablations",
+        "The difference from the unchanged method is paired, ± a 95% t-interval over seeds. "
+        "Excluded is the share of the shared set that OOD exclusion removed.",
+        ["Cell", "Method", "Variant", "Accuracy", "Difference", "Training", "A query", "Excluded"],
+    )
+    for key, cell in groups(rows, CELL):
+        for index, (method, ablation, ours, base) in enumerate(ablated(cell)):
+            share = ours["excluded_share"].mean()
+            numbers = [over(ours, "seed"), str(paired(ours, base) or "")]
+            table.rows.append(
+                [
+                    "" if index else describe(key),
+                    name(method),
+                    table.marked(ablation, ours["marks"]),
+                    *(["not run", ""] if excluded_nothing(ours) else numbers),
+                    size(ours["training_bytes"].mean()),
+                    size(ours["query_bytes"].mean()),
+                    "" if pd.isna(share) else f"{share:.0%}",
+                ]
+            )
+    return [table.without_empty_columns()]

@@ -1,0 +1,90 @@
+"""A figure with its caption, saved as PNG and PDF with its marks printed on it."""
+
+import io
+import textwrap
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+
+import matplotlib as mpl
+import seaborn as sns
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL import Image
+
+from cefi.bench.report.wording import all_marks
+from cefi.core.storage import writing
+
+MARKERS = "o^sDvP*X<>"
+_DEEP = sns.color_palette("deep")
+COLOURS = {
+    "solo": "#9a9a9a",
+    "centralised": "#2b2b2b",
+    "cefi": _DEEP[0],
+    "cefi_strict": _DEEP[1],
+    "cefi_plus": _DEEP[3],
+    "input_sharing": _DEEP[2],
+    "edge_ensemble": _DEEP[8],
+    "ds_fl": _DEEP[5],
+    "fed_et": _DEEP[4],
+    "fed_et_lambda0": _DEEP[6],
+    "fed_df": _DEEP[9],
+    "fed_avg": _DEEP[8],
+}
+
+
+def use_style() -> None:
+    sns.set_theme("paper", "whitegrid", rc={"axes.titlesize": 9, "legend.fontsize": 8})
+    # A class named `$x$` is text, not mathematics.
+    mpl.rcParams.update({"text.parse_math": False, "pdf.fonttype": 42})
+
+
+def panels(
+    count: int, width: float = 4.4, height: float = 2.9, columns: int = 2
+) -> tuple[Figure, list[Axes]]:
+    columns = min(columns, count)
+    rows = ceil(count / columns)
+    figure = Figure((max(6, width * columns), height * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def set_title(axes: Axes, text: str, width: int = 48) -> None:
+    axes.set_title("\n".join(textwrap.fill(line, width) for line in text.split("\n")))
+
+
+def legend(figure: Figure) -> None:
+    """One legend for all the panels, to their right."""
+    entries: dict[str, Artist] = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    if entries:
+        figure.set_figwidth(figure.get_figwidth() + 1.6)
+        figure.legend(entries.values(), list(entries), loc="outside right upper", frameon=False)
+
+
+@dataclass
+class Plot:
+    slug: str
+    title: str
+    caption: str
+    figure: Figure
+    marks: Iterable[str] = ()
+
+    def write(self, folder: Path) -> None:
+        if note := all_marks(self.marks):
+            text = textwrap.fill(f"Marks: {note}", int(self.figure.get_figwidth() * 18))
+            self.figure.text(0.01, -0.01, text, va="top", fontsize=7, color="#8a4b00")
+        with writing(folder / f"{self.slug}.pdf") as file:
+            undated = {"CreationDate": None}
+            self.figure.savefig(file, format="pdf", dpi=120, bbox_inches="tight", metadata=undated)
+        drawn = io.BytesIO()
+        self.figure.savefig(drawn, format="png", dpi=120, bbox_inches="tight")
+        picture = Image.open(drawn).convert("RGB")
+        # A palette shrinks the page, which embeds every figure, but it would falsify photographs.
+        if not any(axes.images for axes in self.figure.axes):
+            picture = picture.quantize(method=Image.Quantize.MAXCOVERAGE)
+        with writing(folder / f"{self.slug}.png") as file:
+            picture.save(file, "PNG", optimize=True)

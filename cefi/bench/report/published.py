@@ -1,0 +1,41 @@
+"""The paper's Tables II to V. They are shown beside ours, and take no part in any computation."""
+
+import csv
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from cefi.core.paths import bundled
+
+
+@dataclass(frozen=True)
+class Published:
+    table: str
+    value: float
+    std: float | None
+
+
+@cache
+def _numbers() -> dict[tuple[str, ...], Published]:
+    with bundled("config/published.csv").open(newline="") as file:
+        return {
+            tuple(
+                row[c] for c in ("dataset", "encoders", "partition", "devices", "quantity")
+            ): Published(
+                row["table"], float(row["value"]), float(row["std"]) if row["std"] else None
+            )
+            for row in csv.DictReader(file)
+        }
+
+
+def lookup(cell: Mapping[str, Any], quantity: str) -> Published | None:
+    """Set-ups named `stand_in...` are shown, marked, beside the paper's pretrained ones."""
+    if cell["shared_set"] != cell["dataset"]:
+        return None
+    stands_in = cell["encoders"].startswith("stand_in")
+    for encoders in ("heterogeneous", "unified") if stands_in else (cell["encoders"],):
+        key = (cell["dataset"], encoders, cell["partition"], str(cell["devices"]), quantity)
+        if found := _numbers().get(key):
+            return found
+    return None

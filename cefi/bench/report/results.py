@@ -1,0 +1,132 @@
+"""Reading results folders, and merging those of runs made apart."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cefi.bench.results import records
+from cefi.core.errors import CefiError
+from cefi.core.storage import read_json
+
+# Rows that agree in these columns are the same cell but for the seed.
+CELL = ["experiment", "dataset", "shared_set", "encoders", "partition", "devices", "sweep"]
+PANEL = [column for column in CELL if column != "partition"]
+NEEDED = ("metrics", "label_counts", "rounds")
+
+
+@dataclass(frozen=True)
+class Results:
+    suites: list[str]
+    titles: dict[str, str]
+    metrics: pd.DataFrame
+    label_counts: pd.DataFrame
+    rounds: pd.DataFrame
+    analyses: list[dict[str, Any]]
+    datasets: dict[str, Any]
+    environments: list[dict[str, Any]]
+    missing: list[dict[str, Any]]
+
+    def of(self, experiment: str) -> pd.DataFrame:
+        return self.metrics[self.metrics["experiment"] == experiment]
+
+    def analysed(self, name: str, experiment: str | None = None) -> list[dict[str, Any]]:
+        return [
+            found
+            for found in self.analyses
+            if found["analysis"] == name and experiment in (None, found["experiment"])
+        ]
+
+
+def groups(
+    rows: pd.DataFrame, columns: Sequence[str]
+) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+    """In the order of the suite, which is the order of the rows."""
+    for values, part in rows.groupby(list(columns), sort=False):
+        yield dict(zip(columns, values, strict=True)), part
+
+
+def read_table(folder: Path, name: str) -> pd.DataFrame:
+    path, columns = folder / f"{name}.csv", records.TABLES[name]
+    try:
+        table = pd.read_csv(path, dtype=str, keep_default_na=False)
+        if absent := [column for column in columns if column not in table]:
+            raise ValueError(f"its first line, split at commas, names no column {absent[0]!r}")
+        table = table[columns]
+        for column in columns:
+            if column in records.TEXT_COLUMNS:
+                table[column] = table[column].map(records.unguarded)
+            else:
+                table[column] = pd.to_numeric(table[column].replace("", None))
+    except (OSError, ValueError) as error:
+        raise CefiError(f"{path} is missing or is not as cefi wrote it: {error}") from error
+    return table
+
+
+def load(folders: Sequence[Path]) -> Results:
+    abouts = [read_about(folder) for folder in folders]
+    tables = {name: [read_table(folder, name) for folder in folders] for name in NEEDED}
+    metrics = pd.concat(tables["metrics"], ignore_index=True)
+    if len(twice := metrics[metrics.duplicated(records.KEY)]):
+        key = ", ".join(f"{column}={twice.iloc[0][column]}" for column in records.KEY)
+        raise CefiError(f"two rows of metrics have one key: {key}. Give each cell once.")
+    if len(
+        mixed := [key for key, part in groups(metrics, CELL) if part["evaluate_on"].nunique() > 1]
+    ):
+        raise CefiError(f"{mixed[0]['experiment']} mixes dev and test scores. Report them apart.")
+
+    analyses = [found for folder in folders for found in read_json(folder / "analyses.json")]
+    gaps = [gap for about in abouts for gap in about["missing"]]
+    missing = still_missing(gaps, metrics[[*CELL, "seed"]].to_dict("records"), analyses)
+    return Results(
+        list(dict.fromkeys(about["suite"] for about in abouts)),
+        {name: title for about in abouts for name, title in about["titles"].items()},
+        _marked_incomplete(metrics, missing),
+        pd.concat(tables["label_counts"], ignore_index=True),
+        pd.concat(tables["rounds"], ignore_index=True),
+        analyses,
+        {name: data for about in abouts for name, data in about["datasets"].items()},
+        [found for about in abouts for found in about["environments"]],
+        missing,
+    )
+
+
+def read_about(folder: Path) -> dict[str, Any]:
+    if not (folder / "provenance.json").is_file():
+        raise CefiError(f"{folder} is no suite's results folder, such as results/quick")
+    about: dict[str, Any] = read_json(folder / "provenance.json")
+    if about.get("format") != records.FORMAT:
+        raise CefiError(
+            f"{folder} has format {about.get('format')}, and this release reads "
+            f"{records.FORMAT}. Upgrade cefi."
+        )
+    return about
+
+
+def still_missing(
+    gaps: list[dict[str, Any]],
+    scored: Iterable[Mapping[Any, Any]],
+    analyses: list[dict[str, Any]],
+) -> list[dict[str, Any]]:
+    """What one run lacks, another may have."""
+
+    def key(row: Mapping[str, Any], what: str) -> tuple[str, ...]:
+        return (*(str(row[column]) for column in [*CELL, "seed"]), what)
+
+    done = {key(row, "scores") for row in scored} | {key(a, a["analysis"]) for a in analyses}
+    keyed = {key(gap, gap["what"]): gap for gap in gaps}
+    return [gap for found, gap in keyed.items() if found not in done]
+
+
+def _marked_incomplete(metrics: pd.DataFrame, missing: list[dict[str, Any]]) -> pd.DataFrame:
+    """A mean over fewer seeds than were planned says so wherever it appears."""
+    for gap in missing:
+        if gap["what"] == "scores":
+            rows = (metrics[CELL] == pd.Series({column: gap[column] for column in CELL})).all(
+                axis=1
+            )
+            marks = metrics.loc[rows, "marks"] + f"; seed {gap['seed']} is missing"
+            metrics.loc[rows, "marks"] = marks.str.removeprefix("; ")
+    return metrics

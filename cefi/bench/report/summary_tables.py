@@ -1,0 +1,115 @@
+"""Tables over the whole suite: the headline, our presets against the paper's method, sharing."""
+
+from cefi.bench.report import published
+from cefi.bench.report.results import CELL, Results, groups
+from cefi.bench.report.statistics import best_rule, mean, paired, select
+from cefi.bench.report.table import Table
+from cefi.bench.report.wording import describe, name
+from cefi.core.recipes import RECIPES
+from cefi.core.registry import PAPER_RULES
+
+TOLERANCE = 0.01
+
+# Raw inputs, parameters, a common encoder, own labelled data after local training, what is sent.
+SHARING = {
+    "solo": ("no", "no", "no", "no", "nothing"),
+    "input_sharing": ("yes", "no", "no", "no", "each query's input; logits"),
+    "edge_ensemble": ("no", "the encoder's", "yes", "no", "each query's features; logits"),
+    "centralised": ("yes", "no", "no", "yes", "all private samples and labels"),
+    "cefi": ("no", "no", "no", "no", "embeddings and their gradients; logits"),
+    "cefi_strict": ("no", "no", "no", "no", "embeddings; class counts; shared-set scores; logits"),
+    "cefi_plus": ("no", "no", "no", "yes", "class counts; shared-set density ratios"),
+    "ds_fl": ("no", "no", "no", "yes", "class counts; shared-set scores"),
+    "fed_et": ("no", "yes", "no", "yes", "small models' weights, every round"),
+    "fed_et_lambda0": ("no", "yes", "no", "yes", "small models' weights, every round"),
+    "fed_df": ("no", "yes", "no", "yes", "small models' weights, every round"),
+    "fed_avg": ("no", "yes", "yes", "yes", "the large model's weights, every round"),
+}
+
+
+def _add_once(table: Table, row: list[str]) -> None:
+    """Experiments may share a cell. A row that says nothing new is left out."""
+    for earlier in table.rows:
+        if all(new in ("", old) for new, old in zip(row, earlier, strict=True)):
+            return
+    table.rows.append(row)
+
+
+def headline(results: Results) -> Table:
+    metrics = results.metrics
+    others = [m for m in metrics["method"].unique() if m not in SHARING]
+    after = ["cefi_strict", "cefi_plus", *others, "centralised"]
+    table = Table(
+        "headline",
+        "Accuracy, as the mean over origin devices and seeds",
+        "CE-FI is the paper's method, under its default rule (minimum energy) and under the best "
+        "of its rules with hindsight. The paper's own figure is for its best rule.",
+        ["Cell", "Seeds", "Solo", "Paper", "CE-FI", "CE-FI best", *map(name, after)],
+    )
+    for key, rows in groups(metrics[metrics["ablation"] == ""], CELL):
+        theirs = [found.value for rule in PAPER_RULES if (found := published.lookup(key, rule))]
+        shown = rows[rows["method"].isin(["solo", "cefi", *after])]
+        row = [
+            table.marked(describe(key), shown["marks"]),
+            str(rows["seed"].nunique()),
+            mean(select(rows, "solo")),
+            f"{max(theirs):.3f}" if theirs else "",
+            mean(select(rows, "cefi")),
+            mean(best_rule(rows)),
+            *(mean(select(rows, method)) for method in after),
+        ]
+        _add_once(table, row)
+    return table.without_empty_columns()
+
+
+def differences(results: Results) -> Table:
+    table = Table(
+        "differences",
+        "Paired differences in accuracy",
+        "Differences are taken within a seed and an origin, and averaged over origins. ± is a 95% "
+        "t-interval over seeds; one seed gives none. The last column lists every cell where "
+        f"cefi_plus is more than {TOLERANCE} below CE-FI's best rule.",
+        [
+            *("Cell", "CE-FI − Solo", "cefi_strict − CE-FI best", "cefi_plus − CE-FI best"),
+            *("cefi_plus − DS-FL-style", "cefi_plus − Centralised", "cefi_plus falls short"),
+        ],
+    )
+    for key, rows in groups(results.metrics, CELL):
+        best, plus = best_rule(rows), select(rows, "cefi_plus")
+        found = [
+            paired(select(rows, "cefi"), select(rows, "solo")),
+            paired(select(rows, "cefi_strict"), best),
+            paired(plus, best),
+            paired(plus, select(rows, "ds_fl")),
+            paired(plus, select(rows, "centralised")),
+        ]
+        verdict = "" if not found[2] else "yes" if found[2].mean < -TOLERANCE else "no"
+        shown = rows[(rows["ablation"] == "") & rows["method"].isin(RECIPES)]
+        cell = table.marked(describe(key), shown["marks"])
+        if any(found):
+            _add_once(table, [cell, *(str(difference or "") for difference in found), verdict])
+    return table.without_empty_columns()
+
+
+def sharing() -> Table:
+    return Table(
+        "sharing",
+        "What each method shares (Table I)",
+        "The last but one column says whether a device reads its labelled data again after it has "
+        "trained its local model.",
+        ["Method", "Raw inputs", "Parameters", "Common encoder", "Own labels again", "Sends"],
+        [[name(method), *facts] for method, facts in SHARING.items()],
+    )
+
+
+def missing(results: Results) -> Table:
+    return Table(
+        "missing",
+        "Missing results",
+        "These were planned but have not finished. A mean that lacks a seed is marked.",
+        ["Experiment", "Cell", "Seed", "What", "First unfinished job"],
+        [
+            [gap["experiment"], describe(gap), str(gap["seed"]), gap["what"], gap["job"]]
+            for gap in results.missing
+        ],
+    )

@@ -1,0 +1,67 @@
+"""How names and quantities are written for a reader."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from cefi.data.catalogue import DIRICHLET
+
+NAMES = {
+    "solo": "Solo",
+    "input_sharing": "Input-sharing FI",
+    "edge_ensemble": "Edge Ensemble",
+    "centralised": "Centralised",
+    "cefi": "CE-FI",
+    "ds_fl": "DS-FL-style",
+    "fed_et": "Fed-ET",
+    "fed_et_lambda0": "Fed-ET, λ = 0",
+    "fed_df": "FedDF-style",
+    "fed_avg": "FedAvg",
+    "random": "random",
+    "mnist": "MNIST",
+    "fashion_mnist": "Fashion-MNIST",
+    "cifar10": "CIFAR-10",
+    "cifar100": "CIFAR-100",
+    "uci_har": "UCI-HAR",
+    "imdb": "IMDB",
+    "anchored_15": "Anchored-15",
+    **{word: word.title() for word in ("mild", "moderate", "skewed", "disjoint", "balanced")},
+    "one_device": "One device's features",
+    "features": "Features",
+    "contrastive": "Consensus embedding",
+    "gcca": "Closed-form embedding",
+    "mean_image": "The mean image",
+}
+
+
+def name(word: object) -> str:
+    if match := DIRICHLET.fullmatch(str(word)):
+        return f"Dirichlet {match[2]}" + (" (fine)" if match[1] else "")
+    return NAMES.get(str(word), str(word))
+
+
+def describe(key: Mapping[str, Any]) -> str:
+    """A cell, or a panel of cells, such as "UCI-HAR, Mild, 5 devices"."""
+    shifted = key["shared_set"] != key["dataset"]
+    parts = [
+        name(key["dataset"]),
+        key["encoders"] != "scratch" and key["encoders"],
+        shifted and f"shared set {name(key['shared_set'])}",
+        "partition" in key and name(key["partition"]),
+        key["devices"] != 3 and f"{key['devices']} devices",
+        key.get("sweep"),
+    ]
+    return ", ".join(str(part) for part in parts if part)
+
+
+def size(count: float) -> str:
+    """Bytes in decimal units, as the paper has them."""
+    for unit, digits, factor in (("GB", 2, 1e9), ("MB", 1, 1e6), ("KB", 1, 1e3)):
+        if abs(count) >= factor:
+            return f"{count / factor:.{digits}f} {unit}"
+    return f"{count:.0f} B"
+
+
+def all_marks(marks: Iterable[str]) -> str:
+    """Each mark once, out of strings that each join several."""
+    single = (mark for joined in dict.fromkeys(marks) for mark in joined.split("; ") if mark)
+    return "; ".join(dict.fromkeys(single))

@@ -1,0 +1,162 @@
+"""Gathers a suite's finished jobs into `results/SUITE`, and lists those that have not finished."""
+
+import shutil
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from cefi.bench.plan.job import Job, canonical, slug
+from cefi.bench.plan.plan import Plan, PlannedCell
+from cefi.bench.results import records
+from cefi.bench.results.departures import cell_marks, changed, entry_marks
+from cefi.bench.stages.task import Record, read_record
+from cefi.core.errors import CefiError
+from cefi.core.storage import read_arrays, write_arrays, write_json
+from cefi.data import catalogue
+
+
+def collect(plan: Plan, out: Path) -> None:
+    collector = Collector(plan, out)
+    shutil.rmtree(out / "predictions", ignore_errors=True)
+    for planned in plan.cells:
+        collector.add_cell(planned)
+    collector.write()
+
+
+class Collector:
+    def __init__(self, plan: Plan, out: Path) -> None:
+        self.plan, self.out = plan, out
+        self.tables: dict[str, list[Record]] = defaultdict(list)
+        self.analyses: list[Record] = []
+        self.missing: list[Record] = []
+        self.datasets: dict[str, Record] = {}
+        self.record = cache(lambda job: read_record(Path(job.folder)))
+        self._finished: dict[str, bool] = {}
+
+    def finished(self, job: Job) -> bool:
+        """A record that is older than one upstream of it is left from an earlier run."""
+        if job.name not in self._finished:
+            own = Path(job.record)
+            self._finished[job.name] = own.exists() and all(
+                self.finished(parent) and Path(parent.record).stat().st_mtime <= own.stat().st_mtime
+                for parent in job.parents
+            )
+        return self._finished[job.name]
+
+    def add_cell(self, planned: PlannedCell) -> None:
+        key = planned.cell.key()
+        for job in (planned.score, *planned.analyses):
+            analysis = job.settings.get("analysis")
+            if not self.finished(job):
+                first = next(early for early in job.lineage(set()) if not self.finished(early))
+                self.missing.append({**key, "what": analysis or "scores", "job": first.folder})
+            elif analysis:
+                groups = ["local", "ce", *(g for g in ("attack", "geometry") if g in job.settings)]
+                marks = changed(planned.cell.settings, planned.cell.frozen, groups)
+                about = {"analysis": analysis, "marks": "; ".join(self._marks(planned) + marks)}
+                self.analyses.append({**key, **about, "result": self.record(job)["result"]})
+            else:
+                self._add_scores(planned)
+
+    def _marks(self, planned: PlannedCell) -> list[str]:
+        marks = cell_marks(planned.cell, self.plan.names)
+        for job in planned.score.lineage(set()):
+            if job.stage == "dataset":
+                data, published = self.record(job), catalogue.DATASETS.get(job.label)
+                if data["is_limited"] or (published and tuple(data["size"]) != published.size):
+                    marks.insert(0, "{} subset of {} + {}".format(job.label, *data["size"]))
+        return marks
+
+    def _add_scores(self, planned: PlannedCell) -> None:
+        cell, score = planned.cell, planned.score
+        data, split, partition = (
+            self.record(score.upstream[role][0]) for role in ("dataset", "split", "partition")
+        )
+        names, counts, sizes = data["class_names"], partition["class_counts"], split["sizes"]
+        self.datasets[cell.dataset] = {k: data[k] for k in ("modality", "size", "shape", "notes")}
+        self.tables["label_counts"] += [
+            {**cell.key(), "device": device, "class": name, "samples": samples}
+            for device, own in enumerate(counts)
+            for name, samples in zip(names, own, strict=True)
+        ]
+        cached = read_arrays(Path(score.folder) / "predictions.npz")
+        predictions = {name: cached[name] for name in ("rows", "labels")}
+        marks = self._marks(planned)
+
+        for index, found in enumerate(self.record(score)["entries"]):
+            entry = cell.entries[index]
+            variant = "; ".join(filter(None, [entry.ablation, cell.sweep]))
+            key = {**cell.key(), "method": entry.method, "variant": variant}
+            is_edge = entry.method == "edge_ensemble"
+            own_marks = [f"common encoder {planned.edge_encoder}"] if is_edge else []
+            about = {
+                "ablation": entry.ablation,
+                "marks": "; ".join(marks + entry_marks(cell, entry) + own_marks),
+                "n_evaluation": sizes["evaluation"],
+                "n_shared": found.get("shared", sizes["shared"]),
+                "training_bytes": sum(found["ledger"].values()),
+                "query_bytes": found["query_bytes"],
+            }
+            for row in found["rows"]:
+                origin, excluded = row["origin"], found.get("excluded")
+                own = {
+                    "n_private": sum(counts[origin]),
+                    "excluded_share": excluded and excluded[origin],
+                }
+                self.tables["metrics"].append({**key, **about, **row, **own})
+                self.tables["per_class"] += [
+                    {**key, **row, "class": name, "accuracy": accuracy}
+                    for name, accuracy in zip(names, row["classes"], strict=True)
+                ]
+                name = "/".join(filter(None, [entry.method, entry.ablation, row["rule"]]))
+                predictions[name] = cached[f"{index}/{row['rule']}"]
+            self.tables["traffic"] += [
+                {**key, "kind": kind, "bytes": sent} for kind, sent in found["ledger"].items()
+            ]
+            self.tables["rounds"] += [
+                {**key, "round": number, "accuracy": accuracy, "bytes": sent}
+                for number, (accuracy, sent) in enumerate(found.get("rounds", []), 1)
+            ]
+        file = f"{slug(cell.experiment)}-{score.name}.npz"
+        about_cell = {"cell": canonical(cell.key())}
+        write_arrays(self.out / "predictions" / file, predictions | about_cell, compress=True)
+
+    def write(self) -> None:
+        keys = [tuple(row[column] for column in records.KEY) for row in self.tables["metrics"]]
+        if len(set(keys)) < len(keys):
+            twice = next(key for key in keys if keys.count(key) > 1)
+            raise CefiError(
+                f"two rows of metrics have the key {dict(zip(records.KEY, twice, strict=True))}"
+            )
+
+        environments: dict[str, Any] = {}
+        for job in filter(self.finished, self.plan.jobs.values()):
+            record, which = self.record(job), {"stage": job.stage, "job": job.name}
+            environments[canonical(record["provenance"])] = record["provenance"]
+            commit = record["provenance"]["commit"]
+            self.tables["timings"].append({**which, "seconds": record["seconds"], "commit": commit})
+            self.tables["curves"] += [
+                {**which, "model": model, "epoch": epoch, **losses}
+                for model, curve in record.get("curves", {}).items()
+                for epoch, losses in enumerate(curve, 1)
+            ]
+
+        suite = self.plan.suite
+        resolved = {
+            cell.cell.experiment: cell.cell.settings.model_dump() for cell in self.plan.cells
+        }
+        write_json(self.out / "config.json", {**suite.model_dump(), "resolved_settings": resolved})
+        write_json(self.out / "analyses.json", self.analyses, indent=None)
+        about = {
+            "format": records.FORMAT,
+            "suite": suite.suite,
+            "titles": {name: suite.experiments[name].title for name in resolved},
+            "datasets": self.datasets,
+            "environments": list(environments.values()),
+            "missing": self.missing,
+        }
+        write_json(self.out / "provenance.json", about)
+        # The metrics go last, since Snakemake takes them for the whole folder.
+        for name in reversed(records.TABLES):
+            records.write_table(self.out, name, self.tables[name])

@@ -1,0 +1,172 @@
+"""Joins the results folders of runs made apart into one. It needs none of their caches."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cefi.bench.plan.job import canonical
+from cefi.bench.report.results import read_about, read_table, still_missing
+from cefi.bench.results import records
+from cefi.core.errors import CefiError
+from cefi.core.storage import read_array, read_json, write_json, write_text, writing
+
+Row = dict[str, Any]
+OPTIONAL = ("per_class", "curves", "timings")  # large, or not needed for a report
+DEFINITIONS = ("datasets", "encoders", "setups", "partitions", "methods")
+CELL = [*records.CELL, "sweep"]
+
+
+@dataclass
+class Shard:
+    """A results folder, of which only `experiments` count."""
+
+    folder: Path
+    about: Row
+    config: Row
+    experiments: list[str]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Shard":
+        about = read_about(folder)
+        return cls(folder, about, read_json(folder / "config.json"), list(about["titles"]))
+
+    def definition(self, experiment: str) -> Row:
+        own = self.config["experiments"][experiment]
+        inherited = {
+            "evaluate_on": own["evaluate_on"] or self.config["evaluate_on"],
+            "suite_settings": self.config["settings"],
+        }
+        # The seeds may differ, so that more of them can be run later.
+        return {**own, **inherited, "seed": None, "title": None}
+
+    def cells(self) -> set[tuple[str, ...]]:
+        return {tuple(records.unguarded(row[c]) for c in CELL) for row in self.table("metrics")}
+
+    def own(self, rows: Iterable[Row]) -> list[Row]:
+        return [row for row in rows if row["experiment"] in self.experiments]
+
+    def table(self, name: str) -> list[Row]:
+        """As text, so that every digit stays as it was written."""
+        path = self.folder / f"{name}.csv"
+        if name in OPTIONAL and not path.exists():
+            return []
+        read_table(self.folder, name)  # refuses a damaged file
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            rows = list(csv.DictReader(file))
+        return [row for row in rows if "job" in row or _experiment(row) in self.experiments]
+
+    def predictions(self) -> dict[Path, bool]:
+        """Each file, and whether it counts."""
+        return {
+            path: json.loads(str(read_array(path, "cell")))["experiment"] in self.experiments
+            for path in sorted((self.folder / "predictions").glob("*.npz"))
+        }
+
+
+def merge(folders: Sequence[Path], out: Path, replace: bool = False) -> None:
+    """With `replace`, an experiment is taken from the last folder that has it."""
+    shards = [Shard.read(folder) for folder in folders]
+    here = next((shard for shard in shards if shard.folder.resolve() == out.resolve()), None)
+    if not here and out.exists() and any(out.iterdir()):
+        raise CefiError(f"{out} is not empty. Name it among the folders to merge, or a new one.")
+    for index, shard in enumerate(shards):
+        for later in shards[index + 1 :]:
+            if replace:
+                shard.experiments = [e for e in shard.experiments if e not in later.experiments]
+            _check_apart(shard, later)
+
+    # All is read before anything is written, since `out` may be one of the folders.
+    config = _config(shards)
+    tables = {name: _table(shards, name, config["only"]) for name in records.TABLES}
+    analyses = [row for s in shards for row in s.own(read_json(s.folder / "analyses.json"))]
+    about = _about(shards, config["only"], tables["metrics"], analyses)
+    predictions = {path: kept for shard in shards for path, kept in shard.predictions().items()}
+
+    for path in here.predictions() if here else ():
+        if not predictions.pop(path):
+            path.unlink()
+    for path in filter(predictions.get, predictions):
+        with writing(out / "predictions" / path.name) as file:
+            file.write(path.read_bytes())
+    write_json(out / "config.json", config)
+    write_json(out / "analyses.json", analyses, indent=None)
+    write_json(out / "provenance.json", about)
+    for name in reversed(records.TABLES):
+        text = io.StringIO()
+        writer = csv.DictWriter(text, records.TABLES[name], "", "ignore", lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(tables[name])
+        write_text(out / f"{name}.csv", text.getvalue())
+
+
+def _experiment(row: Row) -> str:
+    return records.unguarded(row["experiment"])
+
+
+def _check_apart(first: Shard, second: Shard) -> None:
+    both = f"{first.folder} and {second.folder}"
+    remedy = "Add --replace to keep only the later run of it."
+    # A data set's path may differ between machines.
+    redefined = any(
+        second.config[key].get(name, value) != value
+        for key in DEFINITIONS
+        for name, value in first.config[key].items()
+        if key != "datasets"
+    )
+    for name in sorted(set(first.experiments) & set(second.experiments)):
+        if redefined or first.definition(name) != second.definition(name):
+            raise CefiError(f"{both} define the experiment {name!r} differently. {remedy}")
+    if twice := first.cells() & second.cells():
+        raise CefiError(f"{both} both hold a cell of the experiment {min(twice)[0]!r}. {remedy}")
+
+
+def _config(shards: list[Shard]) -> Row:
+    """The last folder's suite, with each experiment as it was run."""
+    config = {**shards[-1].config, "suite": shards[0].config["suite"]}
+    for key in DEFINITIONS:
+        config[key] = {name: value for s in shards for name, value in s.config[key].items()}
+    run: Row = {}
+    for shard in shards:
+        for name in shard.experiments:
+            own = shard.config["experiments"][name]
+            seeds = [*run[name]["seed"], *own["seed"]] if name in run else own["seed"]
+            split = shard.definition(name)["evaluate_on"]
+            own_split = own["evaluate_on"] if split == config["evaluate_on"] else split
+            run[name] = {**own, "seed": list(dict.fromkeys(seeds)), "evaluate_on": own_split}
+    config["experiments"] = config["experiments"] | run
+    config["only"] = [name for name in config["experiments"] if name in run]
+    resolved = {name: s.config["resolved_settings"][name] for s in shards for name in s.experiments}
+    return {**config, "resolved_settings": {name: resolved[name] for name in config["only"]}}
+
+
+def _table(shards: list[Shard], name: str, order: list[str]) -> list[Row]:
+    parts = [shard.table(name) for shard in shards]
+    if "job" not in records.TABLES[name]:
+        rows = (row for part in parts for row in part)
+        return sorted(rows, key=lambda row: order.index(_experiment(row)))
+    last = {_job_run(row): i for i, part in enumerate(parts) for row in part}
+    return [row for i, part in enumerate(parts) for row in part if last[_job_run(row)] == i]
+
+
+def _job_run(row: Row) -> tuple[str, str, str | None]:
+    """Shards may share a job. Its runs at two commits can differ, so `timings` lists both."""
+    return row["stage"], row["job"], row.get("commit")
+
+
+def _about(shards: list[Shard], order: list[str], metrics: list[Row], analyses: list[Row]) -> Row:
+    titles = {name: s.about["titles"][name] for s in shards for name in s.experiments}
+    environments = {canonical(run): run for s in shards for run in s.about["environments"]}
+    scored = [{column: records.unguarded(row[column]) for column in CELL} for row in metrics]
+    gaps = [gap for shard in shards for gap in shard.own(shard.about["missing"])]
+    return {
+        "format": records.FORMAT,
+        "suite": shards[0].about["suite"],
+        "titles": {name: titles[name] for name in order},
+        "datasets": {name: data for s in shards for name, data in s.about["datasets"].items()},
+        "environments": list(environments.values()),
+        "missing": still_missing(gaps, scored, analyses),
+    }

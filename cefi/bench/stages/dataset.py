@@ -1,0 +1,72 @@
+"""Reads a data set into arrays, makes a test split where it has none, and applies the limits."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from cefi.bench.stages.task import Record, Task
+from cefi.bench.workflow.commands import source_files
+from cefi.core.errors import CefiError
+from cefi.core.imports import resolve
+from cefi.core.seeds import derive
+from cefi.core.storage import write_arrays
+from cefi.data.dataset import Dataset
+from cefi.data.partitions.split import stratified
+from cefi.data.spec import DatasetSpec
+
+TEST_FRACTION = 0.2
+
+
+def run(task: Task) -> Record:
+    data = _read(task)
+    notes, is_test = list(data.notes), data.is_test
+    if is_test is None:
+        fraction = (task.values["options"] or {}).get("test_fraction", TEST_FRACTION)
+        is_test = stratified(data.labels, fraction, np.random.default_rng(derive(0, "test")))
+        notes.append(f"No test split is given, so a stratified {fraction:.0%} is held out.")
+    is_test = is_test.astype(bool)
+
+    kept = np.ones(len(is_test), bool)
+    limits = task.settings.data
+    for part, limit in ((~is_test, limits.train_limit), (is_test, limits.test_limit)):
+        if limit and limit < part.sum():
+            rng = np.random.default_rng(derive(0, "limit"))
+            kept[part] = ~stratified(data.labels[part], 1 - limit / part.sum(), rng)
+
+    labels = data.labels.astype(np.int64)
+    inputs = data.inputs.astype(np.float32) if data.inputs.dtype.kind == "f" else data.inputs
+    columns = {
+        "inputs": inputs,
+        "labels": labels,
+        "is_test": is_test,
+        "fine_labels": labels if data.fine_labels is None else data.fine_labels.astype(np.int64),
+        **({} if data.groups is None else {"groups": data.groups}),
+    }
+    write_arrays(task.folder / "arrays.npz", {name: rows[kept] for name, rows in columns.items()})
+    for note in data.notes:
+        print(f"Note on the data: {note}", file=sys.stderr)
+    return {
+        "modality": data.modality,
+        "class_names": [str(name) for name in data.class_names],
+        "shape": inputs.shape[1:],
+        "sample_bytes": inputs[0].nbytes,
+        "size": [int((kept & ~is_test).sum()), int((kept & is_test).sum())],
+        "is_limited": not kept.all(),
+        "has_fine_labels": data.fine_labels is not None,
+        "has_groups": data.groups is not None,
+        "notes": notes,
+    }
+
+
+def _read(task: Task) -> Dataset:
+    reader, source = resolve(task.values["reader"]), task.record("fetch")["settings"]
+    if task.values["options"] is None:
+        data = reader(source_files(source))
+    else:
+        spec = DatasetSpec(path=source["path"], **task.values["options"])
+        arguments = [Path(spec.path)] if spec.path else []
+        data = reader(*arguments) if spec.loader else reader(*arguments, spec)
+    if not isinstance(data, Dataset):
+        raise CefiError(f"{task.values['reader']} gave a {type(data).__name__}, not a cefi.Dataset")
+    return data

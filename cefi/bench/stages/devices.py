@@ -1,0 +1,64 @@
+"""Loading what one device holds: its rows, its inputs and its local model."""
+
+from functools import cached_property
+from typing import Any
+
+from torch import Tensor
+
+from cefi.bench.stages.chunks import read_rows
+from cefi.bench.stages.task import Task, settings_of
+from cefi.core.errors import CefiError
+from cefi.core.imports import resolve
+from cefi.core.registry import DEFAULT_HEADS, HEADS
+from cefi.core.storage import Array
+from cefi.models.local import HeadBuilder, LocalModel
+from cefi.models.training import load_states, seeded
+
+
+class Holdings:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.data = task.record("dataset")
+        self.classes = len(self.data["class_names"])
+
+    @cached_property
+    def raw(self) -> Array:
+        return self.task.array("dataset", "inputs")
+
+    def rows(self, device: int) -> Array:
+        """The device's private rows; all the private rows where there is no partition."""
+        if self.task.all("partition"):
+            return self.task.array("partition", f"device_{device}")
+        return self.task.array("split", "private")
+
+    def inputs(self, device: int, rows: Array) -> Tensor:
+        """What the device's head takes: its frozen encoder's features, or the raw samples."""
+        encoded = self.task.all("encode")
+        return self.task.tensor(read_rows(encoded[device], rows) if encoded else self.raw[rows])
+
+    def labelled(self, device: int) -> tuple[Tensor, Tensor]:
+        rows = self.rows(device)
+        return self.inputs(device, rows), self.task.tensor(
+            self.task.array("dataset", "labels")[rows]
+        )
+
+    def head(self, path: str) -> HeadBuilder:
+        modality = self.data["modality"]
+        for name, head in HEADS.items():
+            if head.builder == path and modality not in head.modalities:
+                raise CefiError(f"the head {name!r} cannot take {modality} data")
+        builder: HeadBuilder = resolve(
+            HEADS[DEFAULT_HEADS[modality]].builder if path == "scratch" else path
+        )
+        return builder
+
+    def new_model(self, device: int, own: Tensor, values: dict[str, Any]) -> LocalModel:
+        """An untrained model, by the settings `values` of a `local` job."""
+        head = self.head(values["heads"][device])
+        with seeded(values["seed"], "local", device):
+            return LocalModel(head, own, self.classes, settings_of(values).model)
+
+    def trained_model(self, device: int, own: Tensor) -> LocalModel:
+        model = self.new_model(device, own, self.task.record("local")["settings"])
+        model.load_state_dict(load_states(self.task.one("local") / f"model_{device}.npz")["model"])
+        return model.eval()

@@ -1,0 +1,57 @@
+"""Passes every sample of a data set through a frozen encoder, once, in resumable chunks."""
+
+from pathlib import Path
+
+import torch
+from torch import nn
+from tqdm import tqdm
+
+from cefi.bench.stages.chunks import CHUNK, chunk_file
+from cefi.bench.stages.task import Record, Task
+from cefi.core.encoder_spec import EncoderSpec
+from cefi.core.errors import CefiError
+from cefi.core.imports import resolve
+from cefi.core.seeds import derive
+from cefi.core.storage import write_arrays
+
+BATCH = {"cpu": 4, "cuda": 256}  # on a CPU, a small batch stays in the cache
+
+
+def run(task: Task) -> Record:
+    spec, device = EncoderSpec.model_validate(task.values["encoder"]), task.processor
+    is_ours = task.values["builder"].startswith("cefi.")
+    inputs = torch.from_numpy(task.array("dataset", "inputs"))
+    if is_ours and (inputs.dtype != torch.uint8 or inputs.dim() != 4 or inputs.shape[1] in (2, 4)):
+        raise CefiError("frozen encoders take grey or RGB images with values from 0 to 255")
+    weights = Path(task.record("weights")["path"]) if task.all("weights") else None
+    if weights and not weights.is_dir():
+        raise CefiError(f"{weights} is gone. Delete {task.one('weights')} to fetch it again.")
+    torch.manual_seed(derive(0, "encoder", spec.model))
+    encoder = resolve(task.values["builder"])(spec, weights)
+    if isinstance(encoder, nn.Module):
+        encoder.to(device).eval()
+
+    on_gpu = device.type == "cuda"
+    half = torch.float16 if on_gpu and not torch.cuda.is_bf16_supported(False) else torch.bfloat16
+    chunks = inputs.split(CHUNK)
+    for index, chunk in enumerate(tqdm(chunks, task.folder.name, delay=30, mininterval=30)):
+        if not chunk_file(task.scratch, index).exists():
+            with torch.inference_mode(), torch.autocast(device.type, half, enabled=on_gpu):
+                batches = [encoder(batch.to(device)) for batch in chunk.split(BATCH[device.type])]
+            features = torch.cat([torch.as_tensor(batch) for batch in batches]).float().cpu()
+            if features.dim() != 2 or not features.isfinite().all():
+                raise CefiError(f"{spec.model or spec.library} did not give finite features [N, D]")
+            write_arrays(chunk_file(task.scratch, index), {"features": features.numpy()})
+
+    # Links, not moves: a kill before the record is written must find every chunk again.
+    for index in range(len(chunks)):
+        _publish(chunk_file(task.scratch, index), chunk_file(task.folder, index))
+    return {}
+
+
+def _publish(chunk: Path, target: Path) -> None:
+    target.unlink(missing_ok=True)
+    try:
+        target.hardlink_to(chunk)
+    except OSError:
+        chunk.replace(target)

@@ -1,0 +1,76 @@
+"""What a stage is handed: its settings, its folder, and the folders upstream of it."""
+
+import hashlib
+import shutil
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cefi.bench.plan.job import FORMAT, RECORD
+from cefi.core.errors import CefiError
+from cefi.core.settings import Settings
+from cefi.core.storage import Array, read_array, read_json
+
+if TYPE_CHECKING:
+    import torch
+
+Record = dict[str, Any]
+
+
+def read_record(folder: Path) -> Record:
+    record: Record = read_json(folder / RECORD)
+    if record.get("format") != FORMAT:
+        raise CefiError(
+            f"{folder} has format {record.get('format')}, and this release reads {FORMAT}. "
+            "Upgrade cefi, or delete the folder to rebuild it."
+        )
+    return record
+
+
+def settings_of(values: dict[str, Any]) -> Settings:
+    return Settings.model_validate({k: v for k, v in values.items() if k in Settings.model_fields})
+
+
+class Task:
+    def __init__(self, description: Record, device: str = "cpu", jobs_per_gpu: int = 1) -> None:
+        self.description = description
+        self.values: dict[str, Any] = description["settings"]
+        self.settings = settings_of(self.values)
+        self.seed: int = self.values.get("seed", 0)
+        self.folder = Path(description["folder"])
+        self.scratch_root = self.folder / "unfinished"
+        self._placement = (device, jobs_per_gpu)
+
+    def all(self, role: str) -> list[Path]:
+        return [Path(folder) for folder in self.description["upstream"].get(role, [])]
+
+    def one(self, role: str) -> Path:
+        return self.all(role)[0]
+
+    def record(self, role: str) -> Record:
+        return read_record(self.one(role))
+
+    def array(self, role: str, name: str) -> Array:
+        return read_array(self.one(role) / "arrays.npz", name)
+
+    @cached_property
+    def scratch(self) -> Path:
+        """A folder for checkpoints. It outlives a kill, but not a change of code or of inputs."""
+        folders = [folder for role in self.description["upstream"] for folder in self.all(role)]
+        state = [self.description["code"], *((f / RECORD).stat().st_mtime_ns for f in folders)]
+        scratch = self.scratch_root / hashlib.sha256(repr(state).encode()).hexdigest()[:12]
+        if not scratch.exists():
+            shutil.rmtree(self.scratch_root, ignore_errors=True)
+            scratch.mkdir(parents=True)
+        return scratch
+
+    @cached_property
+    def processor(self) -> "torch.device":
+        from cefi.core.hardware import choose
+
+        return choose(*self._placement)
+
+    def tensor(self, array: Array) -> "torch.Tensor":
+        import torch
+
+        return torch.from_numpy(array).to(self.processor)

@@ -1,0 +1,1 @@
+"""What Snakemake's rules call: commands, resources, and the process of a job."""

@@ -1,0 +1,65 @@
+"""Where jobs run: what they ask of a scheduler, their environments, and how they are launched."""
+
+import os
+import shlex
+import sys
+from math import ceil
+from pathlib import Path
+
+from cefi.bench.plan.plan import Plan
+from cefi.bench.workflow.commands import Wildcards
+from cefi.core.paths import bundled
+
+# Host memory: a base in MB, and KB for each sample of the data set.
+MEMORY = {"dataset": (1500, 20), "encode": (5000, 10), "score": (1500, 10)}
+TORCH_MEMORY = (3000, 40)
+# MB for each device, in the stages that hold all the devices' features and models at once.
+DEVICE_MEMORY = {"align": 25, "cooperate": 25}
+# Samples of a `cnn` that one core trains on in a minute, with a wide margin; and a GPU's gain.
+SAMPLES_A_MINUTE, GPU_GAIN = 100_000, 20
+MAX_FIRST_MINUTES = 24 * 60
+CUDA_VERSION = "13.0"  # of the builds that envs/train-cuda.yaml names
+
+
+class Demands:
+    def __init__(self, plan: Plan, use_conda: bool) -> None:
+        self.plan, suite = plan, plan.suite
+        self.threads = suite.threads
+        self.gpus = int(suite.device != "cpu") if suite.request_gpus is None else suite.request_gpus
+        self.python = "python" if use_conda else sys.executable
+
+    def shell_prefix(self) -> str:
+        """Defines the shell function `launch`. Braces are doubled, since Snakemake formats it."""
+        suite = self.plan.suite
+        # -P keeps the launcher's own folder off the module path.
+        words = [
+            self.python,
+            "-P",
+            str(Path(__file__).with_name("launch.py")),
+            "--device",
+            suite.device,
+        ]
+        words += ["--jobs-per-gpu", str(suite.jobs_per_gpu)]
+        words += [f"--plugins={path}" for path in self.plan.plugin_path]
+        prefix = f'set -euo pipefail; launch() {{ {shlex.join(words)} "$@"; }}; '
+        return prefix.replace("{", "{{").replace("}", "}}")
+
+    def environments(self, on_cluster: bool) -> tuple[str, str]:
+        """The conda environments for training and for reporting."""
+        device, train = self.plan.suite.device, "train"
+        if device == "cuda" or (on_cluster and device == "auto"):
+            os.environ.setdefault("CONDA_OVERRIDE_CUDA", CUDA_VERSION)
+            train = "train-cuda"
+        return str(bundled(f"envs/{train}.yaml")), str(bundled("envs/report.yaml"))
+
+    def mem_mb(self, wildcards: Wildcards, attempt: int) -> int:
+        job = self.plan.jobs[wildcards.job]
+        base, per_sample = MEMORY.get(job.stage, TORCH_MEMORY)
+        devices = job.devices * DEVICE_MEMORY.get(job.stage, 0)
+        return attempt * (base + devices + job.samples * per_sample // 1000)
+
+    def runtime(self, wildcards: Wildcards, attempt: int) -> int:
+        job = self.plan.jobs[wildcards.job]
+        gain = GPU_GAIN if self.gpus and self.plan.suite.device != "cpu" else 1
+        minutes = 10 + ceil(job.samples * job.cost / SAMPLES_A_MINUTE / gain)
+        return attempt * min(minutes, MAX_FIRST_MINUTES)

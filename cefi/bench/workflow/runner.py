@@ -1,0 +1,96 @@
+"""One process of the workflow: a stage's job, the collection of a suite, or its report."""
+
+import argparse
+import gc
+import json
+import os
+import shutil
+import sys
+import time
+import traceback
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from cefi.core.errors import CefiError
+from cefi.core.locks import exclusive
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("action", choices=["job", "collect", "report"])
+    parser.add_argument("operands", nargs="+")
+    parser.add_argument("--log", type=Path, required=True)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--jobs-per-gpu", type=int, default=1)
+    parser.add_argument("--plugins", action="append", default=[])
+    args = parser.parse_args()
+
+    # Before numpy and torch load, which is when they read these.
+    for pool in ("OMP", "MKL", "OPENBLAS", "NUMEXPR"):
+        os.environ[f"{pool}_NUM_THREADS"] = str(args.threads)
+    sys.path += [str(Path(path).resolve()) for path in args.plugins]
+
+    try:
+        {"job": _job, "collect": _collect, "report": _report}[args.action](args)
+    except Exception as error:
+        cause = str(error) if isinstance(error, CefiError | OSError) else traceback.format_exc()
+        print(f"\nError in {args.log.stem}: {cause}\n", file=sys.stderr)
+        _log(args.log, f"{cause}\n")
+        return 1
+    _log(args.log, "")
+    return 0
+
+
+def _log(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
+    except OSError as error:  # a full disk, most likely; the cause is on the terminal already
+        print(f"cannot write {path}: {error.strerror}", file=sys.stderr)
+
+
+def _job(args: argparse.Namespace) -> None:
+    description = json.loads(args.operands[0])
+    # What torch's import makes lives for good, and searching it for garbage costs a second a job.
+    gc.disable()
+    import_module(f"cefi.bench.stages.{description['stage']}")
+    gc.freeze()
+    gc.enable()
+    run_job(description, args.device, args.jobs_per_gpu, args.threads)
+
+
+def run_job(description: dict[str, Any], device: str, jobs_per_gpu: int, threads: int) -> None:
+    from cefi.bench.plan.job import FORMAT, RECORD
+    from cefi.bench.stages.task import Task
+    from cefi.bench.workflow.provenance import describe
+    from cefi.core.storage import write_json
+
+    task = Task(description, device, jobs_per_gpu)
+    task.folder.mkdir(parents=True, exist_ok=True)
+    # A job of a killed run may still be alive.
+    with exclusive(task.folder / ".lock"):
+        stage = import_module(f"cefi.bench.stages.{description['stage']}")
+        started = time.perf_counter()
+        record = stage.run(task)
+        seconds = round(time.perf_counter() - started, 2)
+        about = {"format": FORMAT, "settings": description["settings"], "seconds": seconds}
+        write_json(task.folder / RECORD, {**about, "provenance": describe(threads), **record})
+        shutil.rmtree(task.scratch_root, ignore_errors=True)
+
+
+def _collect(args: argparse.Namespace) -> None:
+    from cefi.bench.plan.plan import Plan
+    from cefi.bench.plan.suite import Suite
+    from cefi.bench.results.collect import collect
+
+    description, out = args.operands
+    collect(Plan(Suite.model_validate(json.loads(description)["suite"])), Path(out))
+
+
+def _report(args: argparse.Namespace) -> None:
+    from cefi.bench.report.build import build_report
+
+    *results, out = map(Path, args.operands)
+    build_report(results, out)

@@ -1,0 +1,27 @@
+"""What a run says when it ends: the headline table, and where the report is."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from cefi.bench.workflow.commands import Commands
+
+
+def announce(commands: Commands) -> None:
+    """Silent where the run's target was not the report."""
+    headline, page = Path(commands.reports, "headline.txt"), Path(commands.reports, "index.html")
+    if headline.exists():
+        print(f"\n{headline.read_text('utf-8')}\nReport: {page.resolve()}", flush=True)
+
+
+def report_what_finished(commands: Commands, snakefile: str, flags: Sequence[str]) -> None:
+    """After a failure under --keep-going. A second Snakemake, so that conda is honoured."""
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as suite:
+        json.dump(commands.plan.suite.model_dump(mode="json"), suite)
+        suite.flush()
+        command = [sys.executable, "-P", "-m", "snakemake", "partial_report", "--quiet", "all"]
+        command += ["--snakefile", snakefile, "--configfile", suite.name, "--cores", "1"]
+        subprocess.run([*command, "--nolock", "--ri", "--force", *flags], check=False)

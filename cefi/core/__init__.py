@@ -1,0 +1,1 @@
+"""What every layer needs: errors, seeds, storage, settings, names and hardware."""

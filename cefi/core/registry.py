@@ -1,0 +1,126 @@
+"""Built-in heads, encoders, parts and rules. Each is an import path, so a name loads no torch."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from cefi.core.encoder_spec import EncoderSpec
+from cefi.core.errors import CefiError, unknown
+
+IMPORT_PATH = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
+
+
+@dataclass(frozen=True)
+class Head:
+    """`cost` is a sample's training time relative to `cnn`, for what a job asks of a scheduler."""
+
+    builder: str
+    modalities: tuple[str, ...]
+    cost: float = 1
+
+
+HEADS = {
+    "cnn": Head("cefi.models.heads:cnn", ("image",)),
+    "mlp": Head("cefi.models.heads:mlp", ("vector", "image", "series")),
+    "conv_gru": Head("cefi.models.heads:ConvGru", ("series",), 2),
+    "lstm": Head("cefi.models.heads:Lstm", ("text",), 10),
+    "resnet8": Head("cefi.models.deep_heads:resnet8", ("image",), 4),
+    "resnet18": Head("cefi.models.deep_heads:resnet18", ("image",), 100),
+    "vgg_small": Head("cefi.models.deep_heads:vgg_small", ("image",), 5),
+    "vgg19": Head("cefi.models.deep_heads:vgg19", ("image",), 80),
+}
+DEFAULT_HEADS = {"image": "cnn", "series": "conv_gru", "text": "lstm", "vector": "mlp"}
+
+LIBRARIES = {
+    "timm": "cefi.models.encoders:from_timm",
+    "open_clip": "cefi.models.encoders:from_open_clip",
+    "transformers": "cefi.models.encoders:from_transformers",
+    "random": "cefi.models.encoders:random_features",
+}
+HUB_LIBRARIES = ("timm", "open_clip", "transformers")
+
+ENCODERS = {
+    "vit_supervised": EncoderSpec(
+        library="transformers",
+        model="google/vit-base-patch16-224",
+        revision="3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3",
+    ),
+    "vit_clip": EncoderSpec(
+        library="open_clip",
+        model="timm/vit_base_patch16_clip_224.openai",
+        revision="977e3dd0ec55ab8da155f2fbeb6b5f54948b6e3d",
+    ),
+    "vit_dinov3": EncoderSpec(
+        library="transformers",
+        model="facebook/dinov3-vitb16-pretrain-lvd1689m",
+        revision="5931719e67bbdb9737e363e781fb0c67687896bc",
+    ),
+    "resnet50": EncoderSpec(
+        library="timm",
+        model="timm/resnet50.a1_in1k",
+        revision="767268603ca0cb0bfe326fa87277f19c419566ef",
+    ),
+    "convnextv2": EncoderSpec(
+        library="timm",
+        model="timm/convnextv2_base.fcmae_ft_in22k_in1k",
+        revision="9e250ed8f88b436472d2b24af26f82a8aa8c719d",
+    ),
+    "dinov2_small": EncoderSpec(
+        library="transformers",
+        model="facebook/dinov2-small",
+        revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
+        stand_in=True,
+    ),
+    **{
+        f"random_{letter}": EncoderSpec(library="random", model=letter, stand_in=True)
+        for letter in "abc"
+    },
+}
+SETUPS = {
+    "unified": ("vit_supervised", "vit_clip", "vit_dinov3"),
+    "heterogeneous": ("vit_supervised", "resnet50", "convnextv2"),
+    "stand_in": ("vit_supervised", "resnet50", "dinov2_small"),
+    "random": ("random_a", "random_b", "random_c"),
+}
+
+ALIGNMENTS = {"contrastive": "cefi.methods.contrastive:align", "gcca": "cefi.methods.gcca:align"}
+TEACHERS = {
+    "local": "cefi.methods.distillation:LOCAL",
+    "local_thorough": "cefi.methods.distillation:LOCAL_THOROUGH",
+    "ratio": "cefi.methods.ratios:RATIO",
+}
+OUTPUTS = {
+    "per_device": "cefi.methods.per_device:train",
+    "pooled": "cefi.methods.pooled:train",
+    "own_tail": "cefi.methods.pooled:train_own_tails",
+}
+PAPER_RULES = (
+    "random",
+    "hard_vote",
+    "soft_vote",
+    "logit_mean",
+    "max_softmax",
+    "min_entropy",
+    "min_energy",
+)
+RULES = {
+    **{
+        name: f"cefi.methods.rules:{name}" for name in (*PAPER_RULES, "variance_weighted", "oracle")
+    },
+    **{name: f"cefi.methods.count_rules:{name}" for name in ("count_vote", "calibrated", "ratio")},
+}
+# What devices must tell each other for a rule. A user's own rule is taken to need both.
+RULE_NEEDS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(RULES, ()),
+    **dict.fromkeys(("count_vote", "ratio"), ("class_counts",)),
+    "calibrated": ("class_counts", "scores"),
+}
+
+
+def code(kind: str, name: str, registry: Mapping[str, str]) -> str:
+    """The import path of a registered name, or the name itself if it is an import path."""
+    if name in registry:
+        return registry[name]
+    if IMPORT_PATH.fullmatch(name):
+        return name
+    raise CefiError(unknown(kind, name, registry))

@@ -1,0 +1,54 @@
+"""Errors that know their place in a suite, and the schema's errors put that way."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from cefi.core.errors import CefiError, unknown
+
+Place = tuple[str | int, ...]
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class LocatedError(CefiError):
+    def __init__(self, place: Place, message: str) -> None:
+        super().__init__(message)
+        self.place = place
+
+
+@contextmanager
+def at(*place: str | int) -> Iterator[None]:
+    """Give errors raised inside a place, unless they have one."""
+    try:
+        yield
+    except LocatedError:
+        raise
+    except CefiError as error:
+        raise LocatedError(place, str(error)) from error
+
+
+def validate(model: type[Model], value: Any, *place: str | int) -> Model:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        # A misspelt key also makes a required one missing. The misspelling is the cause.
+        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        inner = first["loc"]
+        if first["type"] == "extra_forbidden":
+            message = unknown("key", inner[-1], _keys(model, inner[:-1]))
+        elif first["type"] == "missing":
+            message = "this key is required"
+        elif first["type"] == "value_error":
+            message = first["msg"].removeprefix("Value error, ")
+        else:
+            message = f"{first['msg']}, not {first['input']!r}"
+        raise LocatedError((*place, *inner), message) from error
+
+
+def _keys(model: Any, place: Place) -> list[str]:
+    for step in place:
+        is_model = hasattr(model, "model_fields")
+        model = model.model_fields[step].annotation if is_model else get_args(model)[-1]
+    return list(model.model_fields)

@@ -1,0 +1,77 @@
+"""The published data sets and the built-in partitions, by name."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from cefi.data import sources
+
+
+@dataclass(frozen=True)
+class Published:
+    """Attributes:
+    size: training and test samples of the whole set. Fewer are marked as a subset.
+    head: the head that `scratch` means.
+    partitions: where this set departs from `PARTITIONS`; None forbids one.
+    """
+
+    reader: str
+    source: sources.Source
+    modality: str
+    classes: int
+    size: tuple[int, int]
+    head: str
+    stand_in: bool = False
+    partitions: Mapping[str, Mapping[str, Any] | None] = field(default_factory=dict)
+
+
+def _layout(name: str, function: str = "by_layout") -> dict[str, Any]:
+    return {
+        "function": f"cefi.data.partitions.assign:{function}",
+        "layout": f"cefi.data.partitions.layouts:{name}",
+    }
+
+
+PARTITIONS: dict[str, dict[str, Any]] = {
+    **{name: _layout(name) for name in ("mild", "moderate", "skewed", "disjoint")},
+    "anchored_15": {"function": "cefi.data.partitions.by_size:anchored"},
+    "balanced": {"function": "cefi.data.partitions.by_size:balanced"},
+}
+DIRICHLET = re.compile(r"dirichlet(_fine)?_(\d+\.?\d*(?:e[-+]?\d+)?)")
+DIRICHLET_EXAMPLES = ("dirichlet_0.1", "dirichlet_0.5", "dirichlet_fine_0.1")
+FINE_PER_COARSE = 5
+
+_DIGITS = (sources.BUNDLED, "image", 10, (1438, 359), "cnn", True)
+_IDX = ("image", 10, (60_000, 10_000), "cnn")
+_CIFAR = ((50_000, 10_000), "resnet18")
+DATASETS = {
+    "digits": Published("cefi.data.digits:read_digits", *_DIGITS),
+    "turned_digits": Published("cefi.data.digits:read_turned_digits", *_DIGITS),
+    "mnist": Published("cefi.data.mnist:read_mnist", sources.MNIST, *_IDX),
+    "fashion_mnist": Published("cefi.data.mnist:read_fashion_mnist", sources.FASHION_MNIST, *_IDX),
+    "cifar10": Published("cefi.data.cifar:read_cifar10", sources.CIFAR10, "image", 10, *_CIFAR),
+    "cifar100": Published(
+        "cefi.data.cifar:read_cifar100",
+        sources.CIFAR100,
+        "image",
+        20,
+        *_CIFAR,
+        partitions={
+            **{name: _layout(name, "by_fine_layout") for name in ("mild", "moderate", "disjoint")},
+            "skewed": None,
+        },
+    ),
+    "uci_har": Published(
+        "cefi.data.uci_har:read_uci_har", sources.UCI_HAR, "series", 6, (7352, 2947), "conv_gru"
+    ),
+    "imdb": Published(
+        "cefi.data.imdb:read_imdb",
+        sources.IMDB,
+        "text",
+        27,
+        (54_214, 54_200),
+        "lstm",
+        partitions={"disjoint": {"function": "cefi.data.partitions.by_size:disjoint"}},
+    ),
+}

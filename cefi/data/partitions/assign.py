@@ -1,0 +1,89 @@
+"""Partitions of private samples: `(request) -> owner[N]`, the device that holds each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cefi.core.errors import CefiError
+from cefi.core.imports import resolve
+from cefi.core.settings import PartitionSettings
+from cefi.core.storage import Array
+from cefi.data.partitions import layouts
+
+
+@dataclass(frozen=True)
+class Request:
+    labels: Array
+    classes: int
+    devices: int
+    rng: np.random.Generator
+    fine_labels: Array | None = None
+    settings: PartitionSettings = PartitionSettings()  # noqa: RUF009 (frozen)
+
+
+def deal(labels: Array, shares: Array, rng: np.random.Generator) -> Array:
+    """Split each class's samples among the devices in the proportions `shares[class]`."""
+    owner = np.empty(len(labels), np.int64)
+    for label, share in enumerate(shares):
+        rows = rng.permutation(np.flatnonzero(labels == label))
+        edges = np.rint(np.cumsum(share)[:-1] / share.sum() * len(rows)).astype(int)
+        for device, part in enumerate(np.split(rows, edges)):
+            owner[part] = device
+    return owner
+
+
+def _holders(request: Request, layout: str | Sequence[Sequence[int]], classes: int) -> Array:
+    held = resolve(layout)(classes, request.devices) if isinstance(layout, str) else layout
+    layouts.check(held, classes, request.devices)
+    holds = np.array([[c in own for own in held] for c in range(classes)], float)
+    return request.rng.permutation(holds) if request.settings.permute_classes else holds
+
+
+def by_layout(request: Request, layout: str | Sequence[Sequence[int]]) -> Array:
+    """A class's samples are split evenly among its holders."""
+    return deal(request.labels, _holders(request, layout, request.classes), request.rng)
+
+
+def by_fine_layout(request: Request, layout: str | Sequence[Sequence[int]]) -> Array:
+    """The layout acts on the fine classes within each class (CIFAR-100)."""
+    fine = _fine(request)
+    shares = np.ones((int(fine.max()) + 1, request.devices))
+    for label in np.unique(request.labels):
+        members = np.unique(fine[request.labels == label])
+        shares[members] = _holders(request, layout, len(members))
+    return deal(fine, shares, request.rng)
+
+
+def dirichlet(request: Request, alpha: float, fine: bool = False) -> Array:
+    """Each class is split in proportions drawn from Dirichlet(alpha).
+
+    A device left with fewer than `min_samples` is topped up from the largest one. Unlike drawing
+    again, that ends at any alpha.
+    """
+    labels = _fine(request) if fine else request.labels
+    rng, least = request.rng, request.settings.min_samples
+    if len(labels) < least * request.devices:
+        raise CefiError(
+            f"{len(labels)} private samples cannot give {request.devices} devices {least} each. "
+            "Use fewer devices, or lower partition.min_samples."
+        )
+    # Gamma(a) = Gamma(a + 1) * U^(1/a), in logarithms, where a small alpha cannot underflow.
+    shape = (int(labels.max()) + 1, request.devices)
+    alpha = float(np.clip(alpha, 1e-100, 1e100))
+    logs = np.log(rng.gamma(alpha + 1, size=shape)) - rng.exponential(size=shape) / alpha
+    owner = deal(labels, np.exp(logs - logs.max(axis=1, keepdims=True)), rng)
+    sizes = np.bincount(owner, minlength=request.devices)
+    while sizes.min() < least:
+        poor, rich = sizes.argmin(), sizes.argmax()
+        rows = np.flatnonzero(owner == rich)
+        moved = min(least - sizes[poor], sizes[rich] - least)
+        owner[rows[np.argsort(labels[rows], kind="stable")[:moved]]] = poor
+        sizes = np.bincount(owner, minlength=request.devices)
+    return owner
+
+
+def _fine(request: Request) -> Array:
+    if request.fine_labels is None:
+        raise CefiError("this partition needs a data set with fine classes, such as cifar100")
+    return request.fine_labels

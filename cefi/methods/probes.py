@@ -1,0 +1,82 @@
+"""Small classifiers on one device's own features: their input scaling, and their brief training."""
+
+from collections.abc import Callable
+from math import ceil
+
+import torch
+from torch import Tensor, nn
+
+from cefi.core.settings import ProbeSettings, Training
+from cefi.methods.gcca import affine, principal
+from cefi.models.layers import Classifier
+from cefi.models.training import Curve, fit
+
+COMPONENTS = 256
+SPREAD = 32  # directions over which the variance should lie
+VARIANCE = 64  # in total, after scaling
+MOST_ROWS = 3000  # of each kind, to estimate the scaling from
+PHASES = 10  # of the cosine schedule
+NEVER = -100.0  # the log share of a class that a device lacks
+
+
+def scaling(own: Tensor, shared: Tensor) -> nn.Linear:
+    """Whitens just enough to spread the variance over `SPREAD` directions.
+
+    A head that was trained on a few classes squeezes all others into directions of tiny variance,
+    which must be stretched. A pretrained encoder does not, and whitening it only amplifies noise.
+    """
+    rows = min(len(shared), MOST_ROWS)
+    features = torch.cat([part[:: max(1, len(part) // rows)] for part in (own, shared)])
+    mean, variance = features.mean(0), features.var(0)
+    varies = variance > 1e-12 * mean.square()
+    scale = torch.where(varies, (variance + 0.1 * variance.mean()).rsqrt(), 0)
+    variances, directions = principal((features - mean) * scale, COMPONENTS)
+
+    variances = variances.clamp(min=1e-12)
+    for ridge in variances[0] * torch.logspace(2, -4, 25, device=features.device):
+        after = variances / (variances + ridge)
+        if after.sum().square() >= SPREAD * after.square().sum():
+            break
+    stretch = (VARIANCE / after.sum() / (variances + ridge)).sqrt()
+    return affine(mean, scale[:, None] * directions * stretch)
+
+
+def folded(scale: nn.Linear, classifier: Classifier) -> Classifier:
+    """`classifier` on unscaled features, so that it is stored and run like any other layer."""
+    first = classifier[0]
+    assert isinstance(first, nn.Linear)
+    with torch.no_grad():
+        merged = affine(torch.zeros_like(scale.weight[0]), (first.weight @ scale.weight).T)
+        merged.bias.copy_(first(scale.bias))
+    classifier[0] = merged
+    return classifier
+
+
+def log_shares(counts: Tensor) -> Tensor:
+    return (counts / counts.sum()).log().clamp(min=NEVER)
+
+
+def draw(count: int, size: int, device: torch.device) -> Tensor:
+    return torch.randint(count, (size,)).to(device)
+
+
+def steps_for(samples: int, settings: ProbeSettings) -> int:
+    """Few samples get few steps: with more, the classifier learns them by heart."""
+    wanted = ceil(samples * settings.passes / settings.batch_size)
+    return min(max(wanted, settings.min_steps), settings.steps)
+
+
+def train(
+    model: nn.Module,
+    loss: Callable[[], Tensor],
+    steps: int,
+    settings: ProbeSettings,
+    seed: int,
+    what: str,
+) -> Curve:
+    """`loss` draws its own batch."""
+    phases = min(steps, PHASES)
+    schedule = Training(
+        epochs=phases, batch_size=2, lr=settings.lr, weight_decay=settings.weight_decay
+    )
+    return fit(model, lambda _: loss(), 2 * ceil(steps / phases), schedule, seed, what)

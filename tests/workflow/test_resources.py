@@ -1,0 +1,77 @@
+import os
+import re
+import tomllib
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from support.runs import ROOT
+
+from cefi.bench.plan.plan import load_plan
+from cefi.bench.workflow.resources import Demands
+
+PAPER = {"suite_file": ROOT / "config" / "paper.yaml"}
+CONDA_NAMES = {
+    "pytorch": "torch",
+    "matplotlib-base": "matplotlib",
+    "seaborn-base": "seaborn",
+    "open-clip-torch": "open_clip_torch",
+}
+
+
+def test_a_job_asks_for_what_fits_it_and_for_more_on_a_retry():
+    plan = load_plan(PAPER)
+    demands = Demands(plan, use_conda=False)
+    asked = {}
+    for job in plan.jobs.values():
+        which = SimpleNamespace(job=job.name)
+        asked[job.stage, job.label] = demands.mem_mb(which, 1), demands.runtime(which, 1)
+        assert demands.mem_mb(which, 1) <= 8000
+        assert demands.mem_mb(which, 2) > demands.mem_mb(which, 1)
+        assert demands.runtime(which, 2) > demands.runtime(which, 1)
+    small, large = (asked["local", f"{name}-scratch-mild-k3-s0"] for name in ("uci_har", "cifar10"))
+    assert small[0] < large[0] and small[1] < large[1]
+    few, many = (
+        "scratch-mild-k3-s0-ratio-pooled",
+        "small_clients-dirichlet_0.1-k100-s0-ratio-pooled",
+    )
+    assert asked["cooperate", f"cifar10-{few}"][0] + 2000 < asked["cooperate", f"cifar10-{many}"][0]
+
+
+@pytest.mark.parametrize(
+    ("device", "on_cluster", "file", "gpus"),
+    [
+        ("auto", False, "train.yaml", 1),
+        ("auto", True, "train-cuda.yaml", 1),
+        ("cuda", False, "train-cuda.yaml", 1),
+        ("cpu", True, "train.yaml", 0),
+    ],
+)
+def test_a_login_node_gets_cuda_builds(device, on_cluster, file, gpus, monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    demands = Demands(load_plan({"device": device}), use_conda=True)
+    assert Path(demands.environments(on_cluster)[0]).name == file and demands.gpus == gpus
+    assert ("CONDA_OVERRIDE_CUDA" in os.environ) == ("cuda" in file)
+
+
+def pins(name):
+    environment = yaml.safe_load((ROOT / "envs" / f"{name}.yaml").read_text())
+    assert environment["channels"] == ["conda-forge"]
+    pinned = (line.split("=")[:2] for line in environment["dependencies"])
+    return {CONDA_NAMES.get(package, package): version for package, version in pinned}
+
+
+def test_the_environments_and_constraints_are_in_step_with_pyproject():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    train, report = pins("train"), pins("report")
+    assert pins("train-cuda") == train and "torch" not in report
+    assert all(train[name] == report[name] for name in train.keys() & report.keys())
+    tested = dict(re.findall(r"(?m)^(.+)==(.+)$", (ROOT / "constraints.txt").read_text().lower()))
+    conda = train | report
+    for requirement in map(Requirement, declared):
+        assert tested[requirement.name] in requirement.specifier
+        if not requirement.name.startswith("snakemake"):
+            assert conda.pop(requirement.name) in requirement.specifier
+    assert list(conda) == ["python"]
