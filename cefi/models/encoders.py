@@ -7,7 +7,6 @@ since they take seconds to load.
 
 import json
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from torch.nn.functional import interpolate
 
 from cefi.core.encoder_spec import EncoderSpec
 from cefi.core.errors import CefiError
-from cefi.models import onednn
+from cefi.models.pooling import GridAverage
 
 POOLED_BY_CLASS_TOKEN = ("vit", "dinov2", "dinov3_vit")
 PIL_FIXED_POINT = 2**22  # its resampling weights are multiples of one over this
@@ -35,8 +34,7 @@ class Encoder(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         pixels = self.prepare(images.expand(-1, 3, -1, -1))
-        with onednn.OneDnn() if pixels.is_cpu and onednn.is_faster() else nullcontext():
-            return self.pool(self.model, pixels).flatten(1)
+        return self.pool(self.model, pixels).flatten(1)
 
 
 def _batched(
@@ -148,5 +146,5 @@ def random_features(spec: EncoderSpec, folder: Path | None) -> nn.Module:
     """A stand-in that needs no download: one random convolution, seeded by the model's name."""
     size = spec.image_size or 8
     convolution = nn.Conv2d(3, 24, 3, padding=1)
-    model = nn.Sequential(convolution, nn.ReLU(), nn.AdaptiveAvgPool2d(4))
+    model = nn.Sequential(convolution, nn.ReLU(), GridAverage(4))
     return Encoder(model, lambda images: interpolate(images / 32 - 2, (size, size), mode="area"))

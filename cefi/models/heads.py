@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from cefi.core.settings import ModelSettings
 from cefi.models.layers import Standardise
+from cefi.models.pooling import GridAverage
 from cefi.models.spectral import PooledConvolution
 
 
@@ -36,7 +37,7 @@ def cnn(own: Tensor, settings: ModelSettings) -> nn.Module:
         layers += [convolution(channels, width, 5), nn.Identity(), nn.ReLU()]
         channels, side = width, side // 2
     if max(own.shape[2:]) >= 40:
-        layers.append(nn.AdaptiveAvgPool2d(4))
+        layers.append(GridAverage(4))
     return image_head(own, *layers, nn.BatchNorm2d(channels))
 
 

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from cefi.core.draws import seeded
 from cefi.core.settings import LocalSettings, ModelSettings
 from cefi.models.layers import Classifier
-from cefi.models.training import Curve, fit, infer
+from cefi.models.training import Curve, fit, infer, seeded
 
 HeadBuilder = Callable[[Tensor, ModelSettings], nn.Module]
 
@@ -39,7 +38,6 @@ def train_local(
     seed: int,
     what: str = "a local model",
     checkpoint: Path | None = None,
-    half: bool = False,
 ) -> Curve:
     """A device too small for a validation sample trains for all the epochs."""
     with seeded(seed, "validation"):
@@ -54,5 +52,6 @@ def train_local(
         return cross_entropy(infer(model, inputs[validation]), labels[validation])
 
     validate = validation_loss if held else None
-    stopping = (validate, settings.patience)
-    return fit(model, batch_loss, len(train), settings, seed, what, *stopping, checkpoint, half)
+    return fit(
+        model, batch_loss, len(train), settings, seed, what, validate, settings.patience, checkpoint
+    )
