@@ -4,6 +4,8 @@ from snakemake.settings.types import DeploymentMethod
 from cefi.core.errors import CefiError
 from cefi.bench.workflow.commands import Commands
 from cefi.bench.workflow.resources import Demands
+from cefi.bench.workflow.scheduling import Scheduling
+from cefi.core.paths import bundled
 from cefi.bench.plan.plan import load_plan
 
 try:
@@ -12,11 +14,17 @@ except CefiError as error:
     raise WorkflowError(str(error)) from None
 
 use_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-commands, demands = Commands(plan), Demands(plan, use_conda)
+commands = Commands(plan)
+demands = Demands(plan, use_conda, workflow.resource_settings.cores)
+scheduling = Scheduling(workflow, demands)
+on_cluster = scheduling.on_cluster
+TRAIN_ENV, REPORT_ENV = scheduling.train_environment, str(bundled("envs/report.yaml"))
 
-# A cluster's login node has no GPU by which conda could tell that CUDA builds are wanted.
-on_cluster = workflow.remote_exec or workflow.resource_settings.nodes is not None
-TRAIN_ENV, REPORT_ENV = demands.environments(on_cluster)
+
+# Each submission has its own turns.
+resource_scopes:
+    turn="local",
+
 
 # Commands call this function, so that moving the interpreter or choosing a device reruns nothing.
 shell.prefix(demands.shell_prefix())

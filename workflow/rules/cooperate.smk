@@ -6,13 +6,13 @@ rule align:
         "results/cache/align/{job}/record.json",
     log:
         "results/logs/align/{job}.log",
+    group:
+        scheduling.batch
     conda:
         TRAIN_ENV
     threads: demands.threads
     resources:
-        mem_mb=demands.mem_mb,
-        runtime=demands.runtime,
-        gpu=demands.gpus,
+        **scheduling.on_gpu,
     params:
         task=commands.task,
     message:
@@ -29,13 +29,13 @@ rule cooperate:
         "results/cache/cooperate/{job}/record.json",
     log:
         "results/logs/cooperate/{job}.log",
+    group:
+        scheduling.batch
     conda:
         TRAIN_ENV
     threads: demands.threads
     resources:
-        mem_mb=demands.mem_mb,
-        runtime=demands.runtime,
-        gpu=demands.gpus,
+        **scheduling.on_gpu,
     params:
         task=commands.task,
     message:

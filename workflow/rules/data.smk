@@ -28,8 +28,7 @@ rule dataset:
     conda:
         TRAIN_ENV
     resources:
-        mem_mb=demands.mem_mb,
-        runtime=demands.runtime,
+        **scheduling.on_cpu,
     params:
         task=commands.task,
     message:

@@ -29,9 +29,7 @@ rule encode:
         TRAIN_ENV
     threads: demands.threads
     resources:
-        mem_mb=demands.mem_mb,
-        runtime=demands.runtime,
-        gpu=demands.gpus,
+        **scheduling.on_gpu,
     params:
         task=commands.task,
     message:
@@ -48,11 +46,12 @@ rule gather:
         "results/cache/gather/{job}/record.json",
     log:
         "results/logs/gather/{job}.log",
+    group:
+        scheduling.batch
     conda:
         REPORT_ENV
     resources:
-        mem_mb=demands.mem_mb,
-        runtime=demands.runtime,
+        **scheduling.on_cpu,
     params:
         task=commands.task,
     message:

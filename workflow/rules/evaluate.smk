@@ -6,11 +6,12 @@ rule score:
         "results/cache/score/{job}/record.json",
     log:
         "results/logs/score/{job}.log",
+    group:
+        scheduling.batch
     conda:
         REPORT_ENV
     resources:
-        mem_mb=demands.mem_mb,
-        runtime=demands.runtime,
+        **scheduling.on_cpu,
     params:
         task=commands.task,
     message:
@@ -27,13 +28,13 @@ rule analyse:
         "results/cache/analyse/{job}/record.json",
     log:
         "results/logs/analyse/{job}.log",
+    group:
+        scheduling.batch
     conda:
         TRAIN_ENV
     threads: demands.threads
     resources:
-        mem_mb=demands.mem_mb,
-        runtime=demands.runtime,
-        gpu=demands.gpus,
+        **scheduling.on_gpu,
     params:
         task=commands.task,
     message:

@@ -6,13 +6,13 @@ rule federate:
         "results/cache/federate/{job}/record.json",
     log:
         "results/logs/federate/{job}.log",
+    group:
+        scheduling.batch
     conda:
         TRAIN_ENV
     threads: demands.threads
     resources:
-        mem_mb=demands.mem_mb,
-        runtime=demands.runtime,
-        gpu=demands.gpus,
+        **scheduling.on_gpu,
     params:
         task=commands.task,
     message:

@@ -6,13 +6,13 @@ rule local_models:
         "results/cache/local/{job}/record.json",
     log:
         "results/logs/local/{job}.log",
+    group:
+        scheduling.batch
     conda:
         TRAIN_ENV
     threads: demands.threads
     resources:
-        mem_mb=demands.mem_mb,
-        runtime=demands.runtime,
-        gpu=demands.gpus,
+        **scheduling.on_gpu,
     params:
         task=commands.task,
     message:
@@ -29,13 +29,13 @@ rule features:
         "results/cache/features/{job}/record.json",
     log:
         "results/logs/features/{job}.log",
+    group:
+        scheduling.batch
     conda:
         TRAIN_ENV
     threads: demands.threads
     resources:
-        mem_mb=demands.mem_mb,
-        runtime=demands.runtime,
-        gpu=demands.gpus,
+        **scheduling.on_gpu,
     params:
         task=commands.task,
     message:

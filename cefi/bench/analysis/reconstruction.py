@@ -8,11 +8,10 @@ from skimage.metrics import structural_similarity
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
-from cefi.core.draws import seeded
 from cefi.core.settings import AttackSettings
 from cefi.core.storage import Array
 from cefi.models.layers import Standardise
-from cefi.models.training import Curve, fit, infer
+from cefi.models.training import Curve, fit, infer, seeded
 
 
 class Decoder(nn.Module):

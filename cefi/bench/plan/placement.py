@@ -12,5 +12,6 @@ class Placement(Group):
 
     device: Literal["auto", "cpu", "cuda"] = "auto"
     threads: Count = 1
-    jobs_per_gpu: Count = 1
+    jobs_per_gpu: Count | None = None
+    cuda_graphs: bool = True
     request_gpus: Annotated[int, Field(ge=0)] | None = None

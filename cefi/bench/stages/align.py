@@ -5,8 +5,7 @@ from cefi.bench.stages.views import read_view, write_view
 from cefi.core.imports import resolve
 from cefi.methods.channel import PrivateChannel
 from cefi.methods.layer_files import state_of
-from cefi.models.checkpoints import save_states
-from cefi.models.training import infer
+from cefi.models.training import infer, save_states
 
 
 def run(task: Task) -> Record:

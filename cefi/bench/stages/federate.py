@@ -10,8 +10,7 @@ from cefi.core.imports import resolve
 from cefi.core.recipes import Trainer
 from cefi.core.storage import write_arrays
 from cefi.methods.federated.rounds import Client, Federated
-from cefi.models.checkpoints import load_states, save_states
-from cefi.models.training import infer
+from cefi.models.training import infer, load_states, save_states
 
 
 def run(task: Task) -> Record:

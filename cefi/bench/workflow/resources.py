@@ -6,8 +6,10 @@ import sys
 from math import ceil
 from pathlib import Path
 
+from cefi.bench.plan.job import Job
 from cefi.bench.plan.plan import Plan
 from cefi.bench.workflow.commands import Wildcards
+from cefi.core.cards import visible_cards
 from cefi.core.paths import bundled
 
 # Host memory: a base in MB, and KB for each sample of the data set.
@@ -18,15 +20,26 @@ DEVICE_MEMORY = {"align": 25, "cooperate": 25}
 # Samples of a `cnn` that one core trains on in a minute, with a wide margin; and a GPU's gain.
 SAMPLES_A_MINUTE, GPU_GAIN = 100_000, 20
 MAX_FIRST_MINUTES = 24 * 60
+# For starting. The jobs of a batch pool their margins.
+MARGIN_MINUTES, BATCHED_MARGIN_MINUTES = 10, 3
+# A card's memory for each job that shares it. Most need far less; this leaves room for the largest.
+CARD_MB_A_JOB = 6000
 CUDA_VERSION = "13.0"  # of the builds that envs/train-cuda.yaml names
 
 
 class Demands:
-    def __init__(self, plan: Plan, use_conda: bool) -> None:
+    def __init__(self, plan: Plan, use_conda: bool, cores: int | None = None) -> None:
         self.plan, suite = plan, plan.suite
         self.threads = suite.threads
         self.gpus = int(suite.device != "cpu") if suite.request_gpus is None else suite.request_gpus
         self.python = "python" if use_conda else sys.executable
+        cards = [] if suite.device == "cpu" else visible_cards()
+        fitting = 1
+        if cards:
+            at_once = (cores or 1) // suite.threads
+            fitting = min(cards[0].shareable_mb // CARD_MB_A_JOB, ceil(at_once / len(cards)))
+        self.jobs_per_gpu = suite.jobs_per_gpu or max(fitting, 1)
+        self.gpu_slots = len(cards) * self.jobs_per_gpu
 
     def shell_prefix(self) -> str:
         """Defines the shell function `launch`. Braces are doubled, since Snakemake formats it."""
@@ -39,18 +52,19 @@ class Demands:
             "--device",
             suite.device,
         ]
-        words += ["--jobs-per-gpu", str(suite.jobs_per_gpu)]
+        words += ["--jobs-per-gpu", str(self.jobs_per_gpu)]
         words += [f"--plugins={path}" for path in self.plan.plugin_path]
-        prefix = f'set -euo pipefail; launch() {{ {shlex.join(words)} "$@"; }}; '
+        graphs = "" if suite.cuda_graphs else "CEFI_CUDA_GRAPHS=0 "
+        prefix = f'set -euo pipefail; launch() {{ {graphs}{shlex.join(words)} "$@"; }}; '
         return prefix.replace("{", "{{").replace("}", "}}")
 
-    def environments(self, on_cluster: bool) -> tuple[str, str]:
-        """The conda environments for training and for reporting."""
+    def train_environment(self, on_cluster: bool) -> str:
+        """A login node has no GPU by which conda could tell that CUDA builds are wanted."""
         device, train = self.plan.suite.device, "train"
         if device == "cuda" or (on_cluster and device == "auto"):
             os.environ.setdefault("CONDA_OVERRIDE_CUDA", CUDA_VERSION)
             train = "train-cuda"
-        return str(bundled(f"envs/{train}.yaml")), str(bundled("envs/report.yaml"))
+        return str(bundled(f"envs/{train}.yaml"))
 
     def mem_mb(self, wildcards: Wildcards, attempt: int) -> int:
         job = self.plan.jobs[wildcards.job]
@@ -58,8 +72,12 @@ class Demands:
         devices = job.devices * DEVICE_MEMORY.get(job.stage, 0)
         return attempt * (base + devices + job.samples * per_sample // 1000)
 
-    def runtime(self, wildcards: Wildcards, attempt: int) -> int:
-        job = self.plan.jobs[wildcards.job]
+    def runtime(self, wildcards: Wildcards, attempt: int, batched: bool = False) -> int:
+        return attempt * self.minutes(self.plan.jobs[wildcards.job], batched)
+
+    def minutes(self, job: Job, batched: bool) -> int:
         gain = GPU_GAIN if self.gpus and self.plan.suite.device != "cpu" else 1
-        minutes = 10 + ceil(job.samples * job.cost / SAMPLES_A_MINUTE / gain)
-        return attempt * min(minutes, MAX_FIRST_MINUTES)
+        margin = BATCHED_MARGIN_MINUTES if batched else MARGIN_MINUTES
+        return min(
+            margin + ceil(job.samples * job.cost / SAMPLES_A_MINUTE / gain), MAX_FIRST_MINUTES
+        )

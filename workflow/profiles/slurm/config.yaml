@@ -12,9 +12,22 @@ scheduler: greedy
 latency-wait: 60
 show-failed-logs: true
 
+# Send jobs in batches. With `--group-components batch=1`, each job goes alone.
+group-components:
+  batch: 100000
+
+# Fill in the lines below. Left out, the account and both partitions are your cluster's defaults.
 default-resources:
   mem_mb: 2000
   runtime: 30
-  # Set these two here. Left out, they are your cluster's defaults.
-  # slurm_partition: gpu
   # slurm_account: my_project
+  # slurm_partition: my_cpu_partition
+
+# set-resources:
+#   encode: &gpu {slurm_partition: my_gpu_partition}
+#   local_models: *gpu
+#   features: *gpu
+#   align: *gpu
+#   cooperate: *gpu
+#   federate: *gpu
+#   analyse: *gpu

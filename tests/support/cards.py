@@ -1,0 +1,13 @@
+"""A stand-in for the driver's nvidia-smi."""
+
+import os
+
+
+def install_cards(folder, monkeypatch, lines):
+    """Each line is a card's memory in MiB, its compute mode and its driver. With none, it fails."""
+    program = folder / "nvidia-smi"
+    body = "".join(f"echo '{line}'\n" for line in lines) or "exit 6\n"
+    program.write_text(f"#!/bin/sh\n{body}")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)

@@ -1,0 +1,65 @@
+"""Filling a card, telling a cluster from this machine, and packing jobs into batches."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from graphlib import TopologicalSorter
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from support.cards import install_cards
+from support.runs import ROOT, snakemake, suite, write_suite
+
+from cefi.bench.plan.plan import load_plan
+from cefi.bench.workflow.batches import MOST_MINUTES, pack
+from cefi.bench.workflow.resources import Demands
+from cefi.bench.workflow.scheduling import Scheduling
+
+
+@pytest.mark.parametrize(
+    ("cores", "nodes", "executor", "environment"),
+    [
+        (4, None, "local", "train.yaml"),
+        (4, 4, "local", "train.yaml"),
+        (4, None, "dry run", "train.yaml"),
+        (None, 50, "cluster", "train-cuda.yaml"),
+        (64, 50, "cluster", "train-cuda.yaml"),
+        (1, 50, "dry run", "train-cuda.yaml"),
+        (None, 50, "none", "train-cuda.yaml"),
+        (4, None, "compute node", "train-cuda.yaml"),
+    ],
+)
+def test_only_a_cluster_is_taken_for_one(cores, nodes, executor, environment, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"PATH": ""})
+    workflow = SimpleNamespace(
+        resource_settings=SimpleNamespace(cores=cores, nodes=nodes),
+        local_exec=executor != "cluster",
+        remote_exec=executor == "compute node",
+        dryrun=executor == "dry run",
+    )
+    scheduling = Scheduling(workflow, Demands(load_plan(suite(top={"device": "auto"})), True))
+    assert Path(scheduling.train_environment(None)).name == environment
+
+
+def test_snakemake_starts_no_more_jobs_than_the_card_has_room_for(workdir, monkeypatch):
+    install_cards(Path.cwd(), monkeypatch, ["8192, Default, 580.65.06"])
+    config = suite(top={"device": "auto"}, partition=["mild", "disjoint"], methods=["solo"])
+    log = snakemake("--configfile", write_suite(config), "--until", "local_models")
+    assert re.findall(r"(?m)^(Job|Finished) .*: local", log) == ["Job", "Finished"] * 2
+
+
+def test_the_papers_batches_are_few_and_none_waits_for_itself():
+    plan = load_plan({"suite_file": ROOT / "config/paper.yaml"})
+    demands = Demands(plan, use_conda=False)
+    batches = pack(plan, lambda job: demands.minutes(job, batched=True))
+    alone = [job for job in plan.jobs.values() if job.stage in ("dataset", "encode")]
+    assert len(set(batches.values())) + len(alone) <= 150
+
+    waits_for, minutes = defaultdict(set), Counter()
+    for name, job in plan.jobs.items():
+        own = batches.get(name, name)
+        waits_for[own] |= {batches.get(parent.name, parent.name) for parent in job.parents} - {own}
+        minutes[own] += demands.minutes(job, batched=True)
+    TopologicalSorter(waits_for).prepare()  # raises on a cycle
+    assert max(minutes.values()) <= MOST_MINUTES
