@@ -12,11 +12,15 @@ IMPORT_PATH = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 
 @dataclass(frozen=True)
 class Head:
-    """`cost` is a sample's training time relative to `cnn`, for what a job asks of a scheduler."""
+    """Attributes:
+    cost: a sample's training time relative to `cnn`, for what a job asks of a scheduler.
+    takes_half: whether `precision: bf16` applies to it.
+    """
 
     builder: str
     modalities: tuple[str, ...]
     cost: float = 1
+    takes_half: bool = False
 
 
 HEADS = {
@@ -24,10 +28,10 @@ HEADS = {
     "mlp": Head("cefi.models.heads:mlp", ("vector", "image", "series")),
     "conv_gru": Head("cefi.models.heads:ConvGru", ("series",), 2),
     "lstm": Head("cefi.models.heads:Lstm", ("text",), 10),
-    "resnet8": Head("cefi.models.deep_heads:resnet8", ("image",), 4),
-    "resnet18": Head("cefi.models.deep_heads:resnet18", ("image",), 100),
-    "vgg_small": Head("cefi.models.deep_heads:vgg_small", ("image",), 5),
-    "vgg19": Head("cefi.models.deep_heads:vgg19", ("image",), 80),
+    "resnet8": Head("cefi.models.deep_heads:resnet8", ("image",), 4, True),
+    "resnet18": Head("cefi.models.deep_heads:resnet18", ("image",), 100, True),
+    "vgg_small": Head("cefi.models.deep_heads:vgg_small", ("image",), 5, True),
+    "vgg19": Head("cefi.models.deep_heads:vgg19", ("image",), 80, True),
 }
 DEFAULT_HEADS = {"image": "cnn", "series": "conv_gru", "text": "lstm", "vector": "mlp"}
 
@@ -124,3 +128,8 @@ def code(kind: str, name: str, registry: Mapping[str, str]) -> str:
     if IMPORT_PATH.fullmatch(name):
         return name
     raise CefiError(unknown(kind, name, registry))
+
+
+def takes_half(head: str) -> bool:
+    """Of a head's name or import path."""
+    return any(head in (name, ours.builder) and ours.takes_half for name, ours in HEADS.items())

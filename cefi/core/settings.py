@@ -10,6 +10,8 @@ Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
+# bf16 applies to ResNets and VGG on a GPU. All else trains in float32 whatever this says.
+Precision = Literal["float32", "bf16"]
 
 
 class Group(BaseModel):
@@ -60,6 +62,7 @@ class LocalSettings(Training):
     epochs: Count = 100
     validation_fraction: Rate = 0.2
     patience: Count = 5
+    precision: Precision = "float32"
 
 
 class ContrastiveSettings(Training):
@@ -120,6 +123,7 @@ class FedEtSettings(Group):
     weight_decay: NonNegative = 5e-4
     diversity_weight: NonNegative = 0.05
     renormalise_dissent: bool = False
+    precision: Precision = "float32"
 
 
 class AttackSettings(Training):

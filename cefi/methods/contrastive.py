@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from cefi.core.draws import seeded
 from cefi.core.settings import Settings
 from cefi.methods.alignment import Alignment, ConsensusLayer
 from cefi.methods.channel import Channel
 from cefi.methods.losses import consensus_gradient
-from cefi.models.training import adam, anneal, batches, finite_mean, seeded
+from cefi.models.optimiser import Adam
+from cefi.models.training import anneal, batches, finite_mean
 
 
 def exchange(
@@ -33,7 +35,7 @@ def align(features: Sequence[Tensor], settings: Settings, channel: Channel, seed
     for device, own in enumerate(features):
         with seeded(seed, "ce", device):
             layers.append(ConsensusLayer(own.shape[1], ce.width, ce.dropout).to(place))
-    optimisers = [adam(layer, ce.lr, ce.weight_decay) for layer in layers]
+    optimisers = [Adam(layer.parameters(), ce.weight_decay) for layer in layers]
 
     curve = []
     for epoch in range(ce.epochs):

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from cefi.core.draws import seeded
 from cefi.core.settings import GccaSettings, Settings
 from cefi.methods.alignment import Alignment
 from cefi.methods.channel import Channel
-from cefi.models.training import seeded
 
 EXACT_UP_TO = 2560  # columns; wider problems take a randomised SVD, linear in the width
 NEGLIGIBLE = 1e-6  # of the largest eigenvalue

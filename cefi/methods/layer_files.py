@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from torch import Tensor, nn
 
+from cefi.core.draws import seeded
 from cefi.core.errors import CefiError
 from cefi.methods.alignment import ConsensusLayer
 from cefi.models.layers import Classifier
-from cefi.models.training import seeded
 
 STORABLE = (nn.Linear, ConsensusLayer, Classifier)
 

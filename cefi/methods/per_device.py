@@ -6,13 +6,14 @@ from math import ceil
 import torch
 from torch import Tensor
 
+from cefi.core.draws import seeded
 from cefi.core.registry import RULE_NEEDS
 from cefi.core.seeds import derive
 from cefi.core.settings import Settings
 from cefi.methods.channel import Channel
 from cefi.methods.members import Member, Output, Teacher
 from cefi.models.layers import Classifier
-from cefi.models.training import fit, infer, seeded
+from cefi.models.training import fit, infer
 
 
 def train(

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from cefi.core.draws import seeded
 from cefi.core.seeds import derive
 from cefi.core.settings import PooledSettings, Settings
 from cefi.methods import probes
@@ -18,7 +19,7 @@ from cefi.methods.channel import Channel
 from cefi.methods.members import Member, Output, Teacher, TunableHead
 from cefi.methods.rules import RuleContext, apply_rule, as_array
 from cefi.models.layers import Classifier
-from cefi.models.training import Curve, seeded
+from cefi.models.training import Curve
 
 
 @dataclass(frozen=True)

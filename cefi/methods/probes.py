@@ -56,8 +56,8 @@ def log_shares(counts: Tensor) -> Tensor:
     return (counts / counts.sum()).log().clamp(min=NEVER)
 
 
-def draw(count: int, size: int, device: torch.device) -> Tensor:
-    return torch.randint(count, (size,)).to(device)
+def draw(count: int, size: int, processor: torch.device) -> Tensor:
+    return torch.randint(count, (size,), device=processor)
 
 
 def steps_for(samples: int, settings: ProbeSettings) -> int:

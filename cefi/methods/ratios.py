@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, pad
 
+from cefi.core.draws import seeded
 from cefi.core.seeds import derive
 from cefi.core.settings import RatioSettings, Settings
 from cefi.methods import probes
 from cefi.methods.members import Member, Teacher
 from cefi.models.layers import Classifier
-from cefi.models.training import infer, seeded
+from cefi.models.training import infer
 
 FLOOR = -15.0  # the log ratio of a class that the device lacks, and the least of any
 

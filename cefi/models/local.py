@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from cefi.core.draws import seeded
 from cefi.core.settings import LocalSettings, ModelSettings
 from cefi.models.layers import Classifier
-from cefi.models.training import Curve, fit, infer, seeded
+from cefi.models.training import Curve, fit, infer
 
 HeadBuilder = Callable[[Tensor, ModelSettings], nn.Module]
 
@@ -38,6 +39,7 @@ def train_local(
     seed: int,
     what: str = "a local model",
     checkpoint: Path | None = None,
+    half: bool = False,
 ) -> Curve:
     """A device too small for a validation sample trains for all the epochs."""
     with seeded(seed, "validation"):
@@ -52,6 +54,5 @@ def train_local(
         return cross_entropy(infer(model, inputs[validation]), labels[validation])
 
     validate = validation_loss if held else None
-    return fit(
-        model, batch_loss, len(train), settings, seed, what, validate, settings.patience, checkpoint
-    )
+    stopping = (validate, settings.patience)
+    return fit(model, batch_loss, len(train), settings, seed, what, *stopping, checkpoint, half)

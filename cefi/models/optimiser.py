@@ -1,7 +1,6 @@
 """torch's Adam through its functional form. The class imports the compiler, for seconds a job."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,10 +10,13 @@ from torch.optim.adam import adam
 class Adam:
     """The steps and the state of `torch.optim.Adam`, for one group of parameters."""
 
-    def __init__(self, parameters: Iterable[nn.Parameter], lr: float, weight_decay: float) -> None:
+    def __init__(self, parameters: Iterable[nn.Parameter], weight_decay: float) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
-        self.param_groups: list[dict[str, Any]] = [{"lr": lr, "weight_decay": weight_decay}]
-        self.fused = self.parameters[0].device.type in ("cpu", "cuda")
+        self.weight_decay, first = weight_decay, self.parameters[0]
+        self.fused = first.device.type in ("cpu", "cuda")
+        # A tensor, since a CUDA graph would keep a float's first value.
+        precision = torch.float32 if first.is_cuda else torch.float64
+        self.lr = torch.zeros((), dtype=precision, device=first.device if self.fused else "cpu")
         self.state = [
             {
                 "step": torch.zeros((), device=parameter.device if self.fused else "cpu"),
@@ -23,6 +25,12 @@ class Adam:
             }
             for parameter in self.parameters
         ]
+
+    def restart(self) -> None:
+        """As new, but in the same tensors, so that a captured step goes on working."""
+        for state in self.state:
+            for value in state.values():
+                value.zero_()
 
     def zero_grad(self) -> None:
         for parameter in self.parameters:
@@ -45,10 +53,12 @@ class Adam:
             [],
             [state["step"] for state in states],
             fused=self.fused,
+            capturable=self.lr.is_cuda,
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
             eps=1e-8,
             maximize=False,
-            **self.param_groups[0],
+            lr=self.lr if self.fused else self.lr.item(),
+            weight_decay=self.weight_decay,
         )

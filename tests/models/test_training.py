@@ -10,8 +10,9 @@ from cefi import CefiError
 from cefi.core.imports import resolve
 from cefi.core.registry import HEADS
 from cefi.core.settings import LocalSettings, ModelSettings, Training
-from cefi.models import heads, training
+from cefi.models import checkpoints, heads, training
 from cefi.models.local import LocalModel, train_local
+from cefi.models.optimiser import Adam
 
 SAMPLES = {
     "image": lambda n: torch.randint(256, (n, 3, 8, 8), dtype=torch.uint8),
@@ -72,7 +73,9 @@ def test_the_steps_are_those_of_torchs_adam():
         ours, inputs = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 2)), torch.randn(6, 5, 4)
     theirs = copy.deepcopy(ours)
     reference = torch.optim.Adam(theirs.parameters(), 0.1, weight_decay=0.01)
-    for model, optimiser in ((ours, training.adam(ours, 0.1, 0.01)), (theirs, reference)):
+    adam = Adam(ours.parameters(), 0.01)
+    adam.lr.fill_(0.1)
+    for model, optimiser in ((ours, adam), (theirs, reference)):
         for step, batch in enumerate(inputs):
             # The second layer has no gradient in every other step.
             training.descend(optimiser, model[: 1 + step % 2](batch).square().mean())
@@ -81,7 +84,8 @@ def test_the_steps_are_those_of_torchs_adam():
 
 def test_training_does_not_import_torchs_compiler():
     script = """import sys, torch
-from cefi.models.training import Training, fit
+from cefi.models.training import Training
+from cefi.models.training import fit
 model = torch.nn.Linear(1, 1)
 fit(model, lambda rows: model.weight.sum(), 2, Training(), 0, "it")
 print("torch._dynamo" in sys.modules)"""
@@ -89,7 +93,9 @@ print("torch._dynamo" in sys.modules)"""
 
 
 def test_training_resumes_from_its_last_epoch_to_the_same_weights(tmp_path, monkeypatch):
-    whole, curve, _ = trained()
+    whole, curve, _ = trained(checkpoint=tmp_path / "epoch.npz")
+    assert not list(tmp_path.iterdir())  # too brief to be worth a checkpoint
+    monkeypatch.setattr(checkpoints, "INTERVAL", 0)
     anneal, epochs = training.anneal, []
 
     def dying_once(optimiser, settings, epoch):

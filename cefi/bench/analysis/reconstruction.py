@@ -8,10 +8,11 @@ from skimage.metrics import structural_similarity
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
+from cefi.core.draws import seeded
 from cefi.core.settings import AttackSettings
 from cefi.core.storage import Array
 from cefi.models.layers import Standardise
-from cefi.models.training import Curve, fit, infer, seeded
+from cefi.models.training import Curve, fit, infer
 
 
 class Decoder(nn.Module):

@@ -43,6 +43,12 @@ class Plan:
                         self.jobs[job.name] = job
             self.cells.append(planned)
 
+    @property
+    def last_jobs(self) -> list[Job]:
+        """The jobs whose records the results are collected from."""
+        last = (job for cell in self.cells for job in (cell.score, *cell.analyses))
+        return list({job.name: job for job in last}.values())
+
     def _check_plugins(self, job: Job) -> None:
         for path in job.code:
             top = path.partition(":")[0].partition(".")[0]

@@ -5,7 +5,8 @@ from cefi.bench.stages.views import read_view, write_view
 from cefi.core.imports import resolve
 from cefi.methods.channel import PrivateChannel
 from cefi.methods.layer_files import state_of
-from cefi.models.training import infer, save_states
+from cefi.models.checkpoints import save_states
+from cefi.models.training import infer
 
 
 def run(task: Task) -> Record:

@@ -15,7 +15,8 @@ from cefi.methods.channel import PrivateChannel
 from cefi.methods.layer_files import state_of
 from cefi.methods.members import Member, Output, OwnData, TunableHead
 from cefi.methods.per_device import query, shared_answers
-from cefi.models.training import infer, save_states
+from cefi.models.checkpoints import save_states
+from cefi.models.training import infer
 
 
 def run(task: Task) -> Record:

@@ -7,12 +7,13 @@ from torch import Tensor
 
 from cefi.bench.stages.chunks import read_rows
 from cefi.bench.stages.task import Task, settings_of
+from cefi.core.draws import seeded
 from cefi.core.errors import CefiError
 from cefi.core.imports import resolve
 from cefi.core.registry import DEFAULT_HEADS, HEADS
 from cefi.core.storage import Array
+from cefi.models.checkpoints import load_states
 from cefi.models.local import HeadBuilder, LocalModel
-from cefi.models.training import load_states, seeded
 
 
 class Holdings:

@@ -10,7 +10,8 @@ from cefi.core.imports import resolve
 from cefi.core.recipes import Trainer
 from cefi.core.storage import write_arrays
 from cefi.methods.federated.rounds import Client, Federated
-from cefi.models.training import infer, load_states, save_states
+from cefi.models.checkpoints import load_states, save_states
+from cefi.models.training import infer
 
 
 def run(task: Task) -> Record:

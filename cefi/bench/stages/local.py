@@ -7,8 +7,9 @@ from cefi.bench.stages.task import Record, Task
 from cefi.core.seeds import derive
 from cefi.core.storage import Array, write_arrays
 from cefi.methods.channel import Channel
+from cefi.models.checkpoints import save_states
 from cefi.models.local import train_local
-from cefi.models.training import infer, save_states
+from cefi.models.training import infer
 
 
 def run(task: Task) -> Record:

@@ -8,13 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from cefi.core.draws import seeded
 from cefi.core.recipes import Trainer
 from cefi.core.seeds import derive
 from cefi.core.settings import Settings, Training
 from cefi.methods.channel import Channel
 from cefi.models.layers import Classifier
 from cefi.models.local import HeadBuilder
-from cefi.models.training import State, cosine, fit, infer, seeded
+from cefi.models.training import State, cosine, fit, infer
 
 SERVER = -1
 

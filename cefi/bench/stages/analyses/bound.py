@@ -4,7 +4,7 @@ from cefi.bench.analysis.bound import measure
 from cefi.bench.stages.task import Record, Task
 from cefi.bench.stages.views import read_view
 from cefi.methods.layer_files import layer_of
-from cefi.models.training import load_states
+from cefi.models.checkpoints import load_states
 
 
 def run(task: Task) -> Record:
