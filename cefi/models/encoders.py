@@ -5,7 +5,7 @@ A builder takes an `EncoderSpec` and the folder of its weights, and gives a modu
 since they take seconds to load.
 """
 
-import json
+import inspect
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -96,18 +96,30 @@ def from_transformers(spec: EncoderSpec, folder: Path) -> nn.Module:
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    # A ViT classifier's checkpoint has no pooler, and a random one would scramble the features.
-    is_vit = json.loads((folder / "config.json").read_bytes()).get("model_type") == "vit"
-    options: dict[str, Any] = {"add_pooling_layer": False} if is_vit else {}
+    name = spec.model or folder
     model, loading = transformers.AutoModel.from_pretrained(
-        folder, output_loading_info=True, dtype=torch.float32, **options
+        folder, output_loading_info=True, dtype=torch.float32
     )
-    if loading["missing_keys"]:
-        raise CefiError(f"{spec.model} has no weights for {sorted(loading['missing_keys'])[:3]}")
-    if model.config.model_type in POOLED_BY_CLASS_TOKEN:
+    kind, missing = model.config.model_type, set(loading["missing_keys"])
+    # A classifier's checkpoint has no pooler, and a random one would scramble the features.
+    no_pooler = {key for key in missing if key.startswith("pooler.")}
+    by_class_token = kind in ("vit", "vit_mae", "vit_msn") or (kind == "deit" and bool(no_pooler))
+    if by_class_token:
+        model.pooler, missing = None, missing - no_pooler
+    if missing:
+        raise CefiError(f"{name} has no weights for {sorted(missing)[:3]}")
+    # CLIP and its like also hold a text model.
+    entry = "get_image_features" if hasattr(model, "get_image_features") else "forward"
+    takes = inspect.signature(getattr(model, entry)).parameters
+    if "pixel_values" not in takes:
+        raise CefiError(f"{name} is a {kind} model, which takes no images")
+    if kind in POOLED_BY_CLASS_TOKEN:
         _skip_last_patches(model)
+    if kind == "vit_mae":  # it hides a random three quarters of the image, even in evaluation
+        model.embeddings.random_masking = lambda patches, noise: (patches, None, None)
     processor = transformers.AutoImageProcessor.from_pretrained(folder)
     sizes = _rescaled(processor, spec.image_size) if spec.image_size else {}
+    options = {key: True for key in ["interpolate_pos_encoding"] if sizes and key in takes}
 
     def prepare(images: Tensor) -> Tensor:
         batch = processor(images, return_tensors="pt", input_data_format="channels_first", **sizes)
@@ -115,11 +127,14 @@ def from_transformers(spec: EncoderSpec, folder: Path) -> nn.Module:
         return pixels
 
     def pool(model: Any, pixels: Tensor) -> Tensor:
-        if is_vit:
-            output = model(pixels, interpolate_pos_encoding=bool(sizes)).last_hidden_state[:, 0]
-        else:
-            output = model(pixels).pooler_output
-        return torch.as_tensor(output)
+        output = getattr(model, entry)(pixel_values=pixels, **options)
+        pooled = output.last_hidden_state[:, 0] if by_class_token else output.get("pooler_output")
+        if pooled is None:
+            raise CefiError(
+                f"{name} is a {kind} model, which has no pooled output. Give the import path of "
+                "your own builder as the encoder's `library`."
+            )
+        return torch.as_tensor(pooled)
 
     return Encoder(model, prepare, pool)
 

@@ -1,6 +1,7 @@
 """Each adapter against its library's own preprocessing and forward pass."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import open_clip
@@ -12,9 +13,14 @@ from huggingface_hub.errors import GatedRepoError
 from PIL import Image
 from safetensors.torch import save_model
 from support.needs import missing
+from support.runs import run_jobs, suite
 
 from cefi import CefiError
+from cefi.bench.plan.plan import load_plan
+from cefi.bench.stages import encode
+from cefi.bench.stages.chunks import chunk_file
 from cefi.core.encoder_spec import EncoderSpec
+from cefi.core.storage import read_array
 from cefi.models import encoders, weights
 
 pytestmark = pytest.mark.xdist_group("encoders")
@@ -27,9 +33,10 @@ def pictures():
 
 
 @torch.no_grad()
-def assert_matches(build, folder, reference):
+def assert_matches(build, folder, reference, **keys):
     images = torch.from_numpy(np.stack(pictures())).permute(0, 3, 1, 2)
-    ours, theirs = build(EncoderSpec(library="any"), folder).eval()(images), reference(pictures())
+    ours = build(EncoderSpec(library="any", **keys), folder).eval()(images)
+    theirs = reference(pictures())
     assert ours.shape == theirs.shape
     assert (ours - theirs).norm() < 1e-3 * theirs.norm()
 
@@ -71,16 +78,102 @@ def test_open_clip(tmp_path):
     ],
 )
 def test_transformers(model_class, processor_class, tmp_path):
-    kind, processor = getattr(transformers, model_class), getattr(transformers, processor_class)()
-    model = kind(kind.config_class(**SMALL_VIT)).eval()
-    model.save_pretrained(tmp_path)
-    processor.save_pretrained(tmp_path)
+    model, processor = saved(model_class, processor_class, tmp_path, **SMALL_VIT)
 
     def class_token(images):
         pixels = processor(images, return_tensors="pt")["pixel_values"]
         return getattr(model, "vit", model)(pixels).last_hidden_state[:, 0]
 
     assert_matches(encoders.from_transformers, tmp_path, class_token)
+
+
+def saved(model_class, processor_class, folder, **config):
+    kind, processor = getattr(transformers, model_class), getattr(transformers, processor_class)()
+    model = kind(kind.config_class(**config)).eval()
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return model, processor
+
+
+def image_features(model, **inputs):
+    return model.get_image_features(**inputs).pooler_output
+
+
+def pooled(model, **inputs):
+    return model(**inputs).pooler_output
+
+
+def first_token(model, **inputs):
+    if model.config.model_type == "vit_mae":
+        model.config.mask_ratio = 0.0
+    return model.base_model(**inputs).last_hidden_state[:, 0]
+
+
+TINY = {**SMALL_VIT, "intermediate_size": 16}
+TWO_TOWERS = {"vision_config": TINY, "text_config": TINY}
+DECODER = {"decoder_hidden_size": 32, "decoder_num_hidden_layers": 1}
+
+
+@pytest.mark.parametrize("size", [None, 112])
+@pytest.mark.parametrize(
+    ("model_class", "family", "config", "reference"),
+    [
+        ("CLIPModel", "CLIP", {**TWO_TOWERS, "projection_dim": 8}, image_features),
+        ("CLIPVisionModel", "CLIP", TINY, pooled),
+        ("SiglipModel", "Siglip", TWO_TOWERS, image_features),
+        ("SiglipVisionModel", "Siglip", TINY, pooled),
+        ("ViTMAEForPreTraining", "ViT", {**TINY, **DECODER}, first_token),
+        ("ViTMSNModel", "ViT", TINY, first_token),
+        ("DeiTForImageClassificationWithTeacher", "DeiT", TINY, first_token),
+        ("DeiTModel", "DeiT", TINY, pooled),
+    ],
+)
+def test_other_families_of_transformers(model_class, family, config, reference, size, tmp_path):
+    model, processor = saved(model_class, f"{family}ImageProcessor", tmp_path, **config)
+    crop = {"height": 112, "width": 112}
+    halved = {
+        "CLIP": {"size": {"shortest_edge": 112}, "crop_size": crop},
+        "DeiT": {"size": {"height": 128, "width": 128}, "crop_size": crop},
+    }.get(family, {"size": crop})
+
+    def theirs(images):
+        pixels = processor(images, return_tensors="pt", **(halved if size else {}))["pixel_values"]
+        return reference(model, pixel_values=pixels, interpolate_pos_encoding=bool(size))
+
+    assert_matches(encoders.from_transformers, tmp_path, theirs, image_size=size)
+
+
+@pytest.mark.parametrize(
+    ("model_class", "cause"), [("BertModel", "takes no images"), ("IJepaModel", "no pooled output")]
+)
+def test_a_model_that_gives_no_features_of_an_image_is_refused(model_class, cause, tmp_path):
+    saved(model_class, "ViTImageProcessor", tmp_path, **TINY)
+    with pytest.raises(CefiError, match=cause):
+        assert_matches(encoders.from_transformers, tmp_path, None)
+
+
+def test_an_encoder_that_overflows_in_half_precision_runs_in_float32(workdir, monkeypatch):
+    Path("loud.py").write_text(
+        "import torch\n"
+        "def build(spec, folder):\n"
+        "    return lambda images: images.flatten(1).float() @ torch.full((64, 2), 1000.0)\n"
+    )
+    monkeypatch.syspath_prepend(workdir)
+    monkeypatch.setattr(encode, "_half_type", lambda processor: torch.float16)
+
+    def encoded(**keys):
+        top = {"encoders": {"loud": {"library": "loud:build", **keys}}}
+        plan = load_plan(suite(top=top, encoders="loud"))
+        job = next(job for job in plan.jobs.values() if job.stage == "encode")
+        run_jobs(plan, job.lineage(set()))
+        return job
+
+    with pytest.raises(CefiError, match=r"overflows in half.*`precision: float32`"):
+        encoded()
+    job = encoded(precision="float32")
+    assert read_array(chunk_file(Path(job.folder), 0), "features").max() > 65_504
+    assert job.settings["encoder"]["precision"] == "float32"
+    assert "precision" not in EncoderSpec(library="timm").model_dump()
 
 
 def test_real_weights_from_the_hub():

@@ -31,14 +31,18 @@ def run(task: Task) -> Record:
     if isinstance(encoder, nn.Module):
         encoder.to(device).eval()
 
-    on_gpu = device.type == "cuda"
-    half = torch.float16 if on_gpu and not torch.cuda.is_bf16_supported(False) else torch.bfloat16
+    half = _half_type(device) if spec.precision == "half" else None
     chunks = inputs.split(CHUNK)
     for index, chunk in enumerate(tqdm(chunks, task.folder.name, delay=30, mininterval=30)):
         if not chunk_file(task.scratch, index).exists():
-            with torch.inference_mode(), torch.autocast(device.type, half, enabled=on_gpu):
+            with torch.inference_mode(), torch.autocast(device.type, half, enabled=bool(half)):
                 batches = [encoder(batch.to(device)) for batch in chunk.split(BATCH[device.type])]
             features = torch.cat([torch.as_tensor(batch) for batch in batches]).float().cpu()
+            if half and not features.isfinite().all():
+                raise CefiError(
+                    f"{spec.model or spec.library} overflows in half precision ({half}). Run it in "
+                    "float32: under `encoders` in the suite, give it `precision: float32`."
+                )
             if features.dim() != 2 or not features.isfinite().all():
                 raise CefiError(f"{spec.model or spec.library} did not give finite features [N, D]")
             write_arrays(chunk_file(task.scratch, index), {"features": features.numpy()})
@@ -47,6 +51,13 @@ def run(task: Task) -> Record:
     for index in range(len(chunks)):
         _publish(chunk_file(task.scratch, index), chunk_file(task.folder, index))
     return {}
+
+
+def _half_type(processor: torch.device) -> torch.dtype | None:
+    """Older cards have only float16, whose largest number is 65,504."""
+    if processor.type != "cuda":
+        return None
+    return torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16
 
 
 def _publish(chunk: Path, target: Path) -> None:
