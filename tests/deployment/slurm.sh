@@ -25,7 +25,7 @@ stop() {
 }
 trap stop EXIT
 
-mkdir -p $conf "$work"/{state,spool,cluster,local}
+mkdir -p $conf "$work"/{state,spool,profile,paper,cluster,local}
 mknod "$work/gpu0" c 1 3
 mknod "$work/gpu1" c 1 5
 node=$(hostname -s)
@@ -49,7 +49,8 @@ JobCompType=jobcomp/filetxt
 JobCompLoc=$work/jobs.txt
 GresTypes=gpu
 NodeName=$node NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000 Gres=gpu:2
-PartitionName=main Nodes=ALL Default=YES State=UP
+PartitionName=my_cpu_partition Nodes=ALL State=UP
+PartitionName=my_gpu_partition Nodes=ALL State=UP
 CONF
 
 mungekey --create --keyfile "$work/munge.key"
@@ -67,15 +68,35 @@ for _ in $(seq 60); do
 done
 [[ $(sinfo --noheader --format %t) == idle ]] || refuse "SLURM did not start: $(cat "$work"/*.log)"
 
-run=("$root/.venv/bin/snakemake" --snakefile "$root/Snakefile")
-run+=(--configfile "$root/tests/deployment/small.yaml")
-(cd "$work/cluster" && "${run[@]}" --profile "$root/workflow/profiles/slurm" --retries 0 \
-    --slurm-status-command squeue --slurm-no-account --slurm-init-seconds-before-status-checks 3 \
-    --seconds-between-status-checks 2)
-granted=$(scontrol show jobs --oneliner | grep JobState=COMPLETED | grep -c 'gres[:/]gpu')
-(cd "$work/local" && "${run[@]}" --cores all --quiet all)
+# The profile as a user fills it in.
+sed -E 's/# (slurm_partition|set-resources|  [a-z_]+: [&*]gpu)/\1/' \
+    "$root/workflow/profiles/slurm/config.yaml" >"$work/profile/config.yaml"
+snakemake=("$root/.venv/bin/snakemake" --snakefile "$root/Snakefile")
 
-# Local models, features, alignment and output layers.
-[[ $granted == 4 ]] || refuse "$granted jobs were granted a GPU, and 4 should have been."
+run=("${snakemake[@]}" --configfile "$root/tests/deployment/small.yaml")
+# These two run while the cluster's run waits for its jobs.
+(cd "$work/paper" && "${snakemake[@]}" --configfile "$root/config/paper.yaml" --dry-run \
+    --profile "$work/profile" >plan.txt && cd ../local && "${run[@]}" --cores 1 --quiet all) \
+    2>"$work/beside.txt" &
+beside=$!
+(cd "$work/cluster" && "${run[@]}" --profile "$work/profile" --retries 0 \
+    --slurm-status-command squeue --slurm-no-account --slurm-init-seconds-before-status-checks 1 \
+    --seconds-between-status-checks 1)
+wait $beside || refuse "$(tail -n 20 "$work/beside.txt")"
+
+# Reading; the batch that trains; the batch that answers; scoring. Each asks for one core, and a
+# batch for one GPU, however many of its jobs could run side by side.
+expected="COMPLETED my_cpu_partition cpu=1
+COMPLETED my_gpu_partition cpu=1 gpu:1
+COMPLETED my_gpu_partition cpu=1 gpu:1
+COMPLETED my_cpu_partition cpu=1"
+fields='JobState=(\w+).* Partition=(\w+).*TRES=(cpu=[0-9]+)(.* TresPerJob=gres.(gpu:[0-9]+))?'
+submitted=$(scontrol show jobs --oneliner | sed -E "s/.*$fields.*/\1 \2 \3 \5/; s/ $//")
+[[ $submitted == "$expected" ]] || refuse "The submissions were:"$'\n'"$submitted"
 cmp "$work"/{cluster,local}/results/small/metrics.csv
-echo "Through sbatch, $granted jobs were granted a GPU, and the metrics equal a local run's."
+
+# Snakemake's own plan for the paper: its groups, and the jobs that go alone.
+planned=$(grep -E '^Job [0-9]+: |^[^ ].*Group job ' "$work/paper/plan.txt" |
+    grep -cvE '^Job [0-9]+: (fetch|weights|split|partition|collect|report) ')
+((planned <= 150)) || refuse "paper.yaml takes $planned submissions, and 150 is the limit."
+echo "paper.yaml takes $planned submissions. The small suite took 4, and equals a local run."

@@ -9,4 +9,4 @@ experiments:
   small:
     dataset: digits
     partition: moderate
-    methods: [solo, cefi]
+    methods: [cefi, cefi_strict]
