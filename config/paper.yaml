@@ -2,6 +2,11 @@
 # docs/reproduction.md maps each table and figure to its experiment. It needs GPUs.
 suite: paper
 
+# This reaches only the ResNets and VGG, on a GPU, and their results are marked.
+settings:
+  local: {precision: bf16}
+  fed_et: {precision: bf16}
+
 setups:
   small_clients: [cnn, resnet8, resnet18]
 

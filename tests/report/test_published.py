@@ -4,40 +4,71 @@ import csv
 import json
 import re
 
+import pytest
 from support.runs import ROOT
 
 from cefi.bench.plan.plan import load_plan
+from cefi.bench.report import published
 from cefi.bench.report.build import build_report
-from cefi.bench.report.results import load
+from cefi.bench.report.results import groups, load
 
 
 def tables(report):
     return {path.name: path.read_text() for path in (report / "tables").iterdir()}
 
 
-def test_the_published_tables_follow_from_the_published_metrics(tmp_path):
-    build_report([ROOT / "results/cpu"], tmp_path)
-    assert tables(tmp_path) == tables(ROOT / "reports/cpu")
+@pytest.mark.parametrize("name", ["cpu", "gpu"])
+def test_the_published_tables_follow_from_the_published_metrics(name, tmp_path):
+    build_report([ROOT / "results" / name], tmp_path)
+    assert tables(tmp_path) == tables(ROOT / "reports" / name)
 
 
-def test_the_published_metrics_are_whole_and_come_from_commits():
-    results = load([ROOT / "results/cpu"])
+@pytest.mark.parametrize(("name", "commit_length"), [("cpu", 40), ("gpu", 0)])
+def test_the_published_metrics_are_whole_and_name_only_real_commits(name, commit_length):
+    results = load([ROOT / "results" / name])
     assert not results.missing and set(results.metrics["evaluate_on"]) == {"test"}
-    assert all(len(run["commit"]) == 40 for run in results.environments)
+    assert {len(run["commit"] or "") for run in results.environments} == {commit_length}
 
 
-def test_the_suite_defines_each_published_experiment_as_it_was_run():
-    run = json.loads((ROOT / "results/cpu/config.json").read_text())
-    suite = load_plan({"suite_file": str(ROOT / "config/cpu.yaml")}).suite.model_dump(mode="json")
-    for name in run["only"]:
-        assert suite["experiments"][name] == run["experiments"][name]
+@pytest.mark.parametrize("name", ["cpu", "gpu"])
+def test_the_suite_defines_each_published_experiment_as_it_was_run(name):
+    run = json.loads((ROOT / "results" / name / "config.json").read_text())
+    suite = load_plan({"suite_file": ROOT / f"config/{name}.yaml"}).suite.model_dump(mode="json")
+    for experiment in run["only"]:
+        assert suite["experiments"][experiment] == run["experiments"][experiment]
+
+
+def test_the_cells_that_trained_in_bf16_are_marked_and_no_others():
+    results = load([ROOT / "results/gpu"])
+    for row in [*results.metrics.to_dict("records"), *results.analyses]:
+        assert ("local.precision=bf16" in row["marks"]) == (row["encoders"] == "scratch")
+
+
+def test_how_many_entries_of_table_2b_we_come_close_to():
+    rows = load([ROOT / "results/gpu"]).metrics.query(
+        "experiment in ['cifar10', 'cifar100'] and method == 'cefi' and ablation == ''"
+    )
+    columns = ["dataset", "shared_set", "encoders", "partition", "devices", "rule"]
+    gaps = []
+    for key, origins in groups(rows, columns):
+        if paper := published.lookup(key, key["rule"]):
+            assert paper.table == "II(b)"
+            gaps.append(abs(origins["accuracy"].mean() - paper.value))
+    assert [sum(gap <= limit for gap in gaps) for limit in (0.01, 0.03, 1)] == [27, 36, 42]
+    assert "within 0.03 of 36 of the 42" in (ROOT / "README.md").read_text()
+
+
+def headline(name):
+    with (ROOT / "reports" / name / "tables/headline.csv").open() as file:
+        return {row["Cell"]: row for row in csv.DictReader(file)}
 
 
 def test_the_readmes_table_is_the_reports():
-    with (ROOT / "reports/cpu/tables/headline.csv").open() as file:
-        headline = {row["Cell"]: row for row in csv.DictReader(file)}
+    on_cpu, on_gpu = headline("cpu"), headline("gpu")
     columns = ["Solo", "Paper", "CE-FI best", "cefi_strict", "cefi_plus", "Centralised"]
     lines = re.findall(r"(?m)^\| (.* 0\.\d{3}) \|$", (ROOT / "README.md").read_text())
     assert lines
     for cell, *numbers in ([text.strip() for text in line.split("|")] for line in lines):
-        assert numbers == [headline[cell][column] for column in columns]
+        is_cifar = cell.startswith("CIFAR")
+        row = on_gpu[cell.replace(",", ", stand_in,") + " [a]"] if is_cifar else on_cpu[cell]
+        assert numbers == [row[column] for column in columns]
