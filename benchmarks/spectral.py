@@ -1,6 +1,7 @@
 """python -m benchmarks.spectral: what convolving in the frequency domain saves the cpu suite."""
 
 import csv
+from pathlib import Path
 from unittest.mock import patch
 
 import torch
@@ -27,7 +28,7 @@ def plain_epoch() -> None:
 
 def cnn_share() -> float:
     """Of the published suite's time, in jobs that only train local CNNs."""
-    with open("results/cpu/timings.csv", newline="") as file:
+    with Path("results/cpu/timings.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
     ours = [
         row

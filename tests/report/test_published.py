@@ -10,6 +10,7 @@ from support.runs import ROOT
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.report import published
 from cefi.bench.report.build import build_report
+from cefi.bench.report.figure import Plot
 from cefi.bench.report.results import groups, load
 
 
@@ -18,7 +19,9 @@ def tables(report):
 
 
 @pytest.mark.parametrize("name", ["cpu", "gpu"])
-def test_the_published_tables_follow_from_the_published_metrics(name, tmp_path):
+def test_the_published_tables_follow_from_the_published_metrics(name, tmp_path, monkeypatch):
+    if name == "gpu":  # drawing is slow, and one suite shows that it works
+        monkeypatch.setattr(Plot, "write", lambda plot, to: (to / f"{plot.slug}.png").touch())
     build_report([ROOT / "results" / name], tmp_path)
     assert tables(tmp_path) == tables(ROOT / "reports" / name)
 

@@ -39,6 +39,8 @@ def test_only_a_cluster_is_taken_for_one(cores, nodes, executor, environment, mo
         dryrun=executor == "dry run",
     )
     scheduling = Scheduling(workflow, Demands(load_plan(suite(top={"device": "auto"})), True))
+    if executor == "none":
+        workflow.resource_settings.cores = 1
     assert Path(scheduling.train_environment(None)).name == environment
 
 

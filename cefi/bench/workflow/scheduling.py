@@ -17,6 +17,7 @@ BATCH = "batch"  # the name under a profile's `group-components` that turns batc
 class Scheduling:
     def __init__(self, workflow: Any, demands: Demands) -> None:
         self.workflow, self.demands = workflow, demands
+        self._cores = workflow.resource_settings.cores  # Snakemake sets it to 1 where no job runs
         if demands.gpu_slots and "gpu_slot" not in workflow.global_resources:
             workflow.register_resource("gpu_slot", demands.gpu_slots)
         self.on_cpu = {"mem_mb": demands.mem_mb, "runtime": self._runtime, "turn": self._turn}
@@ -24,9 +25,9 @@ class Scheduling:
 
     @property
     def on_cluster(self) -> bool:
-        workflow, limits = self.workflow, self.workflow.resource_settings
+        workflow, nodes = self.workflow, self.workflow.resource_settings.nodes
         # A dry run, or one that only makes environments, has no executor to go by.
-        would_submit = limits.nodes is not None and (limits.cores is None or workflow.dryrun)
+        would_submit = nodes is not None and (self._cores is None or workflow.dryrun)
         return bool(workflow.remote_exec or not workflow.local_exec or would_submit)
 
     def train_environment(self, wildcards: object) -> str:
