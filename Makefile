@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint check-wheel check-conda check-slurm benchmark
+.PHONY: run test lint check-wheel check-conda check-slurm check-gpu benchmark
 
 # The headline is printed here, since Snakemake runs no hook when it has nothing to do.
 run: .venv/installed
@@ -15,6 +15,7 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/snakemake --lint
 
@@ -26,6 +27,11 @@ check-conda: .venv/installed
 
 check-slurm: .venv/installed
 	tests/deployment/slurm.sh
+
+# A GPU machine may have its own torch and no network: make check-gpu GPU_PYTHON=python3
+GPU_PYTHON ?= $(BIN)/python
+check-gpu: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),.venv/installed)
+	tests/deployment/gpu.sh $(GPU_PYTHON)
 
 benchmark: .venv/installed
 	$(BIN)/python -m benchmarks $(FLAGS)

@@ -10,11 +10,12 @@ from cca_zoo.linear import GCCA
 from numpy.typing import ArrayLike
 
 from benchmarks.measure import timed, views
+from benchmarks.views import aligned
 from cefi.bench.analysis.geometry import retrieval
 from cefi.core.settings import Settings
-from cefi.methods import contrastive, gcca
 from cefi.methods.alignment import Alignment
-from cefi.methods.channel import PrivateChannel
+from cefi.methods.contrastive import Contrastive
+from cefi.methods.gcca import Gcca
 from cefi.models.training import infer
 
 ALL = views(11_000)
@@ -26,17 +27,17 @@ def _retrieval(found: Alignment) -> float:
 
 
 def against_equation_1(data_dir: Path) -> Iterator[str]:
-    many, one = PrivateChannel(), PrivateChannel()
-    slow, trained = timed(lambda: contrastive.align(SHARED, Settings(), many, 0))
-    fast, solved = timed(lambda: gcca.align(SHARED, Settings(), one, 0))
+    slow, (trained, many) = timed(lambda: aligned(Contrastive, SHARED, Settings()))
+    fast, (solved, one) = timed(lambda: aligned(Gcca, SHARED, Settings()))
     yield f"1/{slow / fast:.0f} of the time ({fast:.2f} s against {slow:.0f} s)"
-    yield f"1/{many.total / one.total:.0f} of the bytes ({one.total:,} against {many.total:,})"
+    less, more = one.total(), many.total()
+    yield f"1/{more / less:.0f} of the bytes ({less:,} against {more:,})"
     yield f"held-out retrieval {_retrieval(solved):.3f} against {_retrieval(trained):.3f}"
 
 
 def against_libraries(data_dir: Path) -> Iterator[str]:
     arrays: list[ArrayLike] = [view.numpy() for view in SHARED]
-    fast, ours = timed(lambda: gcca.align(SHARED, Settings(), PrivateChannel(), 0), 2)
+    fast, (ours, _) = timed(lambda: aligned(Gcca, SHARED, Settings()), 2)
     yield f"ours: {fast:.2f} s, held-out retrieval {_retrieval(ours):.3f}"
     models = {"cca-zoo's GCCA": GCCA(256)}
     if find_spec("mvlearn"):

@@ -18,6 +18,7 @@ from cefi.bench.plan.plan import load_plan
 from cefi.bench.workflow.commands import Commands
 from cefi.core.paths import PACKAGE
 
+LAUNCHER = PACKAGE / "bench/workflow/launch.py"
 LIKE = "benchmarks.look_alikes"
 METHODS = ["cefi", "cefi_strict", "cefi_plus"]
 FEW = {"train_limit": 1280, "test_limit": 256}
@@ -63,7 +64,7 @@ def largest_jobs(data_dir: Path) -> Iterator[str]:
 
 
 def _peak_mb(task: str) -> float:
-    launch = [sys.executable, "-P", str(PACKAGE / "launch.py"), "job", task, "--log", "job.log"]
+    launch = [sys.executable, "-P", str(LAUNCHER), "job", task, "--log", "job.log"]
     process = subprocess.Popen([*launch, "--device", "cpu", "--plugins", SUITE["plugin_path"]])
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)

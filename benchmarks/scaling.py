@@ -9,9 +9,11 @@ from typing import Any
 from torch.profiler import ProfilerActivity, profile
 
 from benchmarks.measure import timed, views
+from benchmarks.views import aligned
 from cefi.core.settings import Settings
-from cefi.methods import contrastive, gcca
-from cefi.methods.channel import PrivateChannel
+from cefi.methods.alignment import Aligner
+from cefi.methods.contrastive import Contrastive
+from cefi.methods.gcca import Gcca
 
 SIZES = {"as is": (2048, 3), "10x the shared set": (20_480, 3), "10x the devices": (2048, 30)}
 
@@ -26,10 +28,11 @@ def _peak_bytes(work: Callable[[], object]) -> int:
 
 def growth(data_dir: Path) -> Iterator[str]:
     settings = Settings.model_validate({"ce": {"epochs": 1}})
-    for name, align in {"an epoch of Eq. 1": contrastive.align, "closed form": gcca.align}.items():
+    kinds: dict[str, type[Aligner]] = {"an epoch of Eq. 1": Contrastive, "closed form": Gcca}
+    for name, kind in kinds.items():
         costs = []
         for case, size in SIZES.items():
-            work = partial(align, views(*size), settings, PrivateChannel(), 0)
+            work = partial(aligned, kind, views(*size), settings)
             costs.append((timed(work, 2)[0], _peak_bytes(work)))
             if len(costs) > 1:
                 time, memory = (now / first for now, first in zip(costs[-1], costs[0], strict=True))

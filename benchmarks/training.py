@@ -1,7 +1,6 @@
 """Our training against the plain rendering, with the accuracy or loss that each reaches."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -11,11 +10,11 @@ from torch import Tensor, nn
 
 from benchmarks import plain
 from benchmarks.measure import fashion_mnist, multiply, race, timed, views
-from cefi import combine
+from benchmarks.views import aligned
+from cefi import Device, Federation, combine
 from cefi.core.settings import LocalSettings, ModelSettings, Settings
-from cefi.methods import contrastive, pooled, ratios
-from cefi.methods.channel import PrivateChannel
-from cefi.methods.members import Member, Output, OwnData, TunableHead
+from cefi.methods.alignment import Alignment
+from cefi.methods.contrastive import Contrastive
 from cefi.models.heads import cnn
 from cefi.models.local import LocalModel, train_local
 from cefi.models.training import infer
@@ -53,7 +52,10 @@ def local_epoch(data_dir: Path) -> Iterator[str]:
 def contrastive_epoch(data_dir: Path) -> Iterator[str]:
     features, epochs = views(10_000), 3
     settings = Settings.model_validate({"ce": {"epochs": epochs}})
-    align = partial(contrastive.align, features, settings, PrivateChannel(), 0)
+
+    def align() -> Alignment:
+        return aligned(Contrastive, features, settings)[0]
+
     speed, loss, ours = race(lambda: plain.train_ce(features, epochs)[1], align, 5)
     yield f"{speed:.2f}x plain, at a loss of {ours.curve[-1]['loss']:.3f} against {loss:.3f}"
     # A sample's products. The first layer passes no gradient back to its input.
@@ -64,32 +66,28 @@ def contrastive_epoch(data_dir: Path) -> Iterator[str]:
 def cooperation(data_dir: Path) -> Iterator[str]:
     """Disjoint Fashion-MNIST with 10,000 shared samples, from briefly trained local models."""
     images, labels = fashion_mnist(data_dir)
-    shared, queries, members, heads = images[40_000:50_000], images[HELD_OUT], [], []
+    shared, queries, devices, heads = images[40_000:50_000], images[HELD_OUT], [], []
     for classes in ((0, 1, 2), (3, 4, 5), (6, 7, 8, 9)):
         rows = torch.isin(labels[:40_000], torch.tensor(classes)).nonzero()[:, 0]
-        model = _local(images[rows], labels[rows])
-        features, head = infer(model.head, shared), TunableHead(model.head, images[rows], shared)
-        own = OwnData(infer(model.head, images[rows]), labels[rows], head)
-        counts = labels[rows].bincount(minlength=10)
-        members.append(Member(features, infer(model.tail, features), counts, own_data=own))
+        model, data = _local(images[rows], labels[rows]), (images[rows], labels[rows])
+        devices.append(Device(model.head, model.tail, range(10), data=data, tune_head=True))
         heads.append(model.head)
 
     def plain_cefi() -> tuple[nn.ModuleList, list[nn.Module]]:
-        ce, _ = plain.train_ce([member.features for member in members], 100)
-        pairs = zip(ce, members, strict=True)
-        return ce, [plain.train_co(infer(layer, m.features), m.logits) for layer, m in pairs]
+        views, logits = zip(*(d.features_and_logits(shared) for d in devices), strict=True)
+        ce, _ = plain.train_ce(list(views), 100)
+        triples = zip(ce, views, logits, strict=True)
+        return ce, [plain.train_co(infer(layer, view), own) for layer, view, own in triples]
 
     slow, (ce, co) = timed(plain_cefi)
     embedding = infer(ce[0], infer(heads[0], queries))
     answers = combine(torch.stack([infer(layer, embedding) for layer in co]))
     yield f"plain CE-FI: {slow:.0f} s, accuracy {_accuracy(answers, labels)} from origin 0"
 
-    def plus(changes: dict[str, int]) -> list[Output]:
-        settings = Settings.model_validate({"pooled": changes})
-        fresh = [replace(member) for member in members]  # a member remembers its scaling
-        return pooled.train(fresh, ratios.RATIO, "ratio", settings, PrivateChannel(), 0)
-
     for name, changes in {"cefi_plus": {}, "with frozen heads": {"head_steps": 0}}.items():
-        fast, (first, *_) = timed(partial(plus, changes))
-        answers = infer(first.layer, infer(first.head or heads[0], queries)).argmax(1)
+        federation = Federation(
+            devices, "cefi_plus", settings={"pooled": changes}, compute_on="cpu"
+        )
+        fast, _ = timed(partial(federation.fit, shared))
+        answers = torch.from_numpy(federation.predict(queries).labels)
         yield f"{name}: {slow / fast:.1f}x ({fast:.0f} s), accuracy {_accuracy(answers, labels)}"

@@ -12,39 +12,58 @@ from cefi.core.moved import MovedModules
 if TYPE_CHECKING:
     from cefi.api.device import Device
     from cefi.api.federation import Federation, Prediction
-    from cefi.core.errors import CefiError
+    from cefi.core.errors import CefiError, CefiWarning
+    from cefi.core.settings import Options
     from cefi.data.dataset import Dataset
+    from cefi.methods.ensemble import Ensemble
     from cefi.methods.federated.loss import fed_et_loss
     from cefi.methods.losses import consensus_loss, distillation_loss
     from cefi.methods.rules import RuleContext, combine
+    from cefi.protocol.messages import Message
+    from cefi.protocol.method import Method, operation
+    from cefi.protocol.transport import Wrapper
 
 __version__ = "0.1.0"
 sys.meta_path.insert(0, MovedModules())
 
 __all__ = [
     "CefiError",
+    "CefiWarning",
     "Dataset",
     "Device",
+    "Ensemble",
     "Federation",
+    "Message",
+    "Method",
+    "Options",
     "Prediction",
     "RuleContext",
+    "Wrapper",
     "combine",
     "consensus_loss",
     "distillation_loss",
     "fed_et_loss",
+    "operation",
 ]
 
 _HOMES = {
     "CefiError": "cefi.core.errors",
+    "CefiWarning": "cefi.core.errors",
     "Dataset": "cefi.data.dataset",
     "Device": "cefi.api.device",
+    "Ensemble": "cefi.methods.ensemble",
     "Federation": "cefi.api.federation",
+    "Message": "cefi.protocol.messages",
+    "Method": "cefi.protocol.method",
+    "Options": "cefi.core.settings",
     "Prediction": "cefi.api.federation",
     "RuleContext": "cefi.methods.rules",
+    "Wrapper": "cefi.protocol.transport",
     "combine": "cefi.methods.rules",
     "consensus_loss": "cefi.methods.losses",
     "distillation_loss": "cefi.methods.losses",
     "fed_et_loss": "cefi.methods.federated.loss",
+    "operation": "cefi.protocol.method",
 }
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support.manual import block
 from support.needs import missing
 from support.runs import ROOT, accuracy, run_here
 
@@ -19,23 +20,18 @@ from cefi.core.settings import Settings
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def block(page, language):
-    return re.search(rf"(?s)```{language}\n(.*?)```", (ROOT / page).read_text())[1]
-
-
 def test_the_readmes_snippet(capsys):
     exec(block("README.md", "python"), {})
     assert float(capsys.readouterr().out.split()[0]) > 0.85
 
 
 def test_the_plugins_appear_in_the_tables(workdir, monkeypatch):
-    Path("mine.py").write_text(block("docs/extending.md", "python"))
+    Path("mine.py").write_text(block("docs/extending.md", "python", 1))
     monkeypatch.syspath_prepend(workdir)
-    metrics = run_here(yaml.safe_load(block("docs/extending.md", "yaml")))
+    metrics = run_here(yaml.safe_load(block("docs/extending.md", "yaml", 1)))
     del sys.modules["mine"]
-    assert accuracy(metrics, "onto_first") > accuracy(metrics, "solo")
+    assert accuracy(metrics, "cefi", rule="soft_vote") > accuracy(metrics, "solo")
     build_report([Path("results/mine")], Path("out"))
-    assert "onto_first" in Path("out/tables/headline.csv").read_text()
     rules = Path("out/tables/first-rules-1.md").read_text()
     assert all(name in rules for name in ("mine:median", "five_digits", "square_roots"))
 

@@ -1,6 +1,5 @@
 """One organisation's model, as a member of a federation."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,10 +10,10 @@ from torch import Tensor, nn
 
 from cefi.api import calls
 from cefi.api.calls import Model
-from cefi.api.layers import Label, Layers
+from cefi.api.layers import Layers
 from cefi.core.errors import CefiError, unknown
-
-FLOOR = 1e-6  # the probability of an unknown class, and the least of any class
+from cefi.protocol.node import FLOOR
+from cefi.protocol.participant import Label
 
 
 def labels_of(values: Iterable[Any]) -> list[Label]:
@@ -60,6 +59,11 @@ class Device:
         self._check()
         self.class_counts = self._counts(class_counts)
 
+    @classmethod
+    def without_model(cls) -> "Device":
+        """A server, which has only the shared set."""
+        return cls(nn.Identity(), nn.Identity(), ["none"], name="server")
+
     def __str__(self) -> str:
         return f"device {self.name!r}" if self.name else f"the device with classes {self.classes}"
 
@@ -101,19 +105,19 @@ class Device:
         head = self.head if head is None else head
         return torch.cat([self._features(calls.call(head, batch), batch) for batch in batches])
 
-    def answer(self, inputs: Any, classes: Sequence[str]) -> tuple[Tensor, Tensor]:
-        """Features `[N, D]`, and the local model's logits `[N, C]` over a federation's classes."""
+    def features_and_logits(self, inputs: Any) -> tuple[Tensor, Tensor]:
+        """`[N, D]`, and the local model's logits over its own classes."""
         features, logits = [], []
         for batch in calls.in_batches(inputs, self.batch_size):
             found = calls.call(self.head, batch)
             features.append(self._features(found, batch))
-            logits.append(self._logits(calls.call(self.tail, found), calls.count(batch)))
-        own = torch.cat(logits)
-        floor = own.logsumexp(1, keepdim=True) + math.log(FLOOR)
-        spread = floor.repeat(1, len(classes))
-        columns = [classes.index(name) for name in self.class_names]
-        spread[:, columns] = own.maximum(floor)
-        return torch.cat(features), spread
+            logits.append(self.tail_logits(found, calls.count(batch)))
+        return torch.cat(features), torch.cat(logits)
+
+    def feature_shape(self, inputs: Any) -> tuple[int, ...]:
+        """Of what the head gives for one sample."""
+        found = calls.call(self.head, next(calls.in_batches(inputs, 2)))
+        return tuple(calls.as_tensor(found).shape[1:]) or (1,)
 
     def _features(self, found: Any, batch: Any) -> Tensor:
         features = calls.as_rows(found, calls.count(batch), f"the head of {self}")
@@ -121,12 +125,12 @@ class Device:
             raise CefiError(f"the head of {self} gave NaN or infinite features")
         return features
 
-    def _logits(self, found: Any, samples: int) -> Tensor:
+    def tail_logits(self, features: Any, samples: int) -> Tensor:
+        """`features` are as the head gives them."""
         what = f"the tail of {self}"
-        values = calls.as_rows(found, samples, what)
-        if (
-            values.shape[1] == 1 and len(self.classes) == 2
-        ):  # a binary model scores its second class
+        values = calls.as_rows(calls.call(self.tail, features), samples, what)
+        # A binary model scores its second class.
+        if values.shape[1] == 1 and len(self.classes) == 2:
             first = 1 - values if self.outputs == "probabilities" else torch.zeros_like(values)
             values = torch.cat([first, values], dim=1)
         if values.shape[1] != len(self.classes):
@@ -157,6 +161,13 @@ class Device:
             raise CefiError(f"{path} holds the layers of {owner}, not of {self}")
         if self.layers and self.layers.about != about:
             raise CefiError(f"{path} is from a different fit or device than the layers of {self}")
-        if layers.tuned_head:
-            layers.tuned(self.head)
+        if "head" in layers.states:
+            self._check_tuned(layers.states["head"])
         self.layers = layers
+
+    def _check_tuned(self, state: Mapping[str, Tensor]) -> None:
+        if not isinstance(self.head, nn.Module):
+            raise CefiError("these layers hold a tuned head, so the head must be a torch module")
+        ours, theirs = ({k: v.shape for k, v in s.items()} for s in (self.head.state_dict(), state))
+        if ours != theirs:
+            raise CefiError(f"these layers hold a tuned copy of another head than that of {self}")

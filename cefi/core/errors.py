@@ -8,6 +8,10 @@ class CefiError(ValueError):
     """Bad input or a fault of the environment. The message names the cause and the remedy."""
 
 
+class CefiWarning(UserWarning):
+    """The answers may be worse than expected. The message says why."""
+
+
 def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
     """Say that `name` is no `kind`, with the nearest valid word."""
     words = sorted(valid)

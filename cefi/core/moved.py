@@ -30,6 +30,20 @@ MOVED = {
     "cefi.plan.registry": "cefi.core.registry",
     "cefi.plan.specs": "cefi.core.encoder_spec",
 }
+RENAMED = {
+    "cefi.methods.contrastive:align": "cefi.methods.contrastive:Contrastive",
+    "cefi.methods.gcca:align": "cefi.methods.gcca:Gcca",
+    "cefi.methods.per_device:train": "cefi.methods.per_device:PerDevice",
+    "cefi.methods.pooled:train": "cefi.methods.pooled:Pooled",
+    "cefi.methods.pooled:train_own_tails": "cefi.methods.pooled:OwnTail",
+}
+
+
+def present_path(path: str) -> str:
+    """Today's spelling of `module:attribute`."""
+    module, colon, attribute = path.partition(":")
+    path = MOVED.get(module, module) + colon + attribute
+    return RENAMED.get(path, path)
 
 
 class MovedModules(MetaPathFinder, Loader):

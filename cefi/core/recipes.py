@@ -1,11 +1,37 @@
-"""Methods: the baselines, the presets of cooperative parts, and the federated trainers."""
+"""Methods by name: the baselines, the presets of cooperative parts, and the federated trainers."""
 
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
 from cefi.core import registry
+from cefi.core.errors import CefiError, unknown
 from cefi.core.settings import Group
+
+PARTS = {
+    "alignment": registry.ALIGNMENTS,
+    "teacher": registry.TEACHERS,
+    "output": registry.OUTPUTS,
+    "rule": registry.RULES,
+}
+# The groups of settings that each of our parts reads. A user's part may read any of them.
+READS = {
+    "contrastive": ("ce",),
+    "gcca": ("gcca",),
+    "local": (),
+    "local_thorough": (),
+    "ratio": ("ratio",),
+    "per_device": ("co",),
+    "pooled": ("pooled",),
+    "own_tail": ("pooled",),
+}
+METHOD_GROUPS = ("ce", "gcca", "co", "ratio", "pooled")
+
+
+def groups_read(*parts: str | None) -> list[str]:
+    groups = (group for part in parts if part for group in READS.get(part, METHOD_GROUPS))
+    return list(dict.fromkeys(groups))
 
 
 class Recipe(Group):
@@ -27,44 +53,46 @@ class Recipe(Group):
     unify: bool = False
     exclude_ood: bool = False
 
+    @field_validator(*PARTS)
+    @classmethod
+    def _by_name(cls, word: str | None, info: ValidationInfo) -> str | None:
+        """One of our parts is the same part however it is spelt."""
+        return word and registry.name_of(word, PARTS[str(info.field_name)])
+
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         self.code()
+        pools = self.output in ("pooled", "own_tail")
         if self.output == "per_device" and not self.alignment:
             raise ValueError("the output 'per_device' needs an alignment")
-        if self.output in ("pooled", "own_tail") and self.alignment:
+        if pools and self.alignment:
             raise ValueError(
                 f"the output {self.output!r} reads no embedding; set `alignment: null`"
             )
-        if self.output != "per_device" and not self.rule:
+        if pools and not self.rule:
             raise ValueError(f"the output {self.output!r} needs one `rule`, to pool scores by")
-        if self.output != "per_device" and (self.unify or self.exclude_ood):
+        if self.output != "per_device" and self.is_idealised:
             raise ValueError("`unify` and `exclude_ood` need the output 'per_device'")
         if self.rule == "oracle":
             raise ValueError("the oracle reads labels, so it cannot be a method's rule")
         return self
 
     def code(self) -> dict[str, str]:
-        """The import path of each part."""
-        parts = {
-            "alignment": (self.alignment, registry.ALIGNMENTS),
-            "teacher": (self.teacher, registry.TEACHERS),
-            "output": (self.output, registry.OUTPUTS),
-            "rule": (self.rule, registry.RULES),
+        """The import path of each part. The output's is that of the method's class."""
+        named = {kind: getattr(self, kind) for kind in PARTS}
+        paths = {
+            kind: registry.code(kind, name, PARTS[kind]) for kind, name in named.items() if name
         }
-        return {
-            kind: registry.code(kind, name, known) for kind, (name, known) in parts.items() if name
-        }
+        return paths | ({"output": "cefi.methods.idealised:Idealised"} if self.is_idealised else {})
 
     @property
-    def reads_own_data(self) -> bool:
-        return self.teacher == "ratio" or self.output != "per_device"
+    def is_idealised(self) -> bool:
+        return self.unify or self.exclude_ood
 
 
 class Trainer(Group):
     """A federated-learning method. `diversity` off sets Fed-ET's lambda to 0."""
 
-    function: str = "cefi.methods.federated.transfer:EnsembleTransfer"
     diversity: bool = True
     uniform: bool = False
 
@@ -75,12 +103,39 @@ RECIPES = {
     "cefi_plus": Recipe(alignment=None, teacher="ratio", output="pooled", rule="ratio"),
     "ds_fl": Recipe(alignment=None, output="own_tail", rule="count_vote"),
 }
+_TRANSFER = "cefi.methods.federated.transfer:EnsembleTransfer"
 TRAINERS = {
-    "fed_et": Trainer(),
-    "fed_et_lambda0": Trainer(diversity=False),
-    "fed_df": Trainer(diversity=False, uniform=True),
-    "fed_avg": Trainer(function="cefi.methods.federated.fed_avg:FedAvg", diversity=False),
+    "fed_et": (_TRANSFER, Trainer()),
+    "fed_et_lambda0": (_TRANSFER, Trainer(diversity=False)),
+    "fed_df": (_TRANSFER, Trainer(diversity=False, uniform=True)),
+    "fed_avg": ("cefi.methods.federated.fed_avg:FedAvg", Trainer(diversity=False)),
 }
-BASELINES = ("solo", "input_sharing", "centralised", "edge_ensemble")
+BASELINES = {
+    "solo": "cefi.methods.baselines:Solo",
+    "input_sharing": "cefi.methods.baselines:InputSharing",
+    "edge_ensemble": "cefi.methods.baselines:EdgeEnsemble",
+}
+CENTRALISED = "centralised"  # a reference that the benchmark trains, and no federation
 DEFAULT_METHODS = ("solo", "input_sharing", "centralised", "cefi", "cefi_strict", "cefi_plus")
-METHODS = (*BASELINES, *RECIPES, *TRAINERS)
+METHODS = (*BASELINES, CENTRALISED, *RECIPES, *TRAINERS)
+OUR_CLASSES = {*BASELINES.values(), *registry.OUTPUTS.values(), *dict(TRAINERS.values())}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A method as plain values: the import path of its class, and that class's options."""
+
+    code: str
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+def choose(method: str | Recipe) -> Choice:
+    """From a built-in name, a recipe, or the import path of a user's class."""
+    method = RECIPES.get(method, method) if isinstance(method, str) else method
+    if isinstance(method, Recipe):
+        return Choice(method.code()["output"], method.model_dump())
+    if method in TRAINERS:
+        return Choice(TRAINERS[method][0], TRAINERS[method][1].model_dump())
+    if method in BASELINES or registry.IMPORT_PATH.fullmatch(method):
+        return Choice(BASELINES.get(method, method))
+    raise CefiError(unknown("method", method, set(METHODS) - {CENTRALISED}))

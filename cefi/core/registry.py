@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from cefi.core.encoder_spec import EncoderSpec
 from cefi.core.errors import CefiError, unknown
+from cefi.core.moved import present_path
 
 IMPORT_PATH = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 
@@ -87,16 +88,19 @@ SETUPS = {
     "random": ("random_a", "random_b", "random_c"),
 }
 
-ALIGNMENTS = {"contrastive": "cefi.methods.contrastive:align", "gcca": "cefi.methods.gcca:align"}
+ALIGNMENTS = {
+    "contrastive": "cefi.methods.contrastive:Contrastive",
+    "gcca": "cefi.methods.gcca:Gcca",
+}
 TEACHERS = {
     "local": "cefi.methods.distillation:LOCAL",
     "local_thorough": "cefi.methods.distillation:LOCAL_THOROUGH",
     "ratio": "cefi.methods.ratios:RATIO",
 }
 OUTPUTS = {
-    "per_device": "cefi.methods.per_device:train",
-    "pooled": "cefi.methods.pooled:train",
-    "own_tail": "cefi.methods.pooled:train_own_tails",
+    "per_device": "cefi.methods.per_device:PerDevice",
+    "pooled": "cefi.methods.pooled:Pooled",
+    "own_tail": "cefi.methods.pooled:OwnTail",
 }
 PAPER_RULES = (
     "random",
@@ -113,12 +117,6 @@ RULES = {
     },
     **{name: f"cefi.methods.count_rules:{name}" for name in ("count_vote", "calibrated", "ratio")},
 }
-# What devices must tell each other for a rule. A user's own rule is taken to need both.
-RULE_NEEDS: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(RULES, ()),
-    **dict.fromkeys(("count_vote", "ratio"), ("class_counts",)),
-    "calibrated": ("class_counts", "scores"),
-}
 
 
 def code(kind: str, name: str, registry: Mapping[str, str]) -> str:
@@ -133,3 +131,12 @@ def code(kind: str, name: str, registry: Mapping[str, str]) -> str:
 def takes_half(head: str) -> bool:
     """Of a head's name or import path."""
     return any(head in (name, ours.builder) and ours.takes_half for name, ours in HEADS.items())
+
+
+def trains_in_half(head: str, precision: str, processor: str) -> bool:
+    return precision == "bf16" and processor == "cuda" and takes_half(head)
+
+
+def name_of(word: str, registry: Mapping[str, str]) -> str:
+    """The registered name that `word` spells, even as a released import path; or else `word`."""
+    return next((name for name, path in registry.items() if path == present_path(word)), word)

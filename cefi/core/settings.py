@@ -20,6 +20,10 @@ class Group(BaseModel):
     )
 
 
+class Options(Group):
+    """The settings of a user's own method: a subclass, with a typed default for each."""
+
+
 class DataSettings(Group):
     train_limit: Count | None = None
     test_limit: Count | None = None
@@ -114,6 +118,7 @@ class FedEtSettings(Group):
     rounds: Count = 100
     clients_per_round: Count = 10
     server: str = "vgg19"
+    clients: tuple[str, ...] = ()  # heads, which clients take in turn; by default the experiment's
     representation_width: Count = 128
     client_steps: Count = 30
     server_steps: Count = 128

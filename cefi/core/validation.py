@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar, get_args
+from types import UnionType
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -51,4 +52,6 @@ def _keys(model: Any, place: Place) -> list[str]:
     for step in place:
         is_model = hasattr(model, "model_fields")
         model = model.model_fields[step].annotation if is_model else get_args(model)[-1]
+        while get_origin(model) in (Annotated, UnionType):
+            model = get_args(model)[0]
     return list(model.model_fields)

@@ -1,8 +1,4 @@
-"""What an alignment gives, and the layers that it can give.
-
-An alignment is a function `(features, settings, channel, seed) -> Alignment`, where `features[k]`
-is device k's `[N, D_k]` view of the shared set.
-"""
+"""Alignment: the part of a method that gives each participant a layer into one consensus space."""
 
 from dataclasses import dataclass, field
 
@@ -10,11 +6,18 @@ from torch import Tensor, nn
 
 from cefi.models.layers import Dropout
 from cefi.models.training import Curve
+from cefi.protocol.method import Part
+
+CONSENSUS = "consensus"
+
+
+class Aligner(Part):
+    """Its fit leaves `node.layers[CONSENSUS]` with each participant."""
 
 
 @dataclass
 class Alignment:
-    """Each device's CE layer, which maps its features into the consensus space."""
+    """What an alignment that is written as one function gives: each participant's CE layer."""
 
     layers: list[nn.Module]
     curve: Curve = field(default_factory=list)
@@ -27,9 +30,12 @@ class ConsensusLayer(nn.Module):
         super().__init__()
         self.project = nn.Linear(inputs, width)
         self.refine = nn.Sequential(nn.ReLU(), nn.Linear(width, width), Dropout(dropout))
-        self.norm = nn.LayerNorm(width)
+        self.norm, self.scale = nn.LayerNorm(width), 1 / (1 - dropout)
 
-    def forward(self, features: Tensor) -> Tensor:
-        projected = self.project(features)
-        embedding: Tensor = self.norm(projected + self.refine(projected))
+    def forward(self, features: Tensor, kept: Tensor | None = None) -> Tensor:
+        """`kept` is a dropout mask that was drawn beforehand."""
+        projected, (relu, linear, dropout) = self.project(features), self.refine
+        branch = linear(relu(projected))
+        branch = dropout(branch) if kept is None else branch * (kept * self.scale)
+        embedding: Tensor = self.norm(projected + branch)
         return embedding

@@ -1,54 +1,104 @@
 """The paper's alignment (Sec. III-C): embeddings go up, embedding-level gradients come down."""
 
-from collections.abc import Sequence
+from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from cefi.core.draws import seeded
-from cefi.core.settings import Settings
-from cefi.methods.alignment import Alignment, ConsensusLayer
-from cefi.methods.channel import Channel
+from cefi.core.settings import ContrastiveSettings
+from cefi.methods.alignment import CONSENSUS, Aligner, ConsensusLayer
 from cefi.methods.losses import consensus_gradient
 from cefi.models.optimiser import Adam
 from cefi.models.training import anneal, batches, finite_mean
+from cefi.protocol.messages import Message, Tensors
+from cefi.protocol.method import operation, replayable
+from cefi.protocol.node import Node
+from cefi.protocol.peers import Peers
 
 
-def exchange(
-    layers: Sequence[nn.Module], features: Sequence[Tensor], temperature: float, channel: Channel
-) -> Tensor:
-    """One step of the protocol, with device 0 as the aggregator. Leaves gradients on each layer."""
-    embeddings = [layer(own) for layer, own in zip(layers, features, strict=True)]
-
-    received = torch.stack(channel.gather("embedding", embeddings))
-    loss, gradients = consensus_gradient(received, temperature)
-
-    for device, embedding in enumerate(embeddings):
-        embedding.backward(channel.send("gradient", gradients[device], 0, device))
-    return loss
+def steps_an_epoch(samples: int, settings: ContrastiveSettings) -> int:
+    """Whole batches only, as Table V's 39.8 MB an epoch implies."""
+    return max(1, samples // settings.batch_size)
 
 
-def align(features: Sequence[Tensor], settings: Settings, channel: Channel, seed: int) -> Alignment:
-    """The batch order follows from the common seed, so that no row numbers are sent."""
-    ce, place = settings.ce, features[0].device
-    layers: list[nn.Module] = []
-    for device, own in enumerate(features):
-        with seeded(seed, "ce", device):
-            layers.append(ConsensusLayer(own.shape[1], ce.width, ce.dropout).to(place))
-    optimisers = [Adam(layer.parameters(), ce.weight_decay) for layer in layers]
+class Contrastive(Aligner):
+    def fit(self, peers: Peers) -> None:
+        ce, curve = self.settings.ce, []
+        peers.ask_all("begin_alignment")
+        step = peers.repeating(partial(self.step, peers))
+        for epoch in range(ce.epochs):
+            peers.ask_all("begin_epoch", round=epoch)
+            losses = [step() for _ in range(steps_an_epoch(self.node.shared_size, ce))]
+            curve.append({"loss": finite_mean(losses, "the CE layers")})
+        peers.ask_all("end_alignment")
+        self.node.curves["all devices"] = curve
 
-    curve = []
-    for epoch in range(ce.epochs):
-        losses = []
-        for optimiser in optimisers:
-            anneal(optimiser, ce, epoch)
+    def step(self, peers: Peers) -> Tensor:
+        replies = peers.ask_all("embed_batch")
+        embeddings = torch.stack([reply["embedding"] for reply in replies.values()])
+        loss, gradients = consensus_gradient(embeddings, self.settings.ce.temperature)
+        pairs = zip(replies, gradients, strict=True)
+        peers.ask({k: Message("descend", {"gradient": own}, read_only=True) for k, own in pairs})
+        return loss
+
+    @operation
+    def begin_alignment(self, message: Message) -> None:
+        self.training = LayerTraining(self.node, self.settings.ce)
+
+    @operation
+    def begin_epoch(self, message: Message) -> None:
+        self.training.begin_epoch(self.node.seed, message.round)
+
+    @replayable
+    def embed_batch(self, message: Message) -> Tensors:
+        return {"embedding": self.training.embed()}
+
+    @replayable
+    def descend(self, message: Message) -> None:
+        self.training.descend(message["gradient"])
+
+    @operation
+    def end_alignment(self, message: Message) -> None:
+        self.node.layers[CONSENSUS] = self.training.layer.eval()
+        del self.training
+
+
+class LayerTraining:
+    """One participant's side. An epoch's rows and dropout masks are drawn before it starts, and a
+    cursor walks through them, so that a step needs neither the host nor a generator."""
+
+    def __init__(self, node: Node, settings: ContrastiveSettings) -> None:
+        self.features, self.settings = node.shared_features, settings
+        with seeded(node.seed, "ce", node.position):
+            layer = ConsensusLayer(self.features.shape[1], settings.width, settings.dropout)
+        self.layer = layer.to(node.processor)
+        self.optimiser = Adam(layer.parameters(), settings.weight_decay)
+        samples = len(self.features)
+        shape = (steps_an_epoch(samples, settings), min(samples, settings.batch_size))
+        self.rows = torch.zeros(shape, dtype=torch.long, device=node.processor)
+        self.kept = self.rows.new_zeros((*shape, settings.width), dtype=torch.bool)
+        self.cursor = self.rows.new_zeros(1)
+
+    def begin_epoch(self, seed: int, epoch: int) -> None:
+        """The order follows from the common seed, so that no row numbers are sent."""
+        settings, processor = self.settings, self.rows.device
         with seeded(seed, "ce epoch", epoch):
-            # Whole batches only, as Table V's 39.8 MB an epoch implies.
-            for rows in batches(len(features[0]), ce.batch_size, place, whole_only=True):
-                batch = [own.index_select(0, rows) for own in features]
-                losses.append(exchange(layers, batch, ce.temperature, channel))
-                for optimiser in optimisers:
-                    optimiser.step()
-                    optimiser.zero_grad()
-        curve.append({"loss": finite_mean(losses, "the CE layers")})
-    return Alignment([layer.eval() for layer in layers], curve)
+            order = batches(len(self.features), settings.batch_size, processor, whole_only=True)
+        self.rows.copy_(torch.stack(order))
+        self.kept.copy_(torch.rand(self.kept.shape, device=processor) >= settings.dropout)
+        self.cursor.zero_()
+        anneal(self.optimiser, settings, epoch)
+
+    def embed(self) -> Tensor:
+        rows, kept = (drawn.index_select(0, self.cursor)[0] for drawn in (self.rows, self.kept))
+        self.cursor += 1
+        embedding: Tensor = self.layer(self.features.index_select(0, rows), kept)
+        self.embedding = embedding
+        return embedding
+
+    def descend(self, gradient: Tensor) -> None:
+        self.embedding.backward(gradient)
+        del self.embedding
+        self.optimiser.step()
+        self.optimiser.zero_grad()

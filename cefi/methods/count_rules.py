@@ -1,9 +1,11 @@
 """Ensemble rules that know each device's class counts. They are ours, not the paper's."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cefi.core.storage import Array
-from cefi.methods.rules import RuleContext, log, logsumexp, softmax
+from cefi.methods.rules import RuleContext, log, logsumexp, needs, softmax
 
 TEMPERATURE = 3.0
 MATCHING_STEPS = 100
@@ -16,6 +18,7 @@ def _shares(context: RuleContext) -> Array:
     return shares[:, None]
 
 
+@needs("class_counts")
 def count_vote(logits: Array, context: RuleContext) -> Array:
     """A soft vote in which a device's say on a class is its share of that class."""
     return log((_shares(context) * softmax(logits)).sum(axis=0))
@@ -27,15 +30,23 @@ def calibrated(logits: Array, context: RuleContext) -> Array:
     The first term makes devices comparable where few hold a class, and the second keeps what
     each knows within its own classes. The shared set gives the statistics and the shift.
     """
-    shared, shares = context.need("shared_logits"), _shares(context)
+    if "calibrated" not in context.memo:
+        context.memo["calibrated"] = _calibration(context)
+    scores: Array = context.memo["calibrated"](logits)
+    return scores
+
+
+def _calibration(context: RuleContext) -> Callable[[Array], Array]:
+    shared, counts = context.need("shared_logits"), RuleContext(context.need("class_counts"))
     mean, deviation = shared.mean(axis=1, keepdims=True), shared.std(axis=1, keepdims=True)
-    weights = np.where(deviation > 1e-6, shares / np.maximum(deviation, 1e-6), 0)
+    weights = np.where(deviation > 1e-6, _shares(counts) / np.maximum(deviation, 1e-6), 0)
 
     def scores(answers: Array) -> Array:
         standardised: Array = (weights * (answers - mean)).sum(axis=0)
-        return standardised + TEMPERATURE * count_vote(answers / TEMPERATURE, context)
+        return standardised + TEMPERATURE * count_vote(answers / TEMPERATURE, counts)
 
-    return scores(logits) + prior_shift(scores(shared), context.need("class_counts").sum(axis=0))
+    shift = prior_shift(scores(shared), counts.need("class_counts").sum(axis=0))
+    return lambda answers: scores(answers) + shift
 
 
 def prior_shift(scores: Array, counts: Array) -> Array:
@@ -48,6 +59,7 @@ def prior_shift(scores: Array, counts: Array) -> Array:
     return log(factors)
 
 
+@needs("class_counts")
 def ratio(logits: Array, context: RuleContext) -> Array:
     """For log density ratios. Weighted by its holders' counts, a class's ratio is its posterior."""
     weighted = logits + log(context.need("class_counts"))[:, None]

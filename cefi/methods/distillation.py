@@ -1,14 +1,14 @@
-"""The paper's teacher (Sec. III-D): a device's own local model."""
+"""The paper's teacher (Sec. III-D): a participant's own local model."""
 
 from torch import Tensor
 
 from cefi.core.settings import Settings
+from cefi.methods.knowledge import Knowledge, Teacher
 from cefi.methods.losses import distillation_loss
-from cefi.methods.members import Member, Teacher
 
 
-def local_logits(member: Member, settings: Settings, seed: int) -> Tensor:
-    return member.logits
+def local_logits(knowledge: Knowledge, settings: Settings, seed: int) -> Tensor:
+    return knowledge.logits
 
 
 def distil(student: Tensor, teacher: Tensor, settings: Settings) -> Tensor:

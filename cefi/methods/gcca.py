@@ -1,7 +1,7 @@
 """Alignment in one exchange: regularised generalised CCA (MAXVAR).
 
-Each device sends its whitened view of the shared set. The aggregator returns the directions on
-which the views agree, and each device regresses onto them. No N x N matrix is ever formed.
+Each participant sends its whitened view of the shared set. The aggregator returns the directions on
+which the views agree, and each regresses onto them. No N x N matrix is ever formed.
 """
 
 from collections.abc import Sequence
@@ -10,9 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from cefi.core.draws import seeded
-from cefi.core.settings import GccaSettings, Settings
-from cefi.methods.alignment import Alignment
-from cefi.methods.channel import Channel
+from cefi.core.settings import GccaSettings
+from cefi.methods.alignment import CONSENSUS, Aligner
+from cefi.protocol.messages import Message, Tensors
+from cefi.protocol.method import operation
+from cefi.protocol.peers import Peers
 
 EXACT_UP_TO = 2560  # columns; wider problems take a randomised SVD, linear in the width
 NEGLIGIBLE = 1e-6  # of the largest eigenvalue
@@ -64,18 +66,22 @@ def consensus(views: Sequence[Tensor], settings: GccaSettings) -> Tensor:
     return joined @ (directions * weights * agreement.rsqrt())
 
 
-def align(features: Sequence[Tensor], settings: Settings, channel: Channel, seed: int) -> Alignment:
-    gcca = settings.gcca
-    maps = [whitener(own, gcca.components, gcca.ridge) for own in features]
-    views = [(own - mean) @ matrix for own, (mean, matrix) in zip(features, maps, strict=True)]
+class Gcca(Aligner):
+    def fit(self, peers: Peers) -> None:
+        views = [reply["whitened_features"] for reply in peers.ask_all("whiten").values()]
+        peers.ask_all("regress", {"consensus": consensus(views, self.settings.gcca)})
 
-    target = consensus(channel.gather("whitened_features", views), gcca)
-    target = channel.broadcast("consensus", target, len(features))
+    @operation
+    def whiten(self, message: Message) -> Tensors:
+        features, gcca = self.node.shared_features, self.settings.gcca
+        mean, matrix = whitener(features, gcca.components, gcca.ridge)
+        self.whitened = mean, matrix, (features - mean) @ matrix
+        return {"whitened_features": self.whitened[2]}
 
-    # In whitened coordinates, ridge regression is one product.
-    return Alignment(
-        [
-            affine(mean, matrix @ (view.T @ target / len(view)))
-            for view, (mean, matrix) in zip(views, maps, strict=True)
-        ]
-    )
+    @operation
+    def regress(self, message: Message) -> None:
+        """In whitened coordinates, ridge regression is one product."""
+        mean, matrix, view = self.whitened
+        del self.whitened
+        weights = view.T @ message["consensus"] / len(view)
+        self.node.layers[CONSENSUS] = affine(mean, matrix @ weights)

@@ -1,74 +1,87 @@
-"""CO layers (Sec. III-D): each device learns its own teacher's scores from the consensus space."""
+"""The paper's protocol (Sec. III-D and E), which `cefi` and `cefi_strict` follow.
 
-from collections.abc import Sequence
+After alignment, each participant's CO layer learns its own teacher's scores from the consensus
+space. A query's embedding goes to all, and their logits come back.
+"""
+
 from math import ceil
+from typing import Any
 
-import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from cefi.core.draws import seeded
-from cefi.core.registry import RULE_NEEDS
+from cefi.core.imports import resolve
+from cefi.core.recipes import Recipe
 from cefi.core.seeds import derive
 from cefi.core.settings import Settings
-from cefi.methods.channel import Channel
-from cefi.methods.members import Member, Output, Teacher
+from cefi.methods.aligners import aligner
+from cefi.methods.alignment import CONSENSUS
+from cefi.methods.ensemble import Ensemble
+from cefi.methods.knowledge import Knowledge, Teacher
+from cefi.methods.stored_layers import blank_for
 from cefi.models.layers import Classifier
 from cefi.models.training import fit, infer
+from cefi.protocol.messages import Message, Tensors
+from cefi.protocol.method import operation
+from cefi.protocol.node import Node
+from cefi.protocol.peers import Peers
 
 
-def train(
-    members: Sequence[Member],
-    teacher: Teacher,
-    rule: str | None,
-    settings: Settings,
-    channel: Channel,
-    seed: int,
-) -> list[Output]:
-    outputs = [
-        _distil(
-            member, teacher, settings, derive(seed, "co", device), f"device {device}'s CO layer"
-        )
-        for device, member in enumerate(members)
-    ]
-    if not rule:
-        return outputs
-    # Any device may be an origin, so each tells all the others what the rule must know.
-    for device, (member, output) in enumerate(zip(members, outputs, strict=True)):
-        known = {"class_counts": member.class_counts, "scores": shared_answers(member, output)}
-        for kind in RULE_NEEDS.get(rule, known):
-            channel.broadcast(kind, known[kind], len(members), sender=device)
-    return outputs
+class PerDevice(Ensemble):
+    Options = Recipe
 
+    def __init__(self, node: Node, settings: Settings, options: Recipe) -> None:
+        super().__init__(node, settings, options)
+        self.rule = options.rule
+        if not node.fit:  # stored layers answer without the code that aligned them
+            self.aligner = aligner(options.code()["alignment"], node, settings)
+            self.parts.append(self.aligner)
 
-def shared_answers(member: Member, output: Output) -> Tensor:
-    assert member.embeddings is not None
-    return infer(output.layer, member.embeddings)
+    def fit(self, peers: Peers) -> None:
+        if CONSENSUS not in self.node.layers:  # the benchmark keeps alignments between methods
+            self.aligner.lead(peers)
+        peers.ask_all("distil")
 
+    @operation
+    def distil(self, message: Message) -> None:
+        node, co = self.node, self.settings.co
+        teacher: Teacher = resolve(self.options.code()["teacher"])
+        seed = derive(node.seed, "co", node.position)
+        knowledge = Knowledge.of(node, teacher.reads_records)
+        embeddings = self.shared_embeddings()
+        inputs, targets = self.lessons(embeddings, teacher.scores(knowledge, self.settings, seed))
+        epochs = ceil(teacher.min_steps / ceil(len(inputs) / co.batch_size))
+        co = co.model_copy(update={"epochs": max(co.epochs, epochs)})
+        with seeded(seed, "layer"):
+            layer = Classifier(inputs.shape[1], co.width, targets.shape[1], co.dropout)
 
-def _distil(member: Member, teacher: Teacher, settings: Settings, seed: int, what: str) -> Output:
-    assert member.embeddings is not None
-    inputs, targets, co = member.embeddings, teacher.scores(member, settings, seed), settings.co
-    if member.in_distribution is not None:
-        inputs, targets = inputs[member.in_distribution], targets[member.in_distribution]
-    epochs = ceil(teacher.min_steps / ceil(len(inputs) / co.batch_size))
-    co = co.model_copy(update={"epochs": max(co.epochs, epochs)})
-    with seeded(seed, "layer"):
-        layer = Classifier(inputs.shape[1], co.width, targets.shape[1], co.dropout).to(
-            inputs.device
-        )
+        def loss(rows: Tensor) -> Tensor:
+            return teacher.loss(layer(inputs[rows]), targets[rows], self.settings)
 
-    def loss(rows: Tensor) -> Tensor:
-        return teacher.loss(layer(inputs[rows]), targets[rows], settings)
+        who = f"device {node.position}"
+        node.layers["output"] = layer.to(node.processor)
+        node.curves[who] = fit(layer, loss, len(inputs), co, seed, f"{who}'s CO layer")
+        node.tensors["class_counts"] = knowledge.class_counts
+        node.tensors["shared_logits"] = infer(layer, embeddings)
 
-    return Output(layer, fit(layer, loss, len(inputs), co, seed, what))
+    def shared_embeddings(self) -> Tensor:
+        return infer(self.node.layers[CONSENSUS], self.node.shared_features)
 
+    def lessons(self, embeddings: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+        """The part of the shared set that the CO layer learns from."""
+        return embeddings, scores
 
-def query(
-    layers: dict[int, torch.nn.Module], embedding: Tensor, origin: int, channel: Channel
-) -> Tensor:
-    """Sec. III-E: the origin's embedding goes to each device, and logits `[K, N, C]` come back."""
-    answers = []
-    for device, layer in layers.items():
-        received = channel.send("embedding", embedding, origin, device)
-        answers.append(channel.send("logits", infer(layer, received), device, origin))
-    return torch.stack(answers)
+    def embed(self, inputs: Any) -> Tensor:
+        return infer(self.node.layers[CONSENSUS], self.node.me.features(inputs))
+
+    def poll(self, inputs: Any, peers: Peers) -> dict[int, Tensor]:
+        message = Message("classify", {"embedding": self.embed(inputs)}, read_only=True)
+        replies = peers.ask(dict.fromkeys(peers.members, message))
+        return {member: reply["logits"] for member, reply in replies.items()}
+
+    @operation
+    def classify(self, message: Message) -> Tensors:
+        return {"logits": infer(self.node.layers["output"], message["embedding"])}
+
+    def blank(self, name: str, state: Tensors) -> nn.Module:
+        return blank_for(state)

@@ -1,10 +1,12 @@
-"""Output layers that answer alone: the devices pool their scores on the shared set once, and each
-learns the pooled answer beside its own labelled data. That is federated distillation."""
+"""Methods under which the origin answers alone: `cefi_plus` and `ds_fl`.
 
-import copy
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+The participants pool their scores on the shared set once, and each learns the pooled answer beside
+its own labelled data. That is federated distillation.
+"""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,128 +14,167 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from cefi.core.draws import seeded
+from cefi.core.errors import CefiError, CefiWarning
+from cefi.core.imports import resolve
+from cefi.core.recipes import Recipe
 from cefi.core.seeds import derive
-from cefi.core.settings import PooledSettings, Settings
+from cefi.core.settings import PooledSettings
 from cefi.methods import probes
-from cefi.methods.channel import Channel
-from cefi.methods.members import Member, Output, Teacher, TunableHead
+from cefi.methods.knowledge import Knowledge, Teacher
 from cefi.methods.rules import RuleContext, apply_rule, as_array
+from cefi.methods.stored_layers import blank_for
 from cefi.models.layers import Classifier
-from cefi.models.training import Curve
+from cefi.models.training import Curve, infer
+from cefi.protocol.messages import Message, Tensors
+from cefi.protocol.method import Method, operation
+from cefi.protocol.node import Node
+from cefi.protocol.peers import Peers
 
 
-@dataclass(frozen=True)
-class Pool:
-    """What the aggregator sends back: probabilities `[S, C]`, and all devices' class counts."""
+class Pooled(Method):
+    """Each trains a new classifier, and then a copy of its head with it, if it may."""
 
-    answers: Tensor
-    class_counts: Tensor
+    Options = Recipe
+
+    def fit(self, peers: Peers) -> None:
+        replies = peers.ask_all("score").values()
+        own, counts = (
+            torch.stack([r[kind] for r in replies]) for kind in ("scores", "class_counts")
+        )
+        scores, rng = as_array(own), np.random.default_rng(derive(self.node.seed, "rule"))
+        combined = apply_rule(scores, self.options.rule, RuleContext(as_array(counts), scores, rng))
+        answers = (self.settings.pooled.sharpening * torch.from_numpy(combined)).softmax(1)
+        peers.ask_all("learn", {"scores": answers.to(own), "class_counts": counts.sum(0)})
+
+    @operation
+    def score(self, message: Message) -> Tensors:
+        node = self.node
+        teacher: Teacher = resolve(self.options.code()["teacher"])
+        self.knowledge = Knowledge.of(node, reads_records=True)
+        scores = teacher.scores(
+            self.knowledge, self.settings, derive(node.seed, "co", node.position)
+        )
+        return {"scores": scores, "class_counts": self.knowledge.class_counts}
+
+    @operation
+    def learn(self, message: Message) -> None:
+        student = Student(self.node, self.knowledge, message, self.settings.pooled)
+        self.node.curves[f"device {self.node.position}"] = self.study(student)
+        del self.knowledge
+
+    def study(self, student: "Student") -> Curve:
+        return student.from_scratch(self.node.me.may_tune_head)
+
+    def query(self, inputs: Any, peers: Peers) -> Tensor:
+        layers = self.node.layers
+        return infer(layers["output"], self.node.me.features(inputs, layers.get("head")))
+
+    def blank(self, name: str, state: Tensors) -> nn.Module:
+        return self.node.me.head_copy() if name == "head" else blank_for(state)
 
 
-def train(
-    members: Sequence[Member],
-    teacher: Teacher,
-    rule: str,
-    settings: Settings,
-    channel: Channel,
-    seed: int,
-    own_tails: bool = False,
-) -> list[Output]:
-    """Each device trains a new classifier, and then a copy of its head with it, if it has one.
+class OwnTail(Pooled):
+    """In DS-FL's style: each goes on training a copy of its own tail, and leaves its head alone."""
 
-    With `own_tails`, in DS-FL's style, it goes on training a copy of its own tail instead.
-    """
-    pool = _pool(members, teacher, rule, settings, channel, seed)
-    learn = Student.from_own_tail if own_tails else Student.from_scratch
-    return [
-        learn(Student(member, pool, settings.pooled, seed, device))
-        for device, member in enumerate(members)
-    ]
+    def study(self, student: "Student") -> Curve:
+        if (tail := self._tail()) is not None:
+            return student.from_tail(tail)
+        warnings.warn(
+            f"device {self.node.position} has no torch tail that scores every class, so under this "
+            "method it trains a new classifier in its place",
+            CefiWarning,
+            stacklevel=1,
+        )
+        return super().study(student)
+
+    def _tail(self) -> nn.Module | None:
+        node = self.node
+        tail = node.me.tail_copy() if len(node.me.classes) == len(node.classes) else None
+        return None if tail is None else Reordered(tail, node.columns.argsort())
+
+    def query(self, inputs: Any, peers: Peers) -> Tensor:
+        if "tail" not in self.node.layers:
+            return super().query(inputs, peers)
+        return infer(self.node.layers["tail"], self.node.me.features(inputs))
+
+    def blank(self, name: str, state: Tensors) -> nn.Module:
+        if name != "tail":
+            return super().blank(name, state)
+        if (tail := self._tail()) is None:
+            raise CefiError("these layers hold a trained tail, so the tail must be a torch module")
+        return tail
 
 
-train_own_tails = partial(train, own_tails=True)
+class Reordered(nn.Module):
+    """A tail with its classes in the federation's order."""
 
+    order: Tensor
 
-def _pool(
-    members: Sequence[Member],
-    teacher: Teacher,
-    rule: str,
-    settings: Settings,
-    channel: Channel,
-    seed: int,
-) -> Pool:
-    own = [teacher.scores(m, settings, derive(seed, "co", k)) for k, m in enumerate(members)]
-    scores = as_array(torch.stack(channel.gather("scores", own)))
-    counts = torch.stack(channel.gather("class_counts", [m.class_counts for m in members]))
+    def __init__(self, tail: nn.Module, order: Tensor) -> None:
+        super().__init__()
+        self.tail = tail
+        self.register_buffer("order", order, persistent=False)
 
-    context = RuleContext(as_array(counts), scores, np.random.default_rng(derive(seed, "rule")))
-    combined = torch.from_numpy(apply_rule(scores, rule, context))
-    answers = (settings.pooled.sharpening * combined).softmax(1).to(own[0])
-    return Pool(
-        channel.broadcast("scores", answers, len(members)),
-        channel.broadcast("class_counts", counts.sum(0).to(counts.dtype), len(members)),
-    )
+    def forward(self, features: Tensor) -> Tensor:
+        logits: Tensor = self.tail(features)
+        return logits.index_select(1, self.order)
 
 
 class Student:
-    """One device's learning of the pool."""
+    """One participant's learning of the pool: probabilities `[S, C]`, and everyone's counts."""
 
     def __init__(
-        self, member: Member, pool: Pool, settings: PooledSettings, seed: int, device: int
+        self, node: Node, knowledge: Knowledge, pool: Message, settings: PooledSettings
     ) -> None:
-        self.member, self.pool, self.settings = member, pool, settings
-        self.seed, self.what = derive(seed, "pooled", device), f"device {device}'s pooled layer"
-        self.steps = probes.steps_for(
-            (len(member.features) + len(member.own.labels)) // 2, settings
-        )
-        # Own samples follow the device's label shares, not the federation's. So adjusted, they
-        # teach only what tells the own classes apart, and do not pull every answer towards them.
-        everyones = probes.log_shares(pool.class_counts.clamp(min=1))
-        self.skew = probes.log_shares(member.class_counts) - everyones
+        self.node, self.knowledge, self.settings = node, knowledge, settings
+        self.answers, self.seed = pool["scores"], derive(node.seed, "pooled", node.position)
+        self.what = f"device {node.position}'s pooled layer"
+        samples = (len(knowledge.features) + len(knowledge.own.labels)) // 2
+        self.steps = probes.steps_for(samples, settings)
+        # Own samples follow the participant's label shares, not the federation's. So adjusted,
+        # they teach only what tells the own classes apart, and do not pull every answer to them.
+        everyones = probes.log_shares(pool["class_counts"].clamp(min=1))
+        self.skew = probes.log_shares(knowledge.class_counts) - everyones
 
-    def from_scratch(self) -> Output:
-        member, settings, scale = self.member, self.settings, self.member.scale
-        own, shared = scale(member.own.features), scale(member.features)
+    def from_scratch(self, tune_head: bool) -> Curve:
+        knowledge, settings, scale = self.knowledge, self.settings, self.knowledge.scale
+        own, shared = scale(knowledge.own.features), scale(knowledge.features)
         with seeded(self.seed, "layer"):
             layer = Classifier(own.shape[1], settings.width, len(self.skew), settings.dropout)
         curve = self._learn(layer.to(own.device), own, shared)
-        if not member.own.head or not settings.head_steps:
-            return Output(probes.folded(scale, layer), curve)
-        head, more = self._tune(member.own.head, scale, layer)
-        return Output(probes.folded(scale, layer), curve + more, head)
+        if tune_head and settings.head_steps:
+            curve += self._tune(scale, layer)
+        self.node.layers["output"] = probes.folded(scale, layer)
+        return curve
 
-    def from_own_tail(self) -> Output:
-        if self.member.tail is None:
-            return self.from_scratch()
-        tail = copy.deepcopy(self.member.tail)
-        return Output(tail, self._learn(tail, self.member.own.features, self.member.features))
+    def from_tail(self, tail: nn.Module) -> Curve:
+        self.node.layers["tail"] = tail.to(self.node.processor)
+        return self._learn(tail, self.knowledge.own.features, self.knowledge.features)
 
     def _learn(self, layer: nn.Module, own: Tensor, shared: Tensor) -> Curve:
         loss = self._loss(layer, own, shared, self.settings.batch_size)
         return probes.train(layer, loss, self.steps, self.settings, self.seed, self.what)
 
-    def _tune(
-        self, tunable: TunableHead, scale: nn.Module, layer: nn.Module
-    ) -> tuple[nn.Module, Curve]:
-        settings = self.settings
-        head = copy.deepcopy(tunable.module).to(self.skew.device)
+    def _tune(self, scale: nn.Module, layer: nn.Module) -> Curve:
+        me, settings = self.node.me, self.settings
+        head = self.node.layers["head"] = me.head_copy().to(self.node.processor)
         model = nn.Sequential(head, nn.Flatten(), scale, layer)
-        loss = self._loss(
-            model, tunable.own_inputs, tunable.shared_inputs, settings.batch_size // 2
-        )
+        own, shared = me.packed(me.records().inputs), me.packed(me.shared)
+        loss = self._loss(model, own, shared, settings.batch_size // 2)
         tuning = settings.model_copy(update={"lr": settings.head_lr})
-        steps = min(2 * self.steps, settings.head_steps)
-        return head, probes.train(model, loss, steps, tuning, derive(self.seed, "head"), self.what)
+        steps, seed = min(2 * self.steps, settings.head_steps), derive(self.seed, "head")
+        return probes.train(model, loss, steps, tuning, seed, self.what, me.takes_half)
 
     def _loss(
         self, model: nn.Module, own: Tensor, shared: Tensor, size: int
     ) -> Callable[[], Tensor]:
-        labels, place, half = self.member.own.labels, own.device, max(1, size // 2)
+        labels, processor, half = self.knowledge.own.labels, own.device, max(1, size // 2)
 
         def loss() -> Tensor:
-            ours, theirs = probes.draw(len(own), half, place), probes.draw(len(shared), size, place)
+            ours = probes.draw(len(own), half, processor)
+            theirs = probes.draw(len(shared), size, processor)
             logits = model(torch.cat([own[ours], shared[theirs]]))
-            pooled = cross_entropy(logits[half:], self.pool.answers[theirs])
+            pooled = cross_entropy(logits[half:], self.answers[theirs])
             return pooled + cross_entropy(logits[:half] + self.skew, labels[ours])
 
         return loss

@@ -1,4 +1,4 @@
-"""Small classifiers on one device's own features: their input scaling, and their brief training."""
+"""Small classifiers on one participant's features: their scaling, and their brief training."""
 
 from collections.abc import Callable
 from math import ceil
@@ -16,7 +16,7 @@ SPREAD = 32  # directions over which the variance should lie
 VARIANCE = 64  # in total, after scaling
 MOST_ROWS = 3000  # of each kind, to estimate the scaling from
 PHASES = 10  # of the cosine schedule
-NEVER = -100.0  # the log share of a class that a device lacks
+NEVER = -100.0  # the log share of a class that a participant lacks
 
 
 def scaling(own: Tensor, shared: Tensor) -> nn.Linear:
@@ -73,10 +73,11 @@ def train(
     settings: ProbeSettings,
     seed: int,
     what: str,
+    half: bool = False,
 ) -> Curve:
     """`loss` draws its own batch."""
     phases = min(steps, PHASES)
     schedule = Training(
         epochs=phases, batch_size=2, lr=settings.lr, weight_decay=settings.weight_decay
     )
-    return fit(model, lambda _: loss(), 2 * ceil(steps / phases), schedule, seed, what)
+    return fit(model, lambda _: loss(), 2 * ceil(steps / phases), schedule, seed, what, half=half)

@@ -8,11 +8,26 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from cefi.core.draws import seeded
+from cefi.core.errors import CefiError
+from cefi.core.imports import resolve
+from cefi.core.registry import DEFAULT_HEADS, HEADS, code
 from cefi.core.settings import LocalSettings, ModelSettings
 from cefi.models.layers import Classifier
 from cefi.models.training import Curve, fit, infer
 
 HeadBuilder = Callable[[Tensor, ModelSettings], nn.Module]
+
+
+def head_builder(head: str, modality: str) -> HeadBuilder:
+    """From a name or an import path. `scratch` is the modality's usual head."""
+    head = DEFAULT_HEADS[modality] if head == "scratch" else head
+    builders = {name: ours.builder for name, ours in HEADS.items()}
+    path = code("head", head, builders)
+    for name, ours in HEADS.items():
+        if ours.builder == path and modality not in ours.modalities:
+            raise CefiError(f"the head {name!r} cannot take {modality} data")
+    builder: HeadBuilder = resolve(path)
+    return builder
 
 
 class LocalModel(nn.Module):

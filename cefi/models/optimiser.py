@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
+FUSED_ON = ("cpu", "cuda")
+
 
 class Adam:
     """The steps and the state of `torch.optim.Adam`, for one group of parameters."""
@@ -13,7 +15,7 @@ class Adam:
     def __init__(self, parameters: Iterable[nn.Parameter], weight_decay: float) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self.weight_decay, first = weight_decay, self.parameters[0]
-        self.fused = first.device.type in ("cpu", "cuda")
+        self.fused = first.device.type in FUSED_ON
         # A tensor, since a CUDA graph would keep a float's first value.
         precision = torch.float32 if first.is_cuda else torch.float64
         self.lr = torch.zeros((), dtype=precision, device=first.device if self.fused else "cpu")

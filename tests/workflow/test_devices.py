@@ -2,10 +2,11 @@
 
 import pytest
 import torch
-from support import elsewhere
+from support import elsewhere, graphs
 from support.runs import run_here, suite
 
-from cefi.core import hardware
+from cefi.core import hardware, replay
+from cefi.models import optimiser
 
 SHORT = {
     "data": {"train_limit": 150, "test_limit": 20},
@@ -35,8 +36,21 @@ def test_the_stand_in_refuses_what_cuda_refuses(remote):
 
 
 @pytest.mark.filterwarnings("ignore:.*to a meta parameter")
-def test_no_stage_leaves_a_tensor_on_the_wrong_device(remote, workdir):
-    methods = ["centralised", "cefi", "cefi_strict", "cefi_plus", "ds_fl", "fed_et", "fed_avg"]
+def test_no_stage_leaves_a_tensor_on_the_wrong_device(remote, workdir, monkeypatch):
+    """Nor does a replayed step read from, or copy to, the host."""
+    monkeypatch.setattr(replay, "WARM_UP", 0)
+    monkeypatch.setattr(optimiser, "FUSED_ON", [elsewhere.DEVICE.type])
+    captured = graphs.use(monkeypatch)
+    methods = [
+        "input_sharing",
+        "centralised",
+        "cefi",
+        "cefi_strict",
+        "cefi_plus",
+        "ds_fl",
+        "fed_et",
+        "fed_avg",
+    ]
     variants = {
         "idealised": {"parts": {"unify": True, "exclude_ood": True}},
         "per_device": {
@@ -48,4 +62,4 @@ def test_no_stage_leaves_a_tensor_on_the_wrong_device(remote, workdir):
     metrics = run_here(
         suite(SHORT, encoders="cnn", methods=methods, variants=variants, analyses=analyses)
     )
-    assert set(metrics["method"]) == set(methods)
+    assert set(metrics["method"]) == set(methods) and captured

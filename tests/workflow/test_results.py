@@ -7,12 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from sklearn.metrics import accuracy_score, f1_score
 from support.runs import accuracy, jobs_of, run_here, run_jobs, suite
 
 from cefi import CefiError
 from cefi.bench.plan.plan import load_plan
+from cefi.bench.report.results import read_table
 from cefi.core.storage import read_arrays, write_arrays
+from cefi.methods.gcca import whitener
 
 pytestmark = pytest.mark.xdist_group("results")
 METHODS = ["solo", "input_sharing", "centralised", "cefi", "cefi_strict", "cefi_plus", "ds_fl"]
@@ -54,13 +57,59 @@ def test_the_metrics_follow_from_the_stored_predictions(metrics):
 
 
 def test_every_byte_is_counted(metrics):
+    traffic = read_table(Path("results/test"), "traffic")
+    shared, scores, peers = metrics["n_shared"].iloc[0], 10 * 4, 2
+    names, digest = len("[0,1,2,3,4,5,6,7,8,9]"), 32 + 2
+    greetings = {
+        "class_names": 2 * peers * names,
+        "sizes": peers * 8,
+        "digests": 2 * peers * digest,
+    }
+    steps = 30 * peers * shared * 32 * 4
+    widths = [
+        read_arrays(file)["shared"].shape[1]
+        for job in jobs_of(CONFIG, "align")
+        if job.label.endswith("gcca")
+        for file in sorted(Path(job.folder).glob("view_*.npz"))
+    ]
+    features = Path(jobs_of(CONFIG, "features")[0].folder)
+    views = [torch.from_numpy(read_arrays(features / f"view_{k}.npz")["shared"]) for k in (1, 2)]
+    ranks = sum(whitener(view, 256, 0.05)[1].shape[1] for view in views)
+    pooled = {"scores": 2 * peers * shared * scores, "class_counts": 2 * peers * scores}
+    expected = {
+        "input_sharing": ({}, peers * (64 + scores)),
+        "cefi": ({"embedding": steps, "gradient": steps}, peers * (32 * 4 + scores)),
+        "cefi_strict": (
+            {
+                "whitened_features": shared * ranks * 4,
+                "consensus": peers * shared * widths[0] * 4,
+                "scores": 3 * peers * shared * scores,
+                "class_counts": 3 * peers * scores,
+            },
+            peers * (widths[0] * 4 + scores),
+        ),
+        "cefi_plus": (pooled, 0),
+        "ds_fl": (pooled, 0),
+    }
     costs = metrics.groupby("method")[["training_bytes", "query_bytes"]].first()
-    shared, scores = metrics["n_shared"].iloc[0], 10 * 4
     assert costs.loc["solo"].tolist() == [0, 0]
-    assert costs.loc["input_sharing"].tolist() == [0, 2 * (64 + scores)]
-    assert costs.loc["cefi"].tolist() == [30 * 2 * 2 * shared * 32 * 4, 2 * (32 * 4 + scores)]
-    # Two peers send counts and scores, and get the pooled counts and scores back.
-    assert costs.loc["ds_fl"].tolist() == [2 * 2 * (shared + 1) * scores, 0]
+    for method, (ledger, query) in expected.items():
+        found = traffic[traffic["method"] == method].set_index("kind")["bytes"].to_dict()
+        assert found == greetings | ledger
+        assert costs.loc[method].tolist() == [sum(found.values()), query]
+
+
+def test_a_rule_is_charged_for_what_it_must_be_told(metrics):
+    rules = ["soft_vote", "cefi.rules:soft_vote", "count_vote", "calibrated"]
+    found = run_here(suite(partition="disjoint", methods="cefi", rules=rules))
+    sent = found.groupby("rule", sort=False)["training_bytes"].first()
+    counts = 3 * 2 * 10 * 4
+    assert (sent - sent.iloc[0]).tolist() == [
+        0,
+        0,
+        counts,
+        counts * (1 + found["n_shared"].iloc[0]),
+    ]
 
 
 def test_changed_settings_and_stand_ins_are_marked(metrics):

@@ -1,34 +1,30 @@
 """The jobs of one cell. Each is keyed by what it depends on alone, so that cells share work."""
 
+from dataclasses import asdict
 from typing import Any
 
-from cefi.bench.plan.analyses import ANALYSES
 from cefi.bench.plan.grid import Cell, Entry
 from cefi.bench.plan.job import Job
 from cefi.bench.plan.names import Names
 from cefi.core import registry
 from cefi.core.errors import CefiError
-from cefi.core.recipes import RECIPES, TRAINERS, Recipe
+from cefi.core.recipes import CENTRALISED, METHOD_GROUPS, TRAINERS, choose, groups_read
 from cefi.core.settings import Settings
 from cefi.data import catalogue
 
 UNKNOWN_SIZE = 100_000
-ALIGNMENT_GROUPS = {"contrastive": ["ce"], "gcca": ["gcca"]}
-PART_GROUPS = {
-    "ratio": ["ratio"],
-    "per_device": ["co"],
-    "own_tail": ["pooled"],
-    "pooled": ["pooled"],
-}
 
 
 def dump(settings: Settings, *groups: str) -> dict[str, Any]:
     return settings.model_dump(mode="json", include=set(groups))
 
 
-def groups_of(recipe: Recipe) -> list[str]:
-    """The settings that a recipe's teacher and output layers read."""
-    return [*PART_GROUPS.get(recipe.teacher, []), *PART_GROUPS.get(recipe.output, ["co"])]
+def effective(settings: Settings, group: str, heads: list[str]) -> Settings:
+    """`precision` changes neither a result nor its key unless one of the heads takes it."""
+    if any(map(registry.takes_half, heads)):
+        return settings
+    plain = getattr(settings, group).model_copy(update={"precision": "float32"})
+    return settings.model_copy(update={group: plain})
 
 
 class CellGraph:
@@ -93,7 +89,7 @@ class CellGraph:
         heads = [registry.HEADS.get(member) or registry.Head(member, ()) for member in members]
         return [head.builder for head in heads], sum(head.cost for head in heads) / len(heads)
 
-    def _job(
+    def job(
         self,
         stage: str,
         label: str,
@@ -117,8 +113,8 @@ class CellGraph:
             members = ["cefi.models.heads:identity"] * len(members)
         heads, cost = self._heads(members)
         label = f"{cell.dataset}-centralised-s{cell.seed}" if pooled else self.label
-        values = {"heads": heads, **dump(settings, "model", "local")}
-        return self._job("local", label, values, upstream, heads, cost * settings.local.epochs)
+        values = {"heads": heads, **dump(effective(settings, "local", heads), "model", "local")}
+        return self.job("local", label, values, upstream, heads, cost * settings.local.epochs)
 
     def features(self, settings: Settings) -> Job:
         """Each device's view of the shared and the evaluation samples."""
@@ -132,22 +128,24 @@ class CellGraph:
             local = self.local(settings, self.members)
             upstream |= {"local": [local], "partition": [self.partition]}
             cost = local.cost / settings.local.epochs * cell.devices
-            return self._job("features", self.label, values, upstream, [*local.code], cost)
+            return self.job("features", self.label, values, upstream, [*local.code], cost)
         for role, dataset in (("encode", cell.dataset), ("shared_encode", cell.shared_set)):
             upstream[role] = [self.encode(dataset, member) for member in self.members]
         label = f"{cell.dataset}-{cell.encoders}-k{cell.devices}-s{cell.seed}"
-        return self._job("gather", label, values, upstream, [])
+        return self.job("gather", label, values, upstream, [])
 
     def align(self, settings: Settings, alignment: str) -> Job:
         features = self.features(settings)
         function = registry.code("alignment", alignment, registry.ALIGNMENTS)
-        groups = ALIGNMENT_GROUPS.get(alignment, ["ce", "gcca"])
+        groups = groups_read(alignment)
         values = {"function": function, **dump(settings, *groups)}
         label = f"{features.label}-{alignment}"
         cost = self.cell.devices * (10 if "ce" in groups else 1)
-        return self._job("align", label, values, {"features": [features]}, [function], cost)
+        return self.job("align", label, values, {"features": [features]}, [function], cost)
 
-    def cooperate(self, settings: Settings, recipe: Recipe) -> Job:
+    def cooperate(self, entry: Entry) -> Job:
+        """A recipe, or a user's class."""
+        settings, recipe = entry.settings, entry.recipe
         local, features = self.local(settings, self.members), self.features(settings)
         upstream = {
             **{role: list(jobs) for role, jobs in features.upstream.items()},
@@ -155,89 +153,71 @@ class CellGraph:
             "local": [local],
             "features": [features],
         }
-        if recipe.alignment:
-            upstream["align"] = [self.align(settings, recipe.alignment)]
-        if recipe.exclude_ood and self.cell.shared_set != self.cell.dataset:
-            raise CefiError("`exclude_ood` needs a shared set with the task's own classes")
-        values = {"recipe": recipe.model_dump(), **dump(settings, *groups_of(recipe))}
-        code = [*local.code, *(path for kind, path in recipe.code().items() if kind != "alignment")]
-        label = f"{self.label}-{recipe.teacher}-{recipe.output}"
+        if recipe:
+            if recipe.alignment:
+                upstream["align"] = [self.align(settings, recipe.alignment)]
+            if recipe.exclude_ood and self.cell.shared_set != self.cell.dataset:
+                raise CefiError("`exclude_ood` needs a shared set with the task's own classes")
+            choice, groups = choose(recipe), groups_read(recipe.teacher, recipe.output)
+            code, name = list(recipe.code().values()), f"{recipe.teacher}-{recipe.output}"
+        else:
+            assert entry.own_class
+            choice, groups = entry.own_class, list(METHOD_GROUPS)
+            code, name = [choice.code], choice.code.partition(":")[2]
+        values = {"method": asdict(choice), **dump(settings, *groups)}
         cost = self.cell.devices * (5 + 10 * local.cost / settings.local.epochs)
-        return self._job("cooperate", label, values, upstream, code, cost)
+        code = [*local.code, *code]
+        return self.job("cooperate", f"{self.label}-{name}", values, upstream, code, cost)
 
-    def federate(self, entry: Entry) -> Job:
-        if self.cell.frozen or self.cell.shared_set != self.cell.dataset:
-            raise CefiError(f"{entry.method} needs scratch heads, and no other `shared_set`")
-        trainer, fed_et = TRAINERS[entry.method], entry.settings.fed_et
-        server = self.names.setup(fed_et.server, self.cell.dataset)[0]
-        if self.names.encoder(server):
-            raise CefiError(f"fed_et.server must be a scratch head, not {fed_et.server!r}")
-        (server, *heads), cost = self._heads([server, *self.members])
-        values = {
-            "trainer": trainer.model_dump(),
-            "server": server,
-            "heads": heads,
-            "shared_limit": entry.settings.split.shared_limit,
-            **dump(entry.settings, "model", "fed_et"),
-        }
-        code = [trainer.function, server, *heads]
-        upstream = {"partition": [self.partition]}
-        label = f"{self.label}-{entry.method}"
-        return self._job("federate", label, values, upstream, code, cost * fed_et.rounds)
-
-    def answers(self, entry: Entry) -> tuple[str, list[Job]]:
-        """How the scorer reads an entry's answers, and the jobs that give them."""
-        settings = entry.settings
-        if entry.recipe:
-            return "cooperative", [self.cooperate(settings, entry.recipe)]
-        if entry.method in TRAINERS:
-            return "server", [self.federate(entry)]
-        if entry.method == "centralised":
-            pooled = {member: self.local(settings, [member], True) for member in self.members}
-            return "centralised", [pooled[member] for member in self.members]
-        if entry.method == "edge_ensemble":
+    def baseline(self, settings: Settings, method: str) -> Job:
+        """It learns nothing from the shared set, so no setting of that is part of its key."""
+        members = self.members
+        if method == "edge_ensemble":
             if not self.cell.frozen:
                 raise CefiError("edge_ensemble needs frozen encoders")
-            return "edge_ensemble", [self.local(settings, [self.edge_encoder] * self.cell.devices)]
-        return entry.method, [self.local(settings, self.members)]
+            members = [self.edge_encoder] * self.cell.devices
+        local, choice = self.local(settings, members), choose(method)
+        upstream = {**{role: list(jobs) for role, jobs in local.upstream.items()}, "local": [local]}
+        code, cost = [*local.code, choice.code], local.cost / settings.local.epochs
+        values = {"method": asdict(choice)}
+        return self.job("cooperate", f"{self.label}-{method}", values, upstream, code, cost)
+
+    def federate(self, entry: Entry) -> Job:
+        cell, fed_et = self.cell, entry.settings.fed_et
+        if cell.frozen or cell.shared_set != cell.dataset:
+            raise CefiError(f"{entry.method} needs scratch heads, and no other `shared_set`")
+        given = [fed_et.server, *fed_et.clients]
+        named = [self.names.setup(head, cell.dataset)[0] for head in given]
+        if frozen := [head for head in named if self.names.encoder(head)]:
+            raise CefiError(f"{entry.method} trains heads from scratch, and not {frozen[0]!r}")
+        heads, cost = self._heads(named if fed_et.clients else [*named, *self.members])
+        values = dump(effective(entry.settings, "fed_et", heads), "model", "fed_et")
+        values["fed_et"] |= {"server": heads[0], "clients": heads[1:]}
+        choice = choose(entry.method)
+        values |= {"method": asdict(choice), "shared_limit": entry.settings.split.shared_limit}
+        label, code = f"{self.label}-{entry.method}", [choice.code, *heads]
+        upstream = {"partition": [self.partition]}
+        return self.job("federate", label, values, upstream, code, cost * fed_et.rounds)
+
+    def answers(self, entry: Entry) -> list[Job]:
+        """The job that gives an entry's answers; for `centralised`, one for each origin."""
+        if entry.recipe or entry.own_class:
+            return [self.cooperate(entry)]
+        if entry.method in TRAINERS:
+            return [self.federate(entry)]
+        if entry.method == CENTRALISED:
+            pooled = {member: self.local(entry.settings, [member], True) for member in self.members}
+            return [pooled[member] for member in self.members]
+        return [self.baseline(entry.settings, entry.method)]
 
     @property
     def edge_encoder(self) -> str:
         return self.experiment.edge_encoder or self.members[0]
 
     def score(self) -> Job:
-        upstream = {"partition": [self.partition]}
-        entries, code = [], []
+        upstream, rules = {"partition": [self.partition]}, list(self.experiment.rules)
         for index, entry in enumerate(self.cell.entries):
-            kind, upstream[f"answers_{index}"] = self.answers(entry)
-            own_rule = entry.recipe and entry.recipe.rule
-            rules = [own_rule] if own_rule else list(self.experiment.rules)
-            entries.append({"kind": kind, "rules": rules})
-            code += [registry.code("rule", rule, registry.RULES) for rule in rules]
-        return self._job("score", self.label, {"entries": entries}, upstream, code)
-
-    def analyses(self) -> list[Job]:
-        """Each covers `cefi`, and the closed-form alignment where the cell has `cefi_strict`."""
-        settings = self.cell.settings
-        has_strict = any(entry.method == "cefi_strict" for entry in self.cell.entries)
-        alignments = ["contrastive", "gcca"] if has_strict else ["contrastive"]
-        jobs = []
-        for name in self.experiment.analyses:
-            data = self.names.dataset(self.cell.dataset)
-            is_published = isinstance(data, catalogue.Published)
-            if name == "reconstruction" and is_published and data.modality != "image":
-                raise CefiError("the reconstruction attack needs images")
-            features = self.features(settings)
-            upstream = {
-                "features": [features],
-                "shared_dataset": list(features.upstream["shared_dataset"]),
-                "align": [self.align(settings, alignment) for alignment in alignments],
-            }
-            if name in ("bound", "traffic"):
-                upstream["cooperate"] = [self.cooperate(settings, RECIPES["cefi"])]
-                upstream["local"] = [self.local(settings, self.members)]
-            groups = {"geometry": ["geometry"], "reconstruction": ["attack"]}.get(name, [])
-            values = {"analysis": name, "alignments": alignments, **dump(settings, *groups)}
-            code = [ANALYSES[name]]
-            jobs.append(self._job("analyse", f"{self.label}-{name}", values, upstream, code, 50))
-        return jobs
+            upstream[f"answers_{index}"] = self.answers(entry)
+        values = {"rules": rules, "entries": len(self.cell.entries)}
+        code = [registry.code("rule", rule, registry.RULES) for rule in rules]
+        return self.job("score", self.label, values, upstream, code)

@@ -1,18 +1,19 @@
 """Expanding a suite's experiments into cells: one point of a grid each."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 from typing import Any, get_origin
 
 from cefi.bench.plan.analyses import ANALYSES
 from cefi.bench.plan.names import Names
+from cefi.bench.plan.own_options import check_options
 from cefi.bench.plan.suite import Experiment, Overrides, Suite
 from cefi.bench.plan.suite_file import merged
 from cefi.core import registry
 from cefi.core.errors import CefiError, unknown
-from cefi.core.recipes import METHODS, Recipe
+from cefi.core.recipes import METHODS, Choice, Recipe
 from cefi.core.settings import FROZEN_DEFAULTS, Settings
 from cefi.core.validation import Place, at, validate
 from cefi.data import catalogue
@@ -22,12 +23,17 @@ MAX_CELLS = 20_000
 
 @dataclass(frozen=True)
 class Entry:
-    """One method, or one ablation of it, within a cell."""
+    """One method, or one ablation of it, within a cell.
+
+    Attributes:
+        own_class: for a user's class, with the `options` that the suite gives it.
+    """
 
     method: str
     ablation: str
     recipe: Recipe | None
     settings: Settings
+    own_class: Choice | None = None
 
 
 @dataclass(frozen=True)
@@ -58,13 +64,13 @@ def paper_settings(frozen: bool, *overrides: Mapping[str, Any]) -> Settings:
     values: dict[str, Any] = FROZEN_DEFAULTS if frozen else {}
     for override in overrides:
         values = merged(values, override)
-    return Settings.model_validate(values)
+    return Settings.model_validate({k: v for k, v in values.items() if k in Settings.model_fields})
 
 
 def cells(suite: Suite) -> list[Cell]:
     names = Names(suite)
     _check_definitions(suite)
-    common = _axes(suite.settings, ("settings",))
+    common = _axes(suite.settings, names, ("settings",))
     found: list[Cell] = []
     for name, experiment in suite.experiments.items():
         if not suite.only or name in suite.only:
@@ -89,6 +95,10 @@ def _check_definitions(suite: Suite) -> None:
             with at(kind, name):
                 if name in ours:
                     raise CefiError(f"{name!r} is a built-in name; choose another")
+    for name, method in suite.methods.items():
+        with at("methods", name):
+            if isinstance(method, str) and name in Settings.model_fields:
+                raise CefiError(f"{name!r} names a group of settings; choose another name")
     for name, spec in suite.encoders.items():
         with at("encoders", name, "library"):
             registry.code("library", spec.library, registry.LIBRARIES)
@@ -96,24 +106,32 @@ def _check_definitions(suite: Suite) -> None:
                 raise CefiError("give the encoder a `model` or a `path`")
 
 
-def _axes(overrides: Overrides, place: Place) -> dict[tuple[str, str], list[Any]]:
+def _axes(overrides: Overrides, names: Names, place: Place) -> dict[tuple[str, str], list[Any]]:
     """The values of each setting: one, or several for an axis."""
     axes = {}
     for group, values in overrides.items():
-        validate(Settings, {group: {}}, *place)
-        fields = type(getattr(Settings(), group)).model_fields
+        if not names.own_class(group):
+            validate(Settings, {group: {}}, *place)
         for key, value in values.items():
-            takes_list = key in fields and get_origin(fields[key].annotation) is tuple
-            is_axis = isinstance(value, list) and value and isinstance(value[0], list) == takes_list
-            axis = [
-                getattr(getattr(validate(Settings, {group: {key: item}}, *place), group), key)
-                for item in (value if is_axis else [value])
-            ]
+            if names.own_class(group):
+                axis = value if isinstance(value, list) and value else [value]
+            else:
+                axis = _axis(group, key, value, place)
             with at(*place, group, key):
-                if len(set(axis)) < len(axis):
+                if any(item in axis[:index] for index, item in enumerate(axis)):
                     raise CefiError("a value is listed twice")
             axes[group, key] = axis
     return axes
+
+
+def _axis(group: str, key: str, value: Any, place: Place) -> list[Any]:
+    fields = type(getattr(Settings(), group)).model_fields
+    takes_list = key in fields and get_origin(fields[key].annotation) is tuple
+    is_axis = isinstance(value, list) and value and isinstance(value[0], list) == takes_list
+    return [
+        getattr(getattr(validate(Settings, {group: {key: item}}, *place), group), key)
+        for item in (value if is_axis else [value])
+    ]
 
 
 def _expand(
@@ -124,7 +142,7 @@ def _expand(
     room: int,
 ) -> Iterator[Cell]:
     place = ("experiments", name)
-    axes = {**common, **_axes(experiment.settings, (*place, "settings"))}
+    axes = {**common, **_axes(experiment.settings, names, (*place, "settings"))}
     shared_sets = experiment.shared_set or ("",)
     grid = (experiment.dataset, shared_sets, experiment.encoders, experiment.partition)
     if prod(map(len, [*grid, experiment.devices, experiment.seed, *axes.values()])) > room:
@@ -184,21 +202,29 @@ def _check_names(experiment: Experiment, names: Names, place: Place) -> None:
 def _entries(
     experiment: Experiment, names: Names, frozen: bool, overrides: Overrides, place: Place
 ) -> Iterator[Entry]:
-    settings = paper_settings(frozen, overrides)
+    def entry(method: str, ablation: str, changes: Overrides, where: Place) -> Entry:
+        found, own = names.method(method), None
+        if path := names.own_class(method):
+            own = Choice(path, {**overrides.get(method, {}), **changes.get(method, {})})
+            check_options(names, method, own.options, (*where, "settings", method))
+        recipe = found if isinstance(found, Recipe) else None
+        return Entry(method, ablation, recipe, paper_settings(frozen, overrides, changes), own)
+
     for index, method in enumerate(experiment.methods):
         with at(*place, "methods", index):
-            yield Entry(method, "", names.recipe(method), settings)
+            yield entry(method, "", {}, place)
     for ablation, variant in experiment.variants.items():
         inner = (*place, "variants", ablation)
-        with at(*inner, "method"):
-            recipe = names.recipe(variant.method)
-            if variant.parts and not recipe:
-                raise CefiError(f"{variant.method!r} has no parts to replace")
-        if recipe:
-            recipe = validate(Recipe, {**recipe.model_dump(), **variant.parts}, *inner, "parts")
-        validate(Settings, variant.settings, *inner, "settings")
+        ours = {k: values for k, values in variant.settings.items() if not names.own_class(k)}
+        validate(Settings, ours, *inner, "settings")
         with at(*inner, "settings"):
             if fixed := {"data", "split", "partition"} & set(variant.settings):
                 raise CefiError(f"a variant keeps its cell's samples; sweep {min(fixed)!r} instead")
-        changed = paper_settings(frozen, overrides, variant.settings)
-        yield Entry(variant.method, ablation, recipe, changed)
+        with at(*inner, "method"):
+            found = entry(variant.method, ablation, variant.settings, inner)
+            if variant.parts and not found.recipe:
+                raise CefiError(f"{variant.method!r} has no parts to replace")
+        if found.recipe:
+            parts = {**found.recipe.model_dump(), **variant.parts}
+            found = replace(found, recipe=validate(Recipe, parts, *inner, "parts"))
+        yield found

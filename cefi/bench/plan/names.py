@@ -95,8 +95,15 @@ class Names:
         valid = [*known, *self.suite.partitions, *catalogue.DIRICHLET_EXAMPLES]
         raise CefiError(unknown("partition", own, valid))
 
-    def recipe(self, method: str) -> Recipe | None:
-        """The cooperative method of that name, or None for another kind of method."""
-        if method not in METHODS and method not in self.suite.methods:
-            raise CefiError(unknown("method", method, [*METHODS, *self.suite.methods]))
-        return self.suite.methods.get(method) or RECIPES.get(method)
+    def method(self, name: str) -> Recipe | str:
+        """A recipe, the import path of a user's class, or the name of another built-in method."""
+        if name in self.suite.methods:
+            return self.suite.methods[name]
+        if name not in METHODS and not registry.IMPORT_PATH.fullmatch(name):
+            raise CefiError(unknown("method", name, [*METHODS, *self.suite.methods]))
+        return RECIPES.get(name, name)
+
+    def own_class(self, name: str) -> str | None:
+        """The import path of the user's class that goes by `name`, if one does."""
+        path = self.suite.methods.get(name, name)
+        return path if isinstance(path, str) and registry.IMPORT_PATH.fullmatch(path) else None

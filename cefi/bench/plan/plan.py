@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from cefi.bench.plan.analysis_jobs import analysis_jobs
 from cefi.bench.plan.digest import source_of
 from cefi.bench.plan.graph import CellGraph
 from cefi.bench.plan.grid import Cell, cells
@@ -36,7 +37,8 @@ class Plan:
         for cell in cells(suite):
             with at("experiments", cell.experiment):
                 graph = CellGraph(cell, self.names)
-                planned = PlannedCell(cell, graph.score(), graph.analyses(), graph.edge_encoder)
+                analyses = list(analysis_jobs(graph))
+                planned = PlannedCell(cell, graph.score(), analyses, graph.edge_encoder)
                 for last in (planned.score, *planned.analyses):
                     for job in last.lineage(seen):
                         self._check_plugins(job)

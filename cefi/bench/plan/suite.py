@@ -27,6 +27,15 @@ def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
     return values
 
 
+def _own_method(value: Any) -> Recipe | str:
+    if not isinstance(value, str):
+        return Recipe.model_validate(value)
+    if not registry.IMPORT_PATH.fullmatch(value):
+        raise ValueError(f"give a method's parts, or its class as `module:Class`, not {value!r}")
+    return value
+
+
+OwnMethod = Annotated[Recipe | str, BeforeValidator(_own_method)]
 Axis = Annotated[tuple[T, ...], BeforeValidator(_as_list), AfterValidator(_distinct)]
 Overrides = dict[str, dict[str, Any]]
 EvaluateOn = Literal["test", "dev"]
@@ -72,7 +81,7 @@ class Suite(Placement):
     encoders: dict[str, EncoderSpec] = Field(default_factory=dict)
     setups: dict[str, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(default_factory=dict)
     partitions: dict[str, str | list[list[int]]] = Field(default_factory=dict)
-    methods: dict[str, Recipe] = Field(default_factory=dict)
+    methods: dict[str, OwnMethod] = Field(default_factory=dict)
 
     base_dir: str = "."
     data_dir: str = "data"

@@ -49,6 +49,7 @@ def describe(key: Mapping[str, Any]) -> str:
         "partition" in key and name(key["partition"]),
         key["devices"] != 3 and f"{key['devices']} devices",
         key.get("sweep"),
+        key.get("method") != "cefi" and name(key.get("method", "")),
     ]
     return ", ".join(str(part) for part in parts if part)
 

@@ -2,6 +2,7 @@
 
 import shutil
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,11 @@ from typing import Any
 from cefi.bench.plan.job import Job, canonical, slug
 from cefi.bench.plan.plan import Plan, PlannedCell
 from cefi.bench.results import records
-from cefi.bench.results.departures import cell_marks, changed, entry_marks
-from cefi.bench.stages.task import Record, read_record
+from cefi.bench.results.departures import analysis_marks, cell_marks, entry_marks
+from cefi.bench.stages.score import Scorer
+from cefi.bench.stages.task import Record, Task, read_record
 from cefi.core.errors import CefiError
-from cefi.core.storage import read_arrays, write_arrays, write_json
+from cefi.core.storage import Array, read_arrays, write_arrays, write_json
 from cefi.data import catalogue
 
 
@@ -46,29 +48,62 @@ class Collector:
 
     def add_cell(self, planned: PlannedCell) -> None:
         key = planned.cell.key()
-        for job in (planned.score, *planned.analyses):
-            analysis = job.settings.get("analysis")
-            if not self.finished(job):
-                first = next(early for early in job.lineage(set()) if not self.finished(early))
-                self.missing.append({**key, "what": analysis or "scores", "job": first.folder})
-            elif analysis:
-                groups = ["local", "ce", *(g for g in ("attack", "geometry") if g in job.settings)]
-                marks = changed(planned.cell.settings, planned.cell.frozen, groups)
-                about = {"analysis": analysis, "marks": "; ".join(self._marks(planned) + marks)}
-                self.analyses.append({**key, **about, "result": self.record(job)["result"]})
+        if self.finished(planned.score):
+            predictions = read_arrays(Path(planned.score.folder) / "predictions.npz")
+            self._add_scores(
+                planned, dict(enumerate(self.record(planned.score)["entries"])), predictions
+            )
+        else:
+            self._score_what_finished(planned)
+        for job in planned.analyses:
+            about = {"analysis": job.settings["analysis"], "method": job.settings["studied"]}
+            if self.finished(job):
+                marks = "; ".join(self._marks(planned) + analysis_marks(planned.cell, job))
+                self.analyses.append(
+                    {**key, **about, "marks": marks, "result": self.record(job)["result"]}
+                )
             else:
-                self._add_scores(planned)
+                self._add_gap(planned, about["analysis"], job, about["method"])
+
+    def _add_gap(self, planned: PlannedCell, what: str, job: Job, method: str = "") -> None:
+        first = next((early for early in job.lineage(set()) if not self.finished(early)), job)
+        gap = {**planned.cell.key(), "what": what, "job": first.folder}
+        self.missing.append(gap | ({"method": method} if method else {}))
+
+    def _score_what_finished(self, planned: PlannedCell) -> None:
+        """One job scores all of a cell's methods. Where one fails, the others keep their rows."""
+        score, entries = planned.score, planned.cell.entries
+        answers = [score.upstream[f"answers_{index}"] for index in range(len(entries))]
+        ready = [index for index, jobs in enumerate(answers) if all(map(self.finished, jobs))]
+        if len(ready) in (0, len(entries)) or not self.finished(score.upstream["partition"][0]):
+            self._add_gap(planned, "scores", score)
+            return
+        where = {"folder": score.folder, "upstream": score.upstream_folders}
+        scorer = Scorer(Task({"settings": score.settings, **where}))
+        self._add_scores(
+            planned, {index: scorer.entry(index) for index in ready}, scorer.predictions
+        )
+        for index, (entry, jobs) in enumerate(zip(entries, answers, strict=True)):
+            if index not in ready:
+                job = next(job for job in jobs if not self.finished(job))
+                self._add_gap(
+                    planned, "scores", job, "/".join(filter(None, [entry.method, entry.ablation]))
+                )
 
     def _marks(self, planned: PlannedCell) -> list[str]:
         marks = cell_marks(planned.cell, self.plan.names)
-        for job in planned.score.lineage(set()):
+        for job in filter(self.finished, planned.score.lineage(set())):
             if job.stage == "dataset":
                 data, published = self.record(job), catalogue.DATASETS.get(job.label)
                 if data["is_limited"] or (published and tuple(data["size"]) != published.size):
                     marks.insert(0, "{} subset of {} + {}".format(job.label, *data["size"]))
+            elif job.stage == "partition":
+                marks += self.record(job).get("marks", [])
         return marks
 
-    def _add_scores(self, planned: PlannedCell) -> None:
+    def _add_scores(
+        self, planned: PlannedCell, entries: Mapping[int, Record], cached: Mapping[str, Array]
+    ) -> None:
         cell, score = planned.cell, planned.score
         data, split, partition = (
             self.record(score.upstream[role][0]) for role in ("dataset", "split", "partition")
@@ -80,11 +115,10 @@ class Collector:
             for device, own in enumerate(counts)
             for name, samples in zip(names, own, strict=True)
         ]
-        cached = read_arrays(Path(score.folder) / "predictions.npz")
         predictions = {name: cached[name] for name in ("rows", "labels")}
         marks = self._marks(planned)
 
-        for index, found in enumerate(self.record(score)["entries"]):
+        for index, found in entries.items():
             entry = cell.entries[index]
             variant = "; ".join(filter(None, [entry.ablation, cell.sweep]))
             key = {**cell.key(), "method": entry.method, "variant": variant}
@@ -95,7 +129,6 @@ class Collector:
                 "marks": "; ".join(marks + entry_marks(cell, entry) + own_marks),
                 "n_evaluation": sizes["evaluation"],
                 "n_shared": found.get("shared", sizes["shared"]),
-                "training_bytes": sum(found["ledger"].values()),
                 "query_bytes": found["query_bytes"],
             }
             for row in found["rows"]:

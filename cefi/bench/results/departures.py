@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from cefi.bench.plan.graph import ALIGNMENT_GROUPS, groups_of
+from cefi.bench.plan.graph import effective
 from cefi.bench.plan.grid import Cell, Entry, paper_settings
+from cefi.bench.plan.job import Job
 from cefi.bench.plan.names import Names
-from cefi.core.recipes import TRAINERS
+from cefi.core.recipes import METHOD_GROUPS, TRAINERS, groups_read
 from cefi.core.settings import Settings
 from cefi.data import catalogue
 
@@ -36,7 +37,29 @@ def changed(settings: Settings, frozen: bool, groups: Iterable[str]) -> list[str
 
 
 def entry_marks(cell: Cell, entry: Entry) -> list[str]:
-    groups = ["fed_et"] if entry.method in TRAINERS else ["local"]
+    settings, heads = entry.settings, [] if cell.frozen else list(cell.members)
+    if entry.method in TRAINERS:
+        heads = [settings.fed_et.server, *(settings.fed_et.clients or heads)]
+        return changed(effective(settings, "fed_et", heads), cell.frozen, ["fed_et"])
+    groups, own = ["local"], []
     if recipe := entry.recipe:
-        groups += ALIGNMENT_GROUPS.get(recipe.alignment or "", []) + groups_of(recipe)
-    return changed(entry.settings, cell.frozen, groups)
+        groups += groups_read(recipe.alignment, recipe.teacher, recipe.output)
+    if entry.own_class:
+        groups += METHOD_GROUPS
+        own = [f"{entry.method}.{key}={value}" for key, value in entry.own_class.options.items()]
+    return changed(effective(settings, "local", heads), cell.frozen, groups) + own
+
+
+def analysis_marks(cell: Cell, job: Job) -> list[str]:
+    """Of the methods that it studies, and of its own settings."""
+    studied = job.settings["studied"]
+    entries = [
+        entry
+        for entry in cell.entries
+        if not entry.ablation
+        and entry.method in ([studied] if studied else ["cefi", "cefi_strict"])
+    ]
+    marks = [mark for entry in entries for mark in entry_marks(cell, entry)]
+    groups = ["local", *(group for group in ("attack", "geometry") if group in job.settings)]
+    settings = effective(cell.settings, "local", [] if cell.frozen else list(cell.members))
+    return list(dict.fromkeys(marks + changed(settings, cell.frozen, groups)))

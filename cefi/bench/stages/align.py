@@ -1,27 +1,33 @@
 """Fits each device's CE layer on the shared set, and saves it with the embeddings that it gives."""
 
+from cefi.bench.stages.participants import EVALUATION, Common, StoredParticipant
 from cefi.bench.stages.task import Record, Task
-from cefi.bench.stages.views import read_view, write_view
-from cefi.core.imports import resolve
-from cefi.methods.channel import PrivateChannel
-from cefi.methods.layer_files import state_of
+from cefi.bench.stages.views import write_view
+from cefi.methods.aligners import aligner
+from cefi.methods.alignment import CONSENSUS
 from cefi.models.checkpoints import save_states
 from cefi.models.training import infer
+from cefi.protocol.assembly import Assembly
 
 
 def run(task: Task) -> Record:
-    source, devices = task.one("features"), range(task.record("features")["devices"])
-    shared = [task.tensor(read_view(source, device, "shared")) for device in devices]
-    channel = PrivateChannel()
-    alignment = resolve(task.values["function"])(shared, task.settings, channel, task.seed)
+    common, devices = Common(task), range(task.record("features")["devices"])
+    assembly = Assembly(
+        lambda node: aligner(task.values["function"], node, task.settings),
+        {device: StoredParticipant(common, device) for device in devices},
+        task.seed,
+        task.processor,
+    )
+    peers, ledger = assembly.peers(assembly.coordinator)
+    assembly.instances[assembly.coordinator].lead(peers)
 
-    for device, layer in enumerate(alignment.layers):
-        save_states(task.folder / f"layer_{device}.npz", {"layer": state_of(layer)})
-        evaluation = task.tensor(read_view(source, device, "evaluation"))
+    for device, node in assembly.nodes.items():
+        save_states(task.folder / f"layers_{device}.npz", node.states())
+        layer = node.layers[CONSENSUS]
         write_view(
             task.folder,
             device,
-            shared=infer(layer, shared[device]).cpu().numpy(),
-            evaluation=infer(layer, evaluation).cpu().numpy(),
+            shared=infer(layer, node.shared_features).cpu().numpy(),
+            evaluation=infer(layer, node.me.features(EVALUATION)).cpu().numpy(),
         )
-    return {"ledger": channel.ledger, "curves": {"all devices": alignment.curve}}
+    return {"ledger": ledger, "curves": assembly.curves, "has_views": True}

@@ -1,104 +1,58 @@
-"""Fits the output layers, and saves the answers to every origin's queries."""
+"""Fits one method among a cell's devices, and saves its layers and its answers."""
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from cefi.bench.stages.devices import Holdings
+from cefi.bench.stages.answers import save_answers
+from cefi.bench.stages.holdings import Holdings
+from cefi.bench.stages.participants import EVALUATION, SHARED, assembled
 from cefi.bench.stages.task import Record, Task
-from cefi.bench.stages.views import read_view
-from cefi.core.errors import CefiError
-from cefi.core.imports import resolve
-from cefi.core.recipes import Recipe
-from cefi.core.storage import write_arrays
-from cefi.methods.channel import PrivateChannel
-from cefi.methods.layer_files import state_of
-from cefi.methods.members import Member, Output, OwnData, TunableHead
-from cefi.methods.per_device import query, shared_answers
-from cefi.models.checkpoints import save_states
-from cefi.models.training import infer
+from cefi.bench.stages.views import write_view
+from cefi.methods.idealised import Idealised
+from cefi.models.checkpoints import load_states, save_states
+from cefi.protocol.assembly import Assembly
+from cefi.protocol.method import Method
 
 
 def run(task: Task) -> Record:
-    recipe = Recipe.model_validate(task.values["recipe"])
-    cell, code, channel = Cell(task, recipe), recipe.code(), PrivateChannel()
-    if recipe.alignment:
-        channel.ledger.update(task.record("align")["ledger"])
-    members = [cell.member(device) for device in cell.devices]
-    train, teacher = resolve(code["output"]), resolve(code["teacher"])
-    outputs: list[Output] = train(members, teacher, recipe.rule, task.settings, channel, task.seed)
+    assembly, record = assembled(task), Record()
+    for device in assembly.members:
+        method = assembly.instances[device]
+        if task.all("align"):
+            method.restore(load_states(task.one("align") / f"layers_{device}.npz"))
+        if isinstance(method, Idealised) and method.options.exclude_ood:
+            method.in_distribution = _known_rows(task, device)
+            share = 1 - method.in_distribution.float().mean().item()
+            record.setdefault("excluded", []).append(share)
 
-    layers = {str(device): state_of(output.layer) for device, output in enumerate(outputs)}
-    save_states(task.folder / "layers.npz", layers)
-    if recipe.output == "per_device":
-        shared = torch.stack(list(map(shared_answers, members, outputs)))
-        write_arrays(task.folder / "arrays.npz", {"shared": shared.cpu().numpy()})
-    for origin in cell.devices:
-        queries = PrivateChannel()
-        logits = cell.answers(outputs, origin, queries)
-        write_arrays(task.folder / f"origin_{origin}.npz", {"logits": logits.cpu().numpy()})
-    kept = [member.in_distribution for member in members]
-    return {
-        "ledger": channel.ledger,
-        "query_bytes": queries.total // logits.shape[1],
-        "excluded": [1 - rows.float().mean().item() for rows in kept if rows is not None] or None,
-        "shared": len(cell.shared_rows),
-        "curves": {f"device {device}": output.curve for device, output in enumerate(outputs)},
-    }
+    ledger = assembly.fit()
+    if task.all("align"):
+        ledger.update(task.record("align")["ledger"])
+        for device in assembly.members:
+            output = assembly.nodes[device].layers["output"].state_dict()
+            save_states(task.folder / f"layers_{device}.npz", {"output": output})
+    elif task.all("features"):
+        record["has_views"] = _save_views(task, assembly)
+    if task.all("features"):
+        record["shared"] = assembly.nodes[0].shared_size
+    return {**record, "ledger": ledger, "curves": assembly.curves, **save_answers(task, assembly)}
 
 
-class Cell:
-    """Hands each device what is its own, out of the upstream folders."""
+def _known_rows(task: Task, device: int) -> torch.Tensor:
+    """The only reading of the shared set's labels."""
+    fine = task.array("dataset", "fine_labels")
+    shared, own = task.array("features", "shared_rows"), Holdings(task).rows(device)
+    return task.tensor(np.isin(fine[shared], fine[own]))
 
-    def __init__(self, task: Task, recipe: Recipe) -> None:
-        self.task, self.recipe, self.holdings = task, recipe, Holdings(task)
-        self.counts = task.tensor(np.array(task.record("partition")["class_counts"], np.int32))
-        self.devices = range(len(self.counts))
-        self.shared_rows = task.array("features", "shared_rows")
-        self.shared_inputs = None
-        if recipe.reads_own_data and not task.all("encode"):
-            inputs = task.array("shared_dataset", "inputs")
-            self.shared_inputs = task.tensor(inputs[self.shared_rows])
 
-    def view(self, role: str, device: int, part: str) -> Tensor:
-        return self.task.tensor(read_view(self.task.one(role), device, part))
-
-    def embeddings(self, device: int, part: str) -> Tensor:
-        if self.recipe.unify:
-            return torch.stack([self.view("align", k, part) for k in self.devices]).mean(0)
-        return self.view("align", device, part)
-
-    def member(self, device: int) -> Member:
-        inputs, labels = self.holdings.labelled(device)
-        model = self.holdings.trained_model(device, inputs)
-        features = self.view("features", device, "shared")
-        member = Member(features, infer(model.tail, features), self.counts[device], tail=model.tail)
-        if self.recipe.alignment:
-            member.embeddings = self.embeddings(device, "shared")
-        if self.recipe.reads_own_data:
-            member.own_data = OwnData(infer(model.head, inputs), labels)
-            if self.shared_inputs is not None:
-                member.own_data.head = TunableHead(model.head, inputs, self.shared_inputs)
-        if self.recipe.exclude_ood:
-            member.in_distribution = self._idealised_known_rows(device)
-        return member
-
-    def _idealised_known_rows(self, device: int) -> Tensor:
-        """The only reading of the shared set's labels."""
-        fine = self.task.array("dataset", "fine_labels")
-        known = np.isin(fine[self.shared_rows], fine[self.holdings.rows(device)])
-        if not known.any():
-            raise CefiError(f"OOD exclusion leaves device {device} no shared sample")
-        return self.task.tensor(known)
-
-    def answers(self, outputs: list[Output], origin: int, channel: PrivateChannel) -> Tensor:
-        if self.recipe.output == "per_device":
-            layers = {device: output.layer for device, output in enumerate(outputs)}
-            return query(layers, self.embeddings(origin, "evaluation"), origin, channel)
-        own = outputs[origin]
-        if own.head is None:
-            features = self.view("features", origin, "evaluation")
-        else:
-            rows = self.task.array("split", "evaluation")
-            features = infer(own.head, self.holdings.inputs(origin, rows))
-        return infer(own.layer, features)[None]
+@torch.no_grad()
+def _save_views(task: Task, assembly: Assembly[Method]) -> bool:
+    """The embeddings of a method that has any, for the analyses."""
+    for device in assembly.members:
+        shared, evaluation = map(assembly.instances[device].embed, (SHARED, EVALUATION))
+        if shared is None or evaluation is None:
+            return False
+        write_view(
+            task.folder, device, shared=shared.cpu().numpy(), evaluation=evaluation.cpu().numpy()
+        )
+    return True

@@ -1,6 +1,6 @@
 """Passes the shared and the evaluation samples through each device's trained head."""
 
-from cefi.bench.stages.devices import Holdings
+from cefi.bench.stages.holdings import Holdings
 from cefi.bench.stages.task import Record, Task
 from cefi.bench.stages.views import shared_rows, write_view
 from cefi.models.training import infer

@@ -1,54 +1,53 @@
-"""Runs federated training, with a checkpoint every round, and saves each round's answers."""
+"""Runs federated training, with checkpoints, and saves the server's answers after each round."""
 
-import numpy as np
 import torch
 from tqdm import tqdm
 
-from cefi.bench.stages.devices import Holdings
+from cefi.bench.stages.answers import save_answers
+from cefi.bench.stages.participants import EVALUATION, assembled
 from cefi.bench.stages.task import Record, Task
-from cefi.core.imports import resolve
-from cefi.core.recipes import Trainer
 from cefi.core.storage import write_arrays
-from cefi.methods.federated.rounds import Client, Federated
-from cefi.models.checkpoints import load_states, save_states
+from cefi.methods.federated.rounds import Federated
+from cefi.models.checkpoints import Checkpoint
 from cefi.models.training import infer
+from cefi.protocol.node import SERVER
 
 
 def run(task: Task) -> Record:
-    holdings, values = Holdings(task), task.values
-    inputs, trainer = task.tensor(holdings.raw), Trainer.model_validate(values["trainer"])
-    # Only private rows keep their labels.
-    labels, private = np.full(len(inputs), -1), task.array("split", "private")
-    labels[private] = task.array("dataset", "labels")[private]
-    federated: Federated = resolve(trainer.function)(
-        {path: holdings.head(path) for path in values["heads"]},
-        holdings.head(values["server"]),
-        [Client(path, task.tensor(holdings.rows(k))) for k, path in enumerate(values["heads"])],
-        inputs,
-        task.tensor(labels),
-        inputs[task.array("split", "shared")[: values["shared_limit"]]],
-        holdings.classes,
-        task.settings,
-        trainer,
-        task.seed,
-    )
-    evaluation, ledger = inputs[task.array("split", "evaluation")], federated.channel.ledger
+    assembly = assembled(task)
+    server, (peers, ledger) = assembly.instances[SERVER], assembly.peers(SERVER)
+    assert isinstance(server, Federated)
+    server.open(peers)
 
-    checkpoint = task.scratch / "round.npz"
+    checkpoint = Checkpoint(task.scratch / "round.npz")
     answers, sent = [], []
-    if checkpoint.exists():
-        states = load_states(checkpoint)
-        federated.models.load_state_dict(states["models"])
-        answers, sent = list(states["history"]["answers"]), states["history"]["sent"].tolist()
-        ledger["parameters"] = sent[-1]
-    rounds = range(len(sent), task.settings.fed_et.rounds)
-    for round_ in tqdm(rounds, task.folder.name, delay=30, mininterval=30):
-        federated.play(round_)
-        answers.append(infer(federated.server, evaluation).argmax(1).short().cpu())
-        sent.append(federated.channel.total)
-        history = {"answers": torch.stack(answers), "sent": torch.tensor(sent)}
-        save_states(checkpoint, {"models": federated.models.state_dict(), "history": history})
+    if saved := checkpoint.read():
+        server.models.load_state_dict(saved["models"])
+        answers, sent = list(saved["history"]["answers"]), saved["history"]["sent"].tolist()
+        ledger.clear()
+        ledger.update({kind: int(count) for kind, count in saved["ledger"].items()})
+    server.first_round, rounds = len(sent), task.settings.fed_et.rounds
+    evaluation = server.node.me.packed(EVALUATION)
+    progress = tqdm(
+        desc=task.folder.name, total=rounds, initial=len(sent), delay=30, mininterval=30
+    )
 
-    write_arrays(task.folder / "arrays.npz", {"answers": torch.stack(answers).numpy()})
-    sizes = [sum(weights.numel() for weights in model.parameters()) for model in federated.models]
-    return {"ledger": ledger, "bytes_by_round": sent, "parameters": sizes}
+    def watch(round_: int) -> None:
+        answers.append(infer(server.server, evaluation).argmax(1).short().cpu())
+        sent.append(ledger.total())
+        progress.update()
+        if checkpoint.is_due:
+            history = {"answers": torch.stack(answers), "sent": torch.tensor(sent)}
+            counts = {kind: torch.tensor(count) for kind, count in ledger.items()}
+            models = server.models.state_dict()
+            checkpoint.write({"models": models, "history": history, "ledger": counts})
+
+    server.watch = watch
+    with progress:
+        server.lead(peers)
+    server.close(peers)
+
+    write_arrays(task.folder / "rounds.npz", {"labels": torch.stack(answers).numpy()})
+    sizes = [sum(weights.numel() for weights in model.parameters()) for model in server.models]
+    record = {"ledger": ledger, "bytes_by_round": sent, "parameters": sizes}
+    return record | save_answers(task, assembly)

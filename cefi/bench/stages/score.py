@@ -1,7 +1,6 @@
 """Scores every method of a cell, for every origin device, from the cached answers."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -9,96 +8,70 @@ import numpy as np
 from cefi.bench.analysis.accuracy import class_accuracy, scores
 from cefi.bench.stages.task import Record, Task, read_record
 from cefi.core.seeds import derive
-from cefi.core.storage import Array, read_array, write_arrays
-from cefi.methods.rules import RuleContext, combine
+from cefi.core.storage import Array, read_array, read_arrays, write_arrays
+from cefi.methods.rules import RuleContext, combine, function_of, needs_of, oracle
 
 NO_RULE = "none"
 
 
-@dataclass
-class Answers:
-    """Predicted labels `[K, N]` under each rule, and what they cost in bytes."""
-
-    labels: dict[str, Array]
-    ledger: dict[str, int] = field(default_factory=dict)
-    query_bytes: int = 0
-    more: Record = field(default_factory=dict)
-
-
 class Scorer:
-    """One method for each kind of entry that the plan names."""
-
     def __init__(self, task: Task) -> None:
-        self.task = task
-        self.rows = task.array("split", "evaluation")
+        self.task, self.rows = task, task.array("split", "evaluation")
         self.labels = task.array("dataset", "labels")[self.rows]
         self.counts = np.array(task.record("partition")["class_counts"])
-        self.origins = range(len(self.counts))
+        self.predictions = {"rows": self.rows, "labels": self.labels.astype(np.int16)}
 
-    def _combined(
-        self, logits: Iterator[Array], shared: Array, rules: list[str]
-    ) -> dict[str, Array]:
-        found: dict[str, list[Array]] = {rule: [] for rule in rules}
-        for origin, answers in enumerate(logits):
-            for rule in rules:
-                rng = np.random.default_rng(derive(self.task.seed, "rule", origin))
-                truth = self.labels if rule == "oracle" else None
-                context = RuleContext(self.counts, shared, rng, truth)
-                found[rule].append(combine(answers, rule, context))
-        return {rule: np.stack(labels) for rule, labels in found.items()}
-
-    def solo(self, folders: list[Path], rules: list[str]) -> Answers:
-        return Answers({NO_RULE: _array(folders[0], "evaluation").argmax(axis=2)})
-
-    def centralised(self, folders: list[Path], rules: list[str]) -> Answers:
-        labels = np.stack([_array(folder, "evaluation")[0].argmax(axis=1) for folder in folders])
-        pooled = int(self.counts[1:].sum()) * self.task.record("dataset")["sample_bytes"]
-        return Answers({NO_RULE: labels}, {"input": pooled})
-
-    def input_sharing(self, folders: list[Path], rules: list[str], sent: str = "input") -> Answers:
-        logits, shared = _array(folders[0], "evaluation"), _array(folders[0], "shared")
-        labels = self._combined((logits for _ in self.origins), shared, rules)
-        return Answers(labels, {}, read_record(folders[0])["query_bytes"][sent])
-
-    def edge_ensemble(self, folders: list[Path], rules: list[str]) -> Answers:
-        return self.input_sharing(folders, ["soft_vote"], sent="features")
-
-    def cooperative(self, folders: list[Path], rules: list[str]) -> Answers:
-        folder, record = folders[0], read_record(folders[0])
-        logits = (read_array(folder / f"origin_{origin}.npz", "logits") for origin in self.origins)
-        if record["query_bytes"]:
-            labels = self._combined(logits, _array(folder, "shared"), rules)
+    def entry(self, index: int) -> Record:
+        """One method's scores and costs. Its predicted labels are added to `predictions`."""
+        folders = self.task.all(f"answers_{index}")
+        record, classes = read_record(folders[0]), self.counts.shape[1]
+        if "logit_files" in record:
+            labels = self._combined(folders[0], record["logit_files"])
         else:
-            labels = {rules[0]: np.stack([own[0].argmax(axis=1) for own in logits])}
-        more = {name: record[name] for name in ("excluded", "shared")}
-        return Answers(labels, record["ledger"], record["query_bytes"], more)
+            own = [read_array(folder / "answers.npz", "labels") for folder in folders]
+            labels = {record.get("rule") or NO_RULE: np.concatenate(own)}
+        ledger = record["ledger"] if "ledger" in record else self._pooling()
 
-    def server(self, folders: list[Path], rules: list[str]) -> Answers:
-        """The last round's model, not the best one's, serves every origin."""
-        by_round, record = _array(folders[0], "answers"), read_record(folders[0])
-        accuracies = (by_round == self.labels).mean(axis=1).tolist()
-        rounds = list(zip(accuracies, record["bytes_by_round"], strict=True))
-        labels = np.stack([by_round[-1] for _ in self.origins])
-        return Answers({NO_RULE: labels}, record["ledger"], 0, {"rounds": rounds})
+        rows = []
+        for rule, by_origin in labels.items():
+            self.predictions[f"{index}/{rule}"] = by_origin.astype(np.int16)
+            told = record.get("fact_bytes", {})
+            sent = sum(ledger.values()) + sum(told[kind] for kind in told if kind in needs_of(rule))
+            for origin, predicted in enumerate(by_origin):
+                row = {"rule": rule, "origin": origin, "training_bytes": sent}
+                row |= scores(self.labels, predicted, classes)
+                rows.append({**row, "classes": class_accuracy(self.labels, predicted, classes)})
+        found = {"rows": rows, "ledger": ledger, "query_bytes": record.get("query_bytes", 0)}
+        if "bytes_by_round" in record:
+            right = read_array(folders[0] / "rounds.npz", "labels") == self.labels
+            sent_by_round = record["bytes_by_round"]
+            found["rounds"] = list(zip(right.mean(axis=1).tolist(), sent_by_round, strict=True))
+        return found | {name: record[name] for name in ("excluded", "shared") if name in record}
 
+    def _pooling(self) -> dict[str, int]:
+        """`centralised` is no federation. It is charged the size of the others' samples."""
+        return {"input": int(self.counts[1:].sum()) * self.task.record("dataset")["sample_bytes"]}
 
-def _array(folder: Path, name: str) -> Array:
-    return read_array(folder / "arrays.npz", name)
+    def _combined(self, folder: Path, files: list[str]) -> dict[str, Array]:
+        facts, found = read_arrays(folder / "facts.npz"), defaultdict(list)
+        memos: dict[str, Record] = defaultdict(dict)
+        for origin, file in enumerate(files):
+            logits = read_array(folder / file, "logits")
+            for rule in self.task.values["rules"]:
+                told = needs_of(rule)
+                context = RuleContext(
+                    facts.get("class_counts") if "class_counts" in told else None,
+                    facts.get("shared_logits") if "scores" in told else None,
+                    np.random.default_rng(derive(self.task.seed, "rule", origin)),
+                    self.labels if function_of(rule) is oracle else None,
+                    memos[rule],
+                )
+                found[rule].append(combine(logits, rule, context))
+        return {rule: np.stack(labels) for rule, labels in found.items()}
 
 
 def run(task: Task) -> Record:
     scorer = Scorer(task)
-    classes = scorer.counts.shape[1]
-    entries, predictions = [], {"rows": scorer.rows, "labels": scorer.labels.astype(np.int16)}
-    for index, entry in enumerate(task.values["entries"]):
-        answers = getattr(scorer, entry["kind"])(task.all(f"answers_{index}"), entry["rules"])
-        rows = []
-        for rule, by_origin in answers.labels.items():
-            predictions[f"{index}/{rule}"] = by_origin.astype(np.int16)
-            for origin, predicted in enumerate(by_origin):
-                row = {"rule": rule, "origin": origin, **scores(scorer.labels, predicted, classes)}
-                rows.append({**row, "classes": class_accuracy(scorer.labels, predicted, classes)})
-        costs = {"ledger": answers.ledger, "query_bytes": answers.query_bytes}
-        entries.append({"rows": rows, **costs, **answers.more})
-    write_arrays(task.folder / "predictions.npz", predictions, compress=True)
+    entries = [scorer.entry(index) for index in range(task.values["entries"])]
+    write_arrays(task.folder / "predictions.npz", scorer.predictions, compress=True)
     return {"entries": entries}

@@ -1,136 +1,135 @@
-"""What every federated trainer shares: the model's shape, client sampling, and a client's turn."""
+"""What every federated trainer shares: client sampling, a client's turn, and the last hand-out."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from cefi.core import registry
 from cefi.core.draws import seeded
 from cefi.core.recipes import Trainer
-from cefi.core.seeds import derive
-from cefi.core.settings import Settings, Training
-from cefi.methods.channel import Channel
-from cefi.models.layers import Classifier
-from cefi.models.local import HeadBuilder
-from cefi.models.training import State, cosine, fit, infer
+from cefi.methods.federated.model import FederatedModel, Turns, draw
+from cefi.models.local import head_builder
+from cefi.models.training import infer
+from cefi.protocol.messages import Message, Tensors, as_kind
+from cefi.protocol.method import Method, operation
+from cefi.protocol.peers import Peers
 
-SERVER = -1
-
-
-class FederatedModel(nn.Module):
-    """Any head, ending in a representation layer whose shape all the models share."""
-
-    def __init__(self, head: HeadBuilder, public: Tensor, classes: int, settings: Settings) -> None:
-        super().__init__()
-        width = settings.fed_et.representation_width
-        body = head(public, settings.model).to(public.device)
-        features = infer(body, public[:1]).shape[1]
-        self.body = nn.Sequential(body, nn.Linear(features, width), nn.ReLU())
-        self.representation = Classifier(width, width, classes, dropout=0)
-        self.to(public.device)
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        logits: Tensor = self.representation(self.body(inputs))
-        return logits
+MODALITIES = {3: "series", 4: "image"}  # by the number of dimensions
 
 
-@dataclass(frozen=True)
-class Client:
-    """`rows` index the one tensor of samples, so that more clients take no more memory."""
+class Federated(Method):
+    """A server trains one model with its clients. A subclass says what a round is.
 
-    architecture: str
-    rows: Tensor
+    Architectures are settings, which all know. Of a participant, only its data are used.
 
+    Attributes:
+        watch: called at the server after each round, with that round's number.
+        first_round: where a fit starts whose `models` have been loaded from a checkpoint.
+    """
 
-class RunningMean:
-    """A mean of model states that holds one state at a time. BatchNorm's buffers count too."""
+    Options = Trainer
+    has_server = True
+    watch: Callable[[int], None] | None = None
+    first_round = 0
 
-    def __init__(self) -> None:
-        self._sums: State = {}
-        self._weight = 0.0
+    # At the server.
 
-    def add(self, state: Mapping[str, Tensor], weight: float = 1) -> None:
-        for name, value in state.items():
-            self._sums[name] = self._sums.get(name, 0) + weight * value.double()
-        self._weight += weight
+    def fit(self, peers: Peers) -> None:
+        for round_ in range(self.first_round, self.settings.fed_et.rounds):
+            self.play(round_, peers)
+            if self.watch:
+                self.watch(round_)
+        final = as_kind("parameters", self.server.state_dict())
+        peers.ask(dict.fromkeys(peers.members, Message("keep_model", final, read_only=True)))
 
-    def load_into(self, model: nn.Module) -> None:
-        mean = {name: total / self._weight for name, total in self._sums.items()}
-        model.load_state_dict(mean)
+    @abstractmethod
+    def play(self, round_: int, peers: Peers) -> None:
+        """One round."""
 
+    @cached_property
+    def server(self) -> FederatedModel:
+        with seeded(self.node.seed, "server"):
+            return self.build(self.settings.fed_et.server, self.public)
 
-class Federated:
-    """A server and its clients. A subclass says what a round is."""
+    @property
+    def models(self) -> nn.ModuleList:
+        """All that the server carries from round to round."""
+        return nn.ModuleList([self.server])
 
-    def __init__(
-        self,
-        heads: Mapping[str, HeadBuilder],
-        server_head: HeadBuilder,
-        clients: Sequence[Client],
-        inputs: Tensor,
-        labels: Tensor,
-        public: Tensor,
-        classes: int,
-        settings: Settings,
-        trainer: Trainer,
-        seed: int,
-    ) -> None:
-        self.clients, self.inputs, self.labels, self.public = clients, inputs, labels, public
-        self.settings, self.trainer, self.seed = settings.fed_et, trainer, seed
-        self.channel = Channel()
-
-        def build(head: HeadBuilder, *purpose: str | int) -> FederatedModel:
-            with seeded(seed, *purpose):
-                return FederatedModel(head, public, classes, settings)
-
-        self.server = build(server_head, "server")
-        self.small = {name: build(heads[name], "small", i) for i, name in enumerate(heads)}
-        self.models = nn.ModuleList([self.server, *self.small.values()])
-
-    def play(self, round_: int) -> None:
-        raise NotImplementedError
-
-    def sample(self, round_: int) -> list[int]:
-        """Uniformly, without replacement; all the clients if there are too few."""
-        with seeded(self.seed, "sample", round_):
-            return torch.randperm(len(self.clients))[: self.settings.clients_per_round].tolist()
-
-    def draw(self, count: int, steps: int, *purpose: str | int) -> Tensor:
-        """Row numbers for `steps` batches, cycling through the rows where they are too few."""
-        wanted = steps * self.settings.batch_size
-        with seeded(self.seed, "draw", *purpose):
-            passes = [torch.randperm(count) for _ in range(math.ceil(wanted / count))]
-        return torch.cat(passes)[:wanted].to(self.public.device)
-
-    def train(
-        self, model: nn.Module, loss: Callable[[Tensor], Tensor], count: int, round_: int, who: int
-    ) -> None:
-        """One pass with a fresh Adam. The learning rate follows a cosine over the rounds."""
-        settings = self.settings
-        lr = cosine(settings.lr, settings.final_lr, round_ / settings.rounds)
-        training = Training(
-            epochs=1, batch_size=settings.batch_size, lr=lr, weight_decay=settings.weight_decay
-        )
-        what = f"{'the server' if who == SERVER else f'client {who}'} in round {round_ + 1}"
-        fit(model, loss, count, training, derive(self.seed, "train", round_, who), what)
-
-    def client_turn(self, model: nn.Module, start: State, index: int, round_: int) -> State:
-        """Send `start` to a client, which trains it in `model` and sends the result back."""
-        model.load_state_dict(self._send(start, SERVER, index))
-        own = self.clients[index].rows
-        drawn = own[self.draw(len(own), self.settings.client_steps, round_, index)]
-
-        def loss(rows: Tensor) -> Tensor:
-            return cross_entropy(model(self.inputs[drawn[rows]]), self.labels[drawn[rows]])
-
-        self.train(model, loss, len(drawn), round_, index)
-        return self._send(model.state_dict(), index, SERVER)
-
-    def _send(self, state: Mapping[str, Tensor], sender: int, receiver: int) -> State:
-        return {
-            name: self.channel.send("parameters", value, sender, receiver)
-            for name, value in state.items()
+    def turns(
+        self, round_: int, peers: Peers, model_of: Callable[[int], nn.Module]
+    ) -> Iterator[tuple[int, Message]]:
+        """Sampled clients, uniformly and without replacement, with what each sends back."""
+        with seeded(self.node.seed, "sample", round_):
+            order = torch.randperm(len(peers.members))[: self.settings.fed_et.clients_per_round]
+        starts = {
+            client: as_kind("parameters", model_of(client).state_dict())
+            for client in (peers.members[index] for index in order.tolist())
         }
+        asked = {k: Message("train", start, round_, read_only=True) for k, start in starts.items()}
+        return iter(peers.ask(asked).items())
+
+    # Anywhere.
+
+    @cached_property
+    def public(self) -> Tensor:
+        return self.node.me.packed(self.node.me.shared)
+
+    @abstractmethod
+    def architecture(self, client: int) -> str:
+        """The head that a client trains."""
+
+    def build(self, head: str, examples: Tensor) -> FederatedModel:
+        builder = head_builder(
+            head, self.node.me.modality or MODALITIES.get(examples.dim(), "vector")
+        )
+        return FederatedModel(builder, examples, len(self.node.classes), self.settings)
+
+    def in_turns(self, model: nn.Module, head: str, loss: Callable[..., Tensor]) -> Turns:
+        settings = self.settings.fed_et
+        half = registry.trains_in_half(head, settings.precision, self.node.processor.type)
+        return Turns(model, loss, settings, half)
+
+    # At a client.
+
+    @operation
+    def train(self, message: Message) -> Tensors:
+        node, settings, head = (
+            self.node,
+            self.settings.fed_et,
+            self.architecture(self.node.position),
+        )
+        if head not in node.host.workshop:
+            model = self.build(head, self.public)
+            node.host.workshop[head] = self.in_turns(model, head, cross_entropy)
+        turns: Turns = node.host.workshop[head]
+        turns.model.load_state_dict(message.under("parameters"))
+
+        records, wanted = node.me.records(), settings.client_steps * settings.batch_size
+        rows = draw(len(records.labels), wanted, node.seed, message.round, node.position)
+        samples = [node.me.packed(records.inputs)[rows], node.columns[records.labels[rows]]]
+        turns.take(samples, node.seed, message.round, node.position, f"client {node.position}")
+        return as_kind("parameters", turns.model.state_dict())
+
+    @operation
+    def keep_model(self, message: Message) -> None:
+        self.node.tensors["example"] = torch.zeros_like(self.public[:2])
+        self.node.layers["model"] = self.revived("model", message.under("parameters"))
+        del self.public
+
+    def revived(self, name: str, state: Tensors) -> nn.Module:
+        """It takes the tensors themselves, so that a hundred clients in one process share them.
+        Their sizes may differ from the blank's, as a vocabulary's does."""
+        with seeded(0):
+            model = self.build(self.settings.fed_et.server, self.node.tensors["example"])
+        for key, tensor in model.state_dict(keep_vars=True).items():
+            tensor.data = state[key].to(tensor.device)
+        return model.eval().requires_grad_(False)
+
+    def query(self, inputs: Any, peers: Peers) -> Tensor:
+        return infer(self.node.layers["model"], self.node.me.packed(inputs))

@@ -1,35 +1,63 @@
 """A round of Fed-ET (Algorithm 1): small clients teach a large server, which teaches them back."""
 
 from collections import defaultdict
+from functools import cached_property
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from cefi.core.draws import seeded
 from cefi.methods.federated.loss import consensus_targets, divergence, server_loss
-from cefi.methods.federated.rounds import SERVER, Federated, RunningMean
-from cefi.models.training import infer, snapshot
+from cefi.methods.federated.model import FederatedModel, RunningMean, Turns, draw
+from cefi.methods.federated.rounds import Federated
+from cefi.models.training import infer
+from cefi.protocol.node import SERVER
+from cefi.protocol.peers import Peers
 
 
 class EnsembleTransfer(Federated):
-    """With `trainer.uniform`, the server distils the clients' plain mean, in FedDF's style."""
+    """With the option `uniform`, the server distils the clients' plain mean, in FedDF's style."""
 
-    def play(self, round_: int) -> None:
-        drawn = self.draw(len(self.public), self.settings.server_steps, round_, SERVER)
-        unique, order = drawn.unique(return_inverse=True)
+    @property
+    def architectures(self) -> tuple[str, ...]:
+        return self.settings.fed_et.clients or ("scratch",)
+
+    def architecture(self, client: int) -> str:
+        return self.architectures[client % len(self.architectures)]
+
+    @cached_property
+    def small(self) -> dict[str, FederatedModel]:
+        models = {}
+        for index, head in enumerate(dict.fromkeys(self.architectures)):
+            with seeded(self.node.seed, "small", index):
+                models[head] = self.build(head, self.public)
+        return models
+
+    @property
+    def models(self) -> nn.ModuleList:
+        return nn.ModuleList([self.server, *self.small.values()])
+
+    def play(self, round_: int, peers: Peers) -> None:
+        settings = self.settings.fed_et
+        wanted = settings.server_steps * settings.batch_size
+        drawn = draw(len(self.public), wanted, self.node.seed, round_, SERVER)
+        unique, order = drawn.to(self.node.processor).unique(return_inverse=True)
         public = self.public[unique]
-        client_logits, means = self.train_clients(public, round_)
+        client_logits, means = self.train_clients(public, round_, peers)
         self.distil(public, client_logits, order, round_)
         self.hand_back(means)
 
-    def train_clients(self, public: Tensor, round_: int) -> tuple[Tensor, dict[str, RunningMean]]:
-        """Step 1. The server runs each returned model on `public`, which no client sees."""
-        starts = {name: snapshot(model) for name, model in self.small.items()}
+    def train_clients(
+        self, public: Tensor, round_: int, peers: Peers
+    ) -> tuple[Tensor, dict[str, RunningMean]]:
+        """Step 1. The server runs each returned model on `public`."""
         means: dict[str, RunningMean] = defaultdict(RunningMean)
         representation, logits = RunningMean(), []
-        for index in self.sample(round_):
-            name = self.clients[index].architecture
-            model = self.small[name]
-            means[name].add(self.client_turn(model, starts[name], index, round_))
+        for client, reply in self.turns(round_, peers, lambda k: self.small[self.architecture(k)]):
+            head, state = self.architecture(client), reply.under("parameters")
+            model = self.small[head]
+            model.load_state_dict(state)
+            means[head].add(state)
             representation.add(model.representation.state_dict())
             logits.append(infer(model, public))
         representation.load_into(self.server.representation)
@@ -37,22 +65,24 @@ class EnsembleTransfer(Federated):
 
     def distil(self, public: Tensor, client_logits: Tensor, order: Tensor, round_: int) -> None:
         """Step 2, on the rows `order` of `public`."""
-        settings, uniform = self.settings, self.trainer.uniform
-        consensus, dissent = consensus_targets(client_logits, uniform, settings.renormalise_dissent)
-        weight = settings.diversity_weight if self.trainer.diversity else 0
+        renormalise = self.settings.fed_et.renormalise_dissent
+        targets = consensus_targets(client_logits, self.options.uniform, renormalise)
+        samples = [column[order] for column in (public, *targets)]
+        self.server_turns.take(samples, self.node.seed, round_, SERVER, "the server")
 
-        def loss(batch: Tensor) -> Tensor:
-            rows = order[batch]
-            logits = self.server(public[rows])
-            if uniform:
-                return divergence(consensus[rows], logits.log_softmax(1))
-            return server_loss(logits, consensus[rows], dissent[rows], weight)
+    @cached_property
+    def server_turns(self) -> Turns:
+        return self.in_turns(self.server, self.settings.fed_et.server, self.loss)
 
-        self.train(self.server, loss, len(order), round_, SERVER)
+    def loss(self, logits: Tensor, consensus: Tensor, dissent: Tensor) -> Tensor:
+        if self.options.uniform:
+            return divergence(consensus, logits.log_softmax(1))
+        weight = self.settings.fed_et.diversity_weight if self.options.diversity else 0
+        return server_loss(logits, consensus, dissent, weight)
 
     def hand_back(self, means: dict[str, RunningMean]) -> None:
         """Step 3. An architecture that no client trained keeps its body."""
-        for name, model in self.small.items():
-            if name in means:
-                means[name].load_into(model)
+        for head, model in self.small.items():
+            if head in means:
+                means[head].load_into(model)
             model.representation.load_state_dict(self.server.representation.state_dict())

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
-from cefi.bench.stages.task import Task
+from cefi.bench.stages.task import Task, read_record
 
 
 def spaces(task: Task) -> dict[str, Path]:
-    """The folders of the devices' views: their features, and each alignment's embeddings."""
-    aligned = zip(task.values["alignments"], task.all("align"), strict=True)
-    return {"features": task.one("features"), **dict(aligned)}
+    """The folders of the devices' views: their features, and the embeddings of each method that
+    has any."""
+    named = zip(task.values["spaces"], task.all("spaces"), strict=True)
+    embedded = {name: folder for name, folder in named if read_record(folder)["has_views"]}
+    return {"features": task.one("features"), **embedded}

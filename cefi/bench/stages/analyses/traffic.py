@@ -1,4 +1,4 @@
-"""Table V, from the channel's ledgers and the real PNG sizes of the evaluation images."""
+"""Table V, from the ledgers and the real PNG sizes of the evaluation images."""
 
 from collections.abc import Sequence
 
@@ -17,15 +17,15 @@ def converged_epoch(losses: Sequence[float]) -> int:
 
 
 def run(task: Task) -> Record:
-    align, data = task.record("align"), task.record("dataset")
-    losses = [epoch["loss"] for epoch in align["curves"]["all devices"]]
-    raw = task.record("local")["query_bytes"]["input"]
-    result = {
-        "epoch_bytes": sum(align["ledger"].values()) / len(losses),
-        "converged_epoch": converged_epoch(losses),
-        "embedding_query_bytes": task.record("cooperate")["query_bytes"],
-        "raw_query_bytes": raw,
-    }
+    data, fitted = task.record("dataset"), task.record("cooperate")
+    raw = task.record("input_sharing")["query_bytes"]
+    result = {"embedding_query_bytes": fitted["query_bytes"], "raw_query_bytes": raw}
+    aligned = task.record("spaces")
+    if curve := aligned["curves"].get("all devices"):
+        result["epoch_bytes"] = sum(aligned["ledger"].values()) / len(curve)
+        result["converged_epoch"] = converged_epoch([epoch["loss"] for epoch in curve])
+    else:  # nothing is repeated, so the whole fit counts as one epoch
+        result |= {"epoch_bytes": sum(fitted["ledger"].values()), "converged_epoch": 1}
     inputs = task.array("dataset", "inputs")
     if data["modality"] == "image" and inputs.dtype == np.uint8:
         sizes = np.array([len(png(image)) for image in inputs[task.array("split", "evaluation")]])

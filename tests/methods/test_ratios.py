@@ -6,10 +6,10 @@ import pytest
 import torch
 from support import plain
 
+from cefi import Device, Federation
 from cefi.core.settings import Settings
-from cefi.methods import pooled, probes, ratios
-from cefi.methods.channel import PrivateChannel
-from cefi.methods.members import Member, OwnData
+from cefi.methods import probes, ratios
+from cefi.methods.knowledge import Knowledge, OwnData
 from cefi.models.layers import Classifier
 from cefi.models.training import infer
 
@@ -28,13 +28,16 @@ def log_density(points):
 
 def member(counts, shared):
     own = OwnData(*sample(counts))
-    return Member(shared, torch.zeros(len(shared), 4), torch.tensor(counts), own_data=own)
+    return Knowledge(shared, torch.zeros(len(shared), 4), torch.tensor(counts), own_data=own)
 
 
-def pooled_answers(layout, shared, queries, channel=None):
-    members = [member(counts, shared) for counts in layout]
-    found = pooled.train(members, ratios.RATIO, "ratio", Settings(), channel or PrivateChannel(), 0)
-    return torch.stack([infer(output.layer, queries).argmax(1) for output in found])
+def pooled_answers(layout, shared, queries):
+    def unsure(features):
+        return torch.zeros(len(features), 4)
+
+    devices = [Device(torch.nn.Identity(), unsure, range(4), data=sample(n)) for n in layout]
+    federation = Federation(devices, "cefi_plus", compute_on="cpu").fit(shared)
+    return torch.stack([torch.tensor(federation.predict(queries, d).labels) for d in devices])
 
 
 @pytest.fixture(autouse=True)
@@ -56,7 +59,7 @@ def test_cross_fitting_keeps_a_memorised_shared_set_from_looking_unfamiliar():
     # Own and shared samples come from one wide distribution, so the true log ratio is 0.
     own, shared = torch.randn(2, 90, 300)
     data = OwnData(own, torch.zeros(90, dtype=torch.long))
-    device = Member(shared, torch.zeros(90, 1), torch.tensor([90]), own_data=data)
+    device = Knowledge(shared, torch.zeros(90, 1), torch.tensor([90]), own_data=data)
     scale, settings = probes.scaling(own, shared), Settings()
     logits = infer(
         ratios._fit(scale(own), device, scale(shared), 60, settings.ratio, 0), scale(shared)
@@ -84,13 +87,6 @@ def test_a_shared_set_from_another_domain_still_teaches_the_other_devices_classe
     assert (found == truth).float().mean(1).min() > 0.8
 
 
-def test_pooling_sends_only_scores_and_counts():
-    seen, (shared, _) = set(), sample([10] * 4)
-    channel = PrivateChannel(tap=lambda kind, payload: seen.add((kind, tuple(payload.shape))))
-    pooled_answers([[9, 9, 0, 0], [0, 0, 9, 9]], shared, shared, channel)
-    assert seen == {("scores", (40, 4)), ("class_counts", (4,))}
-
-
 def test_the_imitation_loss_equals_its_plain_loop():
     student, teacher = 3 * torch.randn(2, 5, 4).double()
 
@@ -112,7 +108,7 @@ def test_folding_the_scaling_into_a_classifier_keeps_its_answers():
 @pytest.mark.parametrize("value", [0.0, 3.3])
 def test_constant_features_give_finite_ratios(value):
     own = OwnData(torch.full((9, 5), value), torch.zeros(9, dtype=torch.long))
-    device = Member(
+    device = Knowledge(
         torch.full((7, 5), value), torch.zeros(7, 2), torch.tensor([9, 0]), own_data=own
     )
     assert ratios.log_ratios(device, Settings(), 0)[:, 0].abs().max() < 0.5

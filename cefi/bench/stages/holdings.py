@@ -8,12 +8,9 @@ from torch import Tensor
 from cefi.bench.stages.chunks import read_rows
 from cefi.bench.stages.task import Task, settings_of
 from cefi.core.draws import seeded
-from cefi.core.errors import CefiError
-from cefi.core.imports import resolve
-from cefi.core.registry import DEFAULT_HEADS, HEADS
 from cefi.core.storage import Array
 from cefi.models.checkpoints import load_states
-from cefi.models.local import HeadBuilder, LocalModel
+from cefi.models.local import LocalModel, head_builder
 
 
 class Holdings:
@@ -43,19 +40,9 @@ class Holdings:
             self.task.array("dataset", "labels")[rows]
         )
 
-    def head(self, path: str) -> HeadBuilder:
-        modality = self.data["modality"]
-        for name, head in HEADS.items():
-            if head.builder == path and modality not in head.modalities:
-                raise CefiError(f"the head {name!r} cannot take {modality} data")
-        builder: HeadBuilder = resolve(
-            HEADS[DEFAULT_HEADS[modality]].builder if path == "scratch" else path
-        )
-        return builder
-
     def new_model(self, device: int, own: Tensor, values: dict[str, Any]) -> LocalModel:
         """An untrained model, by the settings `values` of a `local` job."""
-        head = self.head(values["heads"][device])
+        head = head_builder(values["heads"][device], self.data["modality"])
         with seeded(values["seed"], "local", device):
             return LocalModel(head, own, self.classes, settings_of(values).model)
 

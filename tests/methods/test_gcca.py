@@ -3,11 +3,12 @@ import pytest
 import torch
 from cca_zoo.linear import GCCA
 from scipy.linalg import subspace_angles
+from support.wires import tap
 from torch.overrides import TorchFunctionMode
 
+from benchmarks.views import aligned
 from cefi.core.settings import Settings
 from cefi.methods import gcca
-from cefi.methods.channel import PrivateChannel
 
 
 def views(samples, widths=(8, 11, 6), noise=0.5):
@@ -16,8 +17,8 @@ def views(samples, widths=(8, 11, 6), noise=0.5):
     return [common @ torch.randn(3, d) + noise * torch.randn(samples, d) + 5 for d in widths]
 
 
-def embedded(features, channel=None, **settings):
-    found = gcca.align(features, Settings(gcca=settings), channel or PrivateChannel(), seed=0)
+def embedded(features, wrap=None, **settings):
+    found, _ = aligned(gcca.Gcca, features, Settings(gcca=settings), wrap)
     return [layer(view) for layer, view in zip(found.layers, features, strict=True)]
 
 
@@ -59,9 +60,10 @@ def test_the_randomised_solver_agrees_with_the_exact_one(monkeypatch):
 
 
 def test_there_is_one_message_each_way():
-    kinds = []
-    embedded(views(50), PrivateChannel(tap=lambda kind, payload: kinds.append(kind)))
-    assert kinds == ["whitened_features"] * 2 + ["consensus"] * 2
+    seen = []
+    embedded(views(50), tap(seen))
+    up, down = "whitened_features", "consensus"
+    assert [row[:3] for row in seen] == [(1, 0, up), (2, 0, up), (0, 1, down), (0, 2, down)]
 
 
 def test_no_tensor_grows_faster_than_the_shared_set():

@@ -12,6 +12,7 @@ from cefi import CefiError, Device, Federation
 from cefi.api import layers
 from cefi.api.device import FLOOR
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*has no torch tail")
 WORDS = np.array(["zero", "one", "two", "three", "four", "five"])
 X, Y = load_digits(n_class=6, return_X_y=True)
 ORDER = np.random.default_rng(0).permutation(len(X))
@@ -72,7 +73,13 @@ def test_a_prediction_has_each_devices_scores_and_its_bytes():
     found = federation.predict(QUERIES[:5], origin=1)
     assert found.classes == sorted(WORDS) and found.device_scores.shape == (3, 5, 6)
     assert found.bytes_sent == 5 * 2 * (32 + 6) * 4
-    assert set(federation.training_bytes) == {"embedding", "gradient"}
+    assert set(federation.training_bytes) == {
+        "embedding",
+        "gradient",
+        "class_names",
+        "sizes",
+        "digests",
+    }
     assert fitted("cefi_plus").predict(QUERIES).bytes_sent == 0
 
 
@@ -88,9 +95,10 @@ def test_the_order_of_a_devices_classes_does_not_matter():
 
 
 def test_zeros_and_unknown_classes_get_the_floor():
-    device = Device(np.asarray, np.asarray, ["b", "a"], outputs="probabilities")
-    _, logits = device.answer([[1.0, 0.0]], ["a", "b", "c"])
-    assert logits.exp()[0].tolist() == pytest.approx([FLOOR, 1, FLOOR], rel=1e-3)
+    options = {"outputs": "probabilities"}
+    members = [Device(np.asarray, np.asarray, names, **options) for names in ("ba", "ac")]
+    found = Federation(members, "input_sharing").fit(np.eye(2)).predict([[1.0, 0.0]])
+    assert np.exp(found.device_scores[0, 0]) == pytest.approx([FLOOR, 1, FLOOR], rel=1e-3)
 
 
 def test_prediction_goes_on_without_absent_devices():
@@ -115,7 +123,7 @@ def test_fitting_changes_neither_a_users_model_nor_the_random_state():
     fitted("cefi_plus", members).predict(QUERIES, "b")
     torch.testing.assert_close(members[1].head.state_dict(), before, rtol=0, atol=0)
     assert members[1].head.training and torch.equal(torch.get_rng_state(), state)
-    assert not torch.equal(members[1].layers.states["head"]["0.weight"], before["0.weight"])
+    assert not torch.equal(members[1].layers.states["head"]["0.weight"], before["0.weight"].cpu())
 
 
 @pytest.mark.parametrize("method", ["cefi", "cefi_strict", "cefi_plus"])

@@ -1,0 +1,66 @@
+"""From a fitted node to a device's layers, and from layers back to nodes that answer."""
+
+from collections.abc import Sequence
+
+import torch
+
+from cefi.api.chosen import Chosen
+from cefi.api.device import Device
+from cefi.api.layers import About, Layers
+from cefi.api.participant import DeviceParticipant
+from cefi.core.errors import CefiError
+from cefi.core.imports import resolve
+from cefi.core.recipes import OUR_CLASSES
+from cefi.methods.assemble import options_of
+from cefi.protocol.assembly import Assembly, Wrap
+from cefi.protocol.method import Method
+from cefi.protocol.node import Node
+
+CPU = torch.device("cpu")
+
+
+def keep(node: Node, me: DeviceParticipant, chosen: Chosen) -> Layers:
+    assert node.fit
+    about = About(
+        fit=node.fit if chosen.kind.cooperates else "alone",
+        position=node.position,
+        name=me.device.name,
+        own_classes=me.device.class_names,
+        classes=node.classes,
+        feature_shape=me.feature_shape,
+        method=chosen.choice,
+        settings=chosen.settings,
+    )
+    states = node.states().items()
+    return Layers(
+        about, {group: {k: v.detach().cpu() for k, v in s.items()} for group, s in states}
+    )
+
+
+def revive(node: Node, layers: Layers, chosen: Chosen) -> Method:
+    """No class is imported because a file names it: it is one of ours, or the one given."""
+    about, code = layers.about, layers.about.method.code
+    if code in OUR_CLASSES:
+        kind: type[Method] = resolve(code)
+    elif code.partition(":")[2] == chosen.choice.code.partition(":")[2]:
+        kind = chosen.kind
+    else:
+        raise CefiError(f"these layers were fitted by {code}; give that class as the method")
+    node.classes, node.fit = about.classes, about.fit
+    method = kind(node, about.settings, options_of(kind, about.method.options))
+    method.restore(layers.states)
+    return method
+
+
+def serve(
+    fitted: Sequence[tuple[Device, Layers]], chosen: Chosen, seed: int, wrap: Wrap | None
+) -> Assembly[Method]:
+    """On the CPU: cooperative layers are small, and a query may be a single row."""
+    kept = {layers.about.position: layers for _, layers in fitted}
+    members = {
+        layers.about.position: DeviceParticipant(device, CPU, None, layers.about.feature_shape)
+        for device, layers in fitted
+    }
+    return Assembly(
+        lambda node: revive(node, kept[node.position], chosen), members, seed, CPU, wrap
+    )

@@ -1,0 +1,56 @@
+"""The jobs of a cell's analyses. They study the cell's own methods, and train no other."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from cefi.bench.plan.analyses import ANALYSES
+from cefi.bench.plan.graph import CellGraph, dump
+from cefi.bench.plan.grid import Entry
+from cefi.bench.plan.job import Job
+from cefi.core.errors import CefiError
+from cefi.core.recipes import RECIPES
+from cefi.data.catalogue import Published
+
+GROUPS = {"geometry": ["geometry"], "reconstruction": ["attack"]}
+
+
+def analysis_jobs(graph: CellGraph) -> Iterator[Job]:
+    """Our presets are drawn side by side. A user's method has a job, and a figure, to itself."""
+    entries = [entry for entry in graph.cell.entries if not entry.ablation]
+    aligned = [entry for entry in entries if entry.recipe and entry.recipe.alignment]
+    embedding = [*aligned, *(entry for entry in entries if entry.own_class)]
+    ours = [entry for entry in embedding if entry.method in RECIPES]
+    data = graph.names.dataset(graph.cell.dataset)
+    for name in graph.experiment.analyses:
+        if name == "reconstruction" and isinstance(data, Published) and data.modality != "image":
+            raise CefiError("the reconstruction attack needs images")
+        if name not in GROUPS:
+            for entry in aligned if name == "bound" else embedding:
+                yield _job(graph, name, [entry], entry.method)
+            continue
+        if ours or not embedding:
+            yield _job(graph, name, ours, "")
+        for entry in embedding:
+            if entry not in ours:
+                yield _job(graph, name, [entry], entry.method)
+
+
+def _job(graph: CellGraph, name: str, entries: list[Entry], method: str) -> Job:
+    settings, spaces = graph.cell.settings, {}
+    for entry in entries:
+        alignment = entry.recipe and entry.recipe.alignment
+        space = str(alignment) if entry.method in RECIPES else entry.method
+        spaces[space] = graph.align(settings, alignment) if alignment else graph.cooperate(entry)
+    features = graph.features(settings)
+    upstream = {
+        "features": [features],
+        "shared_dataset": list(features.upstream["shared_dataset"]),
+        "spaces": list(spaces.values()),
+    }
+    if name not in GROUPS:
+        upstream["cooperate"] = [graph.cooperate(entries[0])]
+    if name == "traffic":
+        upstream["input_sharing"] = [graph.baseline(settings, "input_sharing")]
+    values: dict[str, Any] = {"analysis": name, "spaces": list(spaces), "studied": method}
+    values |= dump(settings, *GROUPS.get(name, []))
+    return graph.job("analyse", f"{graph.label}-{name}", values, upstream, [ANALYSES[name]], 50)

@@ -1,0 +1,52 @@
+"""Asks a fitted method from every origin, and saves what comes back for the scorer."""
+
+import hashlib
+from collections import Counter
+
+import numpy as np
+import torch
+
+from cefi.bench.stages.participants import EVALUATION
+from cefi.bench.stages.task import Record, Task
+from cefi.core.storage import write_arrays
+from cefi.methods.ensemble import Ensemble
+from cefi.methods.rules import FACTS
+from cefi.protocol.assembly import Assembly
+from cefi.protocol.method import Method
+
+
+def save_answers(task: Task, assembly: Assembly[Method]) -> Record:
+    first = assembly.instances[assembly.members[0]]
+    if isinstance(first, Ensemble) and not first.rule:
+        return _save_logits(task, assembly, first)
+    labels, sent = [], 0
+    for origin in assembly.members:
+        answer, bytes_sent = assembly.answer(origin, EVALUATION)
+        labels.append(answer.scores.argmax(axis=1))
+        sent += bytes_sent
+        if isinstance(method := assembly.instances[origin], Ensemble):
+            method.forget()
+    write_arrays(task.folder / "answers.npz", {"labels": np.stack(labels)})
+    rule = getattr(first, "rule", None) or getattr(first.options, "rule", None)
+    return {"rule": rule, "query_bytes": sent // np.size(labels)}
+
+
+@torch.no_grad()
+def _save_logits(task: Task, assembly: Assembly[Method], first: Ensemble) -> Record:
+    """For a method without a rule of its own: the scorer tries each of the experiment's."""
+    peers, told = assembly.peers(first.node.position)
+    first.share(FACTS, peers)
+    write_arrays(task.folder / "facts.npz", first.facts(FACTS, assembly.members, peers))
+
+    files, sent = [], Counter[str]()
+    for origin in assembly.members:
+        method, (peers, ledger) = assembly.instances[origin], assembly.peers(origin)
+        assert isinstance(method, Ensemble)
+        logits = torch.stack(list(method.polled(EVALUATION, peers).values())).cpu().numpy()
+        sent += ledger
+        # Named by content: under Input-sharing, all the origins are told the same.
+        files.append(f"logits_{hashlib.sha256(logits.data).hexdigest()[:16]}.npz")
+        if files[-1] not in files[:-1]:
+            write_arrays(task.folder / files[-1], {"logits": logits})
+    queries = len(files) * logits.shape[1]
+    return {"logit_files": files, "fact_bytes": told, "query_bytes": sent.total() // queries}

@@ -1,0 +1,173 @@
+"""The benchmark's devices as participants, out of the upstream folders."""
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from cefi.bench.stages.holdings import Holdings
+from cefi.bench.stages.task import Task
+from cefi.bench.stages.views import read_view
+from cefi.core import registry
+from cefi.core.errors import CefiError
+from cefi.core.recipes import Choice
+from cefi.core.storage import Array
+from cefi.methods.assemble import assemble
+from cefi.models.local import LocalModel
+from cefi.models.training import infer
+from cefi.protocol.assembly import Assembly
+from cefi.protocol.method import Method
+from cefi.protocol.node import SERVER
+from cefi.protocol.participant import Participant, Records
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Inputs, named rather than held, so that what earlier jobs made of them can be used."""
+
+    part: Literal["shared", "evaluation", "own"]
+
+
+SHARED, EVALUATION, OWN = Samples("shared"), Samples("evaluation"), Samples("own")
+
+
+class Common:
+    """What is the same for all the devices, read once."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.holdings = task, Holdings(task)
+        self._raw: dict[Samples, Tensor] = {}
+
+    @cached_property
+    def rows(self) -> dict[Samples, Array]:
+        task = self.task
+        if task.all("features"):
+            shared = task.array("features", "shared_rows")
+        else:
+            shared = task.array("split", "shared")[: task.values.get("shared_limit")]
+        return {SHARED: shared, EVALUATION: task.array("split", "evaluation")}
+
+    def raw(self, samples: Samples) -> Tensor:
+        if samples not in self._raw:
+            is_apart = samples == SHARED and self.task.all("shared_dataset")
+            inputs = self.task.array("shared_dataset", "inputs") if is_apart else self.holdings.raw
+            self._raw[samples] = self.task.tensor(inputs[self.rows[samples]])
+        return self._raw[samples]
+
+
+class StoredParticipant(Participant):
+    """Its tail scores all the task's classes, which are named by their numbers."""
+
+    def __init__(self, common: Common, position: int) -> None:
+        self.common, self.position = common, position
+        self.task, self.holdings = common.task, common.holdings
+        self.classes, self.shared = list(range(self.holdings.classes)), SHARED
+        self.modality = self.holdings.data["modality"]
+        self._logits: dict[Samples, Tensor] = {}
+        self._classified: tuple[Tensor, Tensor] | None = None
+        if self.task.all("local"):
+            local = self.task.record("local")["settings"]
+            head, precision = local["heads"][position], local["local"]["precision"]
+            self.takes_half = registry.trains_in_half(head, precision, self.task.processor.type)
+
+    @cached_property
+    def class_counts(self) -> Tensor:  # type: ignore[override]
+        return self.records().labels.bincount(minlength=len(self.classes))
+
+    @cached_property
+    def model(self) -> LocalModel:
+        return self.holdings.trained_model(self.position, self._for_head(OWN))
+
+    @cached_property
+    def _own_rows(self) -> Array:
+        return self.holdings.rows(self.position)
+
+    def _rows(self, samples: Samples) -> Array:
+        return self._own_rows if samples == OWN else self.common.rows[samples]
+
+    def _for_head(self, inputs: Samples | Tensor) -> Tensor:
+        if not self.task.all("encode"):
+            return self.packed(inputs)
+        if isinstance(inputs, Tensor):
+            raise CefiError(
+                "frozen encoders have encoded the data set's own samples, and no others"
+            )
+        return self.holdings.inputs(self.position, self._rows(inputs))
+
+    def count(self, inputs: Any) -> int:
+        return len(self._rows(inputs) if isinstance(inputs, Samples) else inputs)
+
+    def features(self, inputs: Any, head: nn.Module | None = None) -> Tensor:
+        is_viewed = isinstance(inputs, Samples) and inputs != OWN and self.task.all("features")
+        if is_viewed and head is None:
+            return self.task.tensor(
+                read_view(self.task.one("features"), self.position, inputs.part)
+            )
+        return infer(self.model.head if head is None else head, self._for_head(inputs))
+
+    def logits(self, inputs: Any) -> Tensor:
+        """Kept, since under Input-sharing every origin asks the same."""
+        if isinstance(inputs, Tensor):
+            return infer(self.model, self._for_head(inputs))
+        if inputs not in self._logits:
+            self._logits[inputs] = infer(self.model.tail, self.features(inputs))
+        return self._logits[inputs]
+
+    def classify(self, features: Tensor) -> Tensor:
+        if not (self._classified and _same(self._classified[0], features)):
+            self._classified = features, infer(self.model.tail, features)
+        return self._classified[1]
+
+    @cached_property
+    def _records(self) -> Records:
+        return Records(OWN, self.task.tensor(self.task.array("dataset", "labels")[self._own_rows]))
+
+    def records(self) -> Records:
+        return self._records
+
+    def packed(self, inputs: Any) -> Tensor:
+        if isinstance(inputs, Tensor):
+            return inputs
+        if inputs == OWN:
+            return self.task.tensor(self.holdings.raw[self._own_rows])
+        return self.common.raw(inputs)
+
+    def unpacked(self, tensor: Tensor) -> Any:
+        return EVALUATION if _same(tensor, self.common.raw(EVALUATION)) else tensor
+
+    @property
+    def may_tune_head(self) -> bool:
+        return not self.task.all("encode")
+
+    def head_copy(self) -> nn.Module:
+        return copy.deepcopy(self.model.head)
+
+    def tail_copy(self) -> nn.Module:
+        return copy.deepcopy(self.model.tail)
+
+
+def _same(first: Tensor, second: Tensor) -> bool:
+    """NaN, which marks a missing value, equals itself."""
+    if first.shape != second.shape or first.dtype != second.dtype:
+        return False
+    is_one = first.data_ptr() and (first.data_ptr(), first.stride()) == (
+        second.data_ptr(),
+        second.stride(),
+    )
+    return bool(is_one or torch.isclose(first, second, rtol=0, atol=0, equal_nan=True).all())
+
+
+def assembled(task: Task) -> Assembly[Method]:
+    """The job's method, with every device of its cell."""
+    common, devices = Common(task), len(task.record("partition")["class_counts"])
+    return assemble(
+        Choice(**task.values["method"]),
+        task.settings,
+        {device: StoredParticipant(common, device) for device in range(devices)},
+        lambda: StoredParticipant(common, SERVER),
+        task.seed,
+        task.processor,
+    )

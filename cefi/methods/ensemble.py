@@ -1,0 +1,106 @@
+"""Methods under which several participants answer each query, and a rule combines their answers."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cefi.core.seeds import derive
+from cefi.core.settings import Settings
+from cefi.methods.rules import FACTS, RuleContext, apply_rule, as_array, needs_of
+from cefi.protocol.messages import Message, Tensors
+from cefi.protocol.method import Answer, Method, operation
+from cefi.protocol.node import Node
+from cefi.protocol.peers import Peers
+
+DEFAULT_RULE = "min_energy"
+KEPT_AS = {"class_counts": "class_counts", "scores": "shared_logits"}
+
+
+class Ensemble(Method):
+    """Write `poll` in place of `query`.
+
+    Some rules read facts about each participant: `node.tensors["class_counts"]`, which is there by
+    default, and `node.tensors["shared_logits"]`, its answers `[S, C]` on the shared set.
+
+    Attributes:
+        rule: the method's own. With None, the benchmark tries each of an experiment's rules.
+    """
+
+    rule: str | None = None
+
+    def __init__(self, node: Node, settings: Settings, options: Any) -> None:
+        super().__init__(node, settings, options)
+        self._memos: dict[tuple[str, tuple[int, ...]], RuleContext] = {}
+
+    @abstractmethod
+    def poll(self, inputs: Any, peers: Peers) -> dict[int, Tensor]:
+        """Runs at the origin, and gives the logits `[N, C]` of each who answered, by position."""
+
+    def query(self, inputs: Any, peers: Peers) -> Tensor:
+        return torch.from_numpy(self.answer(inputs, peers).scores)
+
+    def polled(self, inputs: Any, peers: Peers) -> dict[int, Tensor]:
+        return {k: self.checked(logits, inputs) for k, logits in self.poll(inputs, peers).items()}
+
+    def answer(self, inputs: Any, peers: Peers, rule: str | None = None) -> Answer:
+        logits, rule = self.polled(inputs, peers), rule or self.rule or DEFAULT_RULE
+        key = (rule, tuple(logits))
+        if (known := self._memos.get(key)) is None:
+            known = RuleContext(**self.facts(needs_of(rule), list(logits), peers))
+            self._memos = {key: known}  # only the last, since it may be large
+        rng = np.random.default_rng(derive(self.node.seed, "rule", self.node.position))
+        context = RuleContext(known.class_counts, known.shared_logits, rng, memo=known.memo)
+        return Answer(apply_rule(torch.stack(list(logits.values())), rule, context), logits)
+
+    def forget(self) -> None:
+        """Frees what was worked out for the last query."""
+        self._memos = {}
+
+    def facts(self, kinds: Sequence[str], members: Sequence[int], peers: Peers) -> dict[str, Any]:
+        """The fields of a rule's context. What the origin has not been told yet, it asks for."""
+        kept, found = self.node.tensors, {}
+        for kind in kinds:
+            asked = [k for k in members if f"{kind}/{k}" not in kept]
+            kept |= self._gather(kind, asked, peers)
+            if all(f"{kind}/{k}" in kept for k in members):
+                found[KEPT_AS[kind]] = as_array(torch.stack([kept[f"{kind}/{k}"] for k in members]))
+        return found
+
+    def _gather(self, kind: str, members: Sequence[int], peers: Peers) -> dict[str, Tensor]:
+        replies = peers.ask(dict.fromkeys(members, Message(f"tell_{kind}")))
+        return {f"{kind}/{k}": reply[kind] for k, reply in replies.items() if reply.tensors}
+
+    def share(self, kinds: Sequence[str], peers: Peers) -> None:
+        """Anyone may be an origin, so each is told the facts of all the others."""
+        for kind in kinds:
+            told = self._gather(kind, peers.members, peers)
+            others = {
+                k: {n: v for n, v in told.items() if n != f"{kind}/{k}"} for k in peers.members
+            }
+            peers.ask({k: Message("note", facts, read_only=True) for k, facts in others.items()})
+
+    def close(self, peers: Peers) -> None:
+        peers.ask_all("count_classes")
+        self.share([kind for kind in FACTS if self.rule and kind in needs_of(self.rule)], peers)
+        super().close(peers)
+
+    @operation
+    def count_classes(self, message: Message) -> None:
+        self.node.tensors.setdefault("class_counts", self.node.class_counts)
+
+    @operation
+    def tell_class_counts(self, message: Message) -> Tensors:
+        return {"class_counts": self.node.tensors["class_counts"]}
+
+    @operation
+    def tell_scores(self, message: Message) -> Tensors:
+        kept = self.node.tensors
+        return {"scores": kept["shared_logits"]} if "shared_logits" in kept else {}
+
+    @operation
+    def note(self, message: Message) -> None:
+        self.node.tensors |= message.tensors

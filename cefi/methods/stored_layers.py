@@ -1,0 +1,31 @@
+"""Our own kinds of layer, built again from their stored tensors, so that no pickle is needed."""
+
+from torch import nn
+
+from cefi.core.errors import CefiError
+from cefi.methods.alignment import ConsensusLayer
+from cefi.models.layers import Classifier
+from cefi.protocol.messages import Tensors
+
+STORABLE = (nn.Linear, ConsensusLayer, Classifier)
+
+
+def check_storable(layer: nn.Module) -> None:
+    if type(layer) not in STORABLE:
+        names = ", ".join(kind.__name__ for kind in STORABLE)
+        raise CefiError(
+            f"a {type(layer).__name__} cannot be stored; give one of {names}, "
+            "or write a cefi.Method, whose layers may be any modules"
+        )
+
+
+def blank_for(state: Tensors) -> nn.Module:
+    """The layer's kind and sizes follow from its tensors."""
+    if "project.weight" in state:
+        width, inputs = state["project.weight"].shape
+        return ConsensusLayer(inputs, width, dropout=0)
+    if "0.weight" in state:
+        width, inputs = state["0.weight"].shape
+        return Classifier(inputs, width, len(state["3.bias"]), dropout=0)
+    width, inputs = state["weight"].shape
+    return nn.Linear(inputs, width, bias="bias" in state)

@@ -1,0 +1,185 @@
+"""A method: one class, of which every participant has an instance of its own.
+
+The coordinator's instance runs `fit`, and the origin's runs `query`. They reach the others only by
+asking for operations, which run on the others' instances.
+"""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from cefi.core.draws import seeded
+from cefi.core.errors import CefiError
+from cefi.core.settings import Group, Settings
+from cefi.core.storage import Array
+from cefi.protocol.messages import Message, Tensors, from_json, to_json
+from cefi.protocol.node import TENSORS, Node
+from cefi.protocol.participant import Label
+from cefi.protocol.peers import Peers
+
+Function = TypeVar("Function", bound=Callable[..., Tensors | None])
+
+
+def operation(function: Function) -> Function:
+    """Lets peers ask for `function(self, message)` by its name. It gives the reply's tensors."""
+    vars(function)["draws"] = True
+    return function
+
+
+def replayable(function: Function) -> Function:
+    """An operation for `peers.repeating`. It may draw nothing, since a graph cannot be seeded."""
+    vars(function)["draws"] = False
+    return function
+
+
+class Part(ABC):
+    """A method, or a stretch of one that several methods share."""
+
+    def __init__(self, node: Node, settings: Settings) -> None:
+        self.node, self.settings = node, settings
+        self.parts: list[Part] = [self]
+        for name in dir(type(self)):
+            if (draws := getattr(getattr(type(self), name), "draws", None)) is not None:
+                node.offer(name, getattr(self, name), draws)
+
+    @abstractmethod
+    def fit(self, peers: Peers) -> None:
+        """Runs at the coordinator."""
+
+    def lead(self, peers: Peers) -> None:
+        """`fit`, under the coordinator's own random state."""
+        with seeded(self.node.seed, "lead", self.node.position):
+            self.fit(peers)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Attributes:
+    scores: `[N, C]`; the highest wins.
+    logits: `[N, C]` of each participant that answered, by position.
+    """
+
+    scores: Array
+    logits: dict[int, Tensor]
+
+
+class Method(Part):
+    """Attributes:
+    Options: the model of the method's own settings, which `options` then holds.
+    has_server: whether a party that is no member coordinates it. Otherwise the first member does.
+    cooperates: whether participants meet at all.
+    """
+
+    Options: ClassVar[type[Group]] = Group
+    has_server: ClassVar[bool] = False
+    cooperates: ClassVar[bool] = True
+
+    def __init__(self, node: Node, settings: Settings, options: Any) -> None:
+        self.options = options
+        super().__init__(node, settings)
+
+    @abstractmethod
+    def query(self, inputs: Any, peers: Peers) -> Tensor:
+        """Runs at the origin, and gives logits `[N, C]`."""
+
+    def embed(self, inputs: Any) -> Tensor | None:
+        """What leaves the origin for a query, `[N, E]`, for the analyses to study. Or None."""
+        return None
+
+    def blank(self, name: str, state: Tensors) -> nn.Module:
+        """A module into which the stored `state` of the layer `name` fits."""
+        raise CefiError(
+            f"{type(self).__name__} keeps the layer {name!r}, so it needs a function "
+            "`blank(self, name, state)` that builds a module for that layer's weights"
+        )
+
+    def revived(self, name: str, state: Tensors) -> nn.Module:
+        with seeded(0):  # the first weights are discarded, and must not use up the caller's draws
+            layer = self.blank(name, state)
+        try:
+            layer.load_state_dict(state)
+        except RuntimeError as error:
+            raise CefiError(f"the layer {name!r} does not fit its module: {error}") from error
+        return layer.to(self.node.processor).eval().requires_grad_(False)
+
+    def restore(self, states: Mapping[str, Tensors]) -> None:
+        """Take up what `Node.states` gave, at another time or in another process."""
+        node, layers = self.node, dict(states)
+        node.tensors = {name: v.to(node.processor) for name, v in layers.pop(TENSORS, {}).items()}
+        node.layers = {name: self.revived(name, state) for name, state in layers.items()}
+
+    def answer(self, inputs: Any, peers: Peers, rule: str | None = None) -> Answer:
+        if rule:
+            raise CefiError("under this method the origin answers alone, so no rule applies")
+        logits = self.checked(self.query(inputs, peers), inputs)
+        return Answer(logits.cpu().double().numpy(), {self.node.position: logits})
+
+    def checked(self, logits: Tensor, inputs: Any) -> Tensor:
+        wanted, who = [self.node.me.count(inputs), len(self.node.classes)], type(self).__name__
+        if list(logits.shape) != wanted:
+            raise CefiError(f"{who} gave logits of the shape {list(logits.shape)}, not {wanted}")
+        if not logits.amax(1).isfinite().all():
+            raise CefiError(f"{who} gave NaN or infinite logits")
+        return logits
+
+    # Every fit opens and closes in the same way.
+
+    def open(self, peers: Peers) -> None:
+        """Agree on the classes."""
+        replies = peers.ask_all("introduce").values()
+        if len(sizes := {int(reply["sizes"]) for reply in replies}) > 1:
+            raise CefiError(f"the participants' shared sets differ in size: {sorted(sizes)}")
+        self.node.classes = union([to_json(reply["class_names"]) for reply in replies])
+        if len(self.node.classes) < 2 and self.cooperates:
+            raise CefiError(f"fitting needs at least 2 classes, not {len(self.node.classes)}")
+        peers.ask_all("agree", {"class_names": from_json(self.node.classes)})
+
+    @operation
+    def introduce(self, message: Message) -> Tensors:
+        names, size = from_json(self.node.me.classes), torch.tensor(self.node.shared_size)
+        return {"class_names": names, "sizes": size}
+
+    @operation
+    def agree(self, message: Message) -> None:
+        self.node.classes = to_json(message["class_names"])
+
+    def close(self, peers: Peers) -> None:
+        """Name the fit, so that layers of different fits can be told apart."""
+        digests = [to_json(reply["digests"]) for reply in peers.ask_all("finish").values()]
+        fit = hashlib.sha256(repr((digests, self.node.classes)).encode()).hexdigest()[:32]
+        peers.ask_all("seal", {"digests": from_json(fit)})
+
+    @operation
+    def finish(self, message: Message) -> Tensors:
+        self.restore(self.node.states())  # so that stored layers answer just as fresh ones do
+        return {"digests": from_json(self.node.digest())}
+
+    @operation
+    def seal(self, message: Message) -> None:
+        self.node.fit = to_json(message["digests"])
+
+
+def union(classes: list[list[Label]]) -> list[Label]:
+    """Sorted, so that no participant's own order matters. 3 and "3" are one class."""
+    named = {str(label): label for own in reversed(classes) for label in own}
+    return sorted(named.values(), key=lambda label: (isinstance(label, str), label))
+
+
+class SeesEveryone:
+    """A part that breaks the boundary: it reads the others' nodes, and so needs one process."""
+
+    _everyone: Mapping[int, Node] | None = None
+
+    def meet(self, everyone: Mapping[int, Node]) -> None:
+        self._everyone = everyone
+
+    @property
+    def everyone(self) -> Mapping[int, Node]:
+        if self._everyone is None:
+            raise CefiError(f"{type(self).__name__} needs all the participants in one process")
+        return self._everyone

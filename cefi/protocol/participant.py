@@ -1,0 +1,76 @@
+"""What one participant brings: its model, its own labelled data, and its copy of the shared set."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor, nn
+
+Label = bool | int | str
+
+
+@dataclass(frozen=True)
+class Records:
+    """A participant's own samples. `labels` `[N]` index its own `classes`."""
+
+    inputs: Any
+    labels: Tensor
+
+
+class Participant(ABC):
+    """Inputs may be of any type, so a method only hands them back to these functions.
+
+    Attributes:
+        classes: the names of its model's outputs.
+        class_counts: its training samples of each of those.
+        shared: the shared set, during a fit.
+        modality: `image`, `series`, `vector` or `text`, where that is known.
+        takes_half: whether its head trains in bfloat16.
+    """
+
+    classes: list[Label]
+    class_counts: Tensor
+    shared: Any
+    modality: str | None = None
+    takes_half = False
+
+    @abstractmethod
+    def count(self, inputs: Any) -> int:
+        """How many samples `inputs` are."""
+
+    @abstractmethod
+    def features(self, inputs: Any, head: nn.Module | None = None) -> Tensor:
+        """`[N, D]`, from its head, or from a tuned copy of that."""
+
+    @abstractmethod
+    def logits(self, inputs: Any) -> Tensor:
+        """`[N, own classes]`, from its own model."""
+
+    @abstractmethod
+    def classify(self, features: Tensor) -> Tensor:
+        """Its tail's logits for features `[N, D]`."""
+
+    @abstractmethod
+    def records(self) -> Records:
+        """Its labelled data, or an error that says that it has none."""
+
+    @abstractmethod
+    def packed(self, inputs: Any) -> Tensor:
+        """Raw samples as a tensor: to train a head on, or for a baseline to send."""
+
+    @abstractmethod
+    def unpacked(self, tensor: Tensor) -> Any:
+        """Inputs, from what a peer has packed."""
+
+    @property
+    @abstractmethod
+    def may_tune_head(self) -> bool:
+        """Whether a method should train a copy of its head."""
+
+    @abstractmethod
+    def head_copy(self) -> nn.Module:
+        """A copy of its head, which takes packed inputs."""
+
+    @abstractmethod
+    def tail_copy(self) -> nn.Module | None:
+        """A copy of its tail, from features `[N, D]` to logits, if torch can train one."""

@@ -1,0 +1,39 @@
+"""The others, as one participant reaches them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from cefi.protocol.messages import Message, Tensors
+from cefi.protocol.transport import Round, Step, Transport, copied
+
+
+@dataclass(frozen=True)
+class Peers:
+    """Attributes:
+    me: this participant's position.
+    members: the positions of those who take part, this one's too, unless it is only a server.
+    """
+
+    me: int
+    members: Sequence[int]
+    transport: Transport
+    handle_own: Callable[[Message], Message]
+
+    def ask(self, messages: Round) -> dict[int, Message]:
+        """A whole round, and its replies in the same order. A message to oneself does not cross."""
+        replies = {}
+        if self.me in messages:
+            replies[self.me] = copied(self.handle_own(copied(messages[self.me])))
+        others = {to: message for to, message in messages.items() if to != self.me}
+        replies |= self.transport.deliver(self.me, others)
+        return {peer: replies[peer] for peer in messages}
+
+    def ask_all(
+        self, operation: str, tensors: Tensors | None = None, round: int = 0
+    ) -> dict[int, Message]:
+        """One message to every member."""
+        return self.ask(dict.fromkeys(self.members, Message(operation, tensors or {}, round)))
+
+    def repeating(self, step: Step) -> Step:
+        """For rounds that recur with the same shapes. See `cefi.core.replay.Replayed`."""
+        return self.transport.repeating(step)

@@ -1,0 +1,151 @@
+from pathlib import Path
+
+import pytest
+import torch
+from support.runs import accuracy, jobs_of, run_here, suite
+from support.wires import tap
+
+from cefi import Device, fed_et_loss
+from cefi.api.participant import DeviceParticipant
+from cefi.core.recipes import choose
+from cefi.core.settings import Settings
+from cefi.methods.assemble import assemble
+from cefi.methods.federated.transfer import EnsembleTransfer
+from cefi.models import checkpoints, training
+from cefi.models.training import snapshot
+from cefi.protocol.node import SERVER
+
+CPU = torch.device("cpu")
+BRIEF = {
+    **{"client_steps": 4, "server_steps": 4, "batch_size": 8, "lr": 0.03},
+    **{"representation_width": 8, "server": "cnn", "clients": ["cnn", "mlp"]},
+}
+
+
+class Played:
+    """A server, and what crosses in its first round."""
+
+    def __init__(self, method="fed_et", clients=4, **settings):
+        torch.manual_seed(0)
+        inputs, labels, self.seen = torch.rand(200, 1, 8, 8), torch.arange(200) % 3, []
+
+        def participant(k=0):
+            data = (inputs[k : 10 + 2 * k], labels[k : 10 + 2 * k])
+            return DeviceParticipant(Device(abs, abs, range(3), data=data), CPU, inputs[150:])
+
+        members = {k: participant(k) for k in range(clients)}
+        options = Settings(fed_et={**BRIEF, **settings})
+        assembly = assemble(choose(method), options, members, participant, 0, CPU, tap(self.seen))
+        self.method, (self.peers, self.ledger) = assembly.instances[SERVER], assembly.peers(SERVER)
+        self.method.open(self.peers)
+        self.workshop = assembly.host.workshop
+
+    def play(self, round_=0):
+        """What each client returned."""
+        self.seen.clear()
+        self.method.play(round_, self.peers)
+        returned = {}
+        for sender, _, name, tensor in self.seen:
+            if sender != SERVER and name.startswith("parameters/"):
+                returned.setdefault(sender, {})[name.removeprefix("parameters/")] = tensor
+        return returned
+
+
+def mean_of(states, prefix, weights=None):
+    weights = weights or [1] * len(states)
+    return {
+        name.removeprefix(prefix): (
+            sum(w * state[name].double() for w, state in zip(weights, states, strict=True))
+            / sum(weights)
+        ).to(value.dtype)
+        for name, value in states[0].items()
+        if name.startswith(prefix)
+    }
+
+
+def test_step_1_sets_the_servers_representation_layer_to_the_clients_mean():
+    found = Played()
+    found.method.distil = lambda *args: None
+    expected = mean_of(list(found.play().values()), "representation.")
+    torch.testing.assert_close(found.method.server.representation.state_dict(), expected)
+
+
+def plain_mean_loss(server, clients):
+    target = clients.softmax(2).mean(0)
+    return torch.nn.functional.kl_div(server.log_softmax(1), target, reduction="batchmean")
+
+
+@pytest.mark.parametrize(
+    ("method", "loss"),
+    [
+        ("fed_et", lambda server, clients: fed_et_loss(server, clients, 0.5)),
+        ("fed_et_lambda0", lambda server, clients: fed_et_loss(server, clients, 0)),
+        ("fed_df", plain_mean_loss),
+    ],
+)
+def test_step_2_descends_each_methods_own_loss(method, loss, monkeypatch):
+    server = Played(method, server_steps=1, diversity_weight=0.5).method
+    public, clients, descended = server.public[:8], 3 * torch.randn(4, 8, 3), []
+    expected = loss(server.server.train()(public), clients)
+    monkeypatch.setattr(training, "descend", lambda _, found: descended.append(found) or found)
+    server.distil(public, clients, torch.arange(8), 0)
+    assert [found.item() for found in descended] == pytest.approx([expected.item()], rel=1e-4)
+
+
+def test_step_3_averages_each_architecture_and_hands_the_representation_layer_back():
+    found = Played()
+    small, returned = found.method.small, found.play()
+    for name, members in {"cnn": (0, 2), "mlp": (1, 3)}.items():
+        expected = mean_of([returned[k] for k in members], "body.")
+        torch.testing.assert_close(small[name].body.state_dict(), expected)
+    assert any("running_var" in name for name in returned[0])
+    for model in small.values():
+        expected = found.method.server.representation.state_dict()
+        torch.testing.assert_close(model.representation.state_dict(), expected)
+
+
+def test_an_architecture_that_no_client_trained_keeps_its_body():
+    found = Played(clients=1)
+    idle = snapshot(found.method.small["mlp"].body)
+    found.play()
+    torch.testing.assert_close(found.method.small["mlp"].body.state_dict(), idle)
+
+
+def test_fed_avg_weights_clients_by_their_samples():
+    found = Played("fed_avg")
+    returned = found.play()
+    expected = mean_of([returned[k] for k in range(4)], "", [10, 11, 12, 13])
+    torch.testing.assert_close(found.method.server.state_dict(), expected)
+
+
+def test_only_sampled_clients_train_and_their_weights_are_counted_both_ways():
+    found = Played(clients=60, clients_per_round=3)
+    returned = found.play()
+    assert len(returned) == 3 and len(found.workshop) <= 2  # no model for each client
+    sizes = [value.nbytes for state in returned.values() for value in state.values()]
+    assert found.ledger["parameters"] == 2 * sum(sizes)
+    assert found.play(1).keys() != returned.keys()
+
+
+def test_an_interrupted_run_resumes_to_the_same_result_and_beats_solo(workdir, monkeypatch):
+    settings = {"rounds": 5, "server": "mlp", "client_steps": 20, "server_steps": 30, "lr": 0.01}
+    config = suite({"fed_et": settings}, methods=["solo", "fed_et"])
+    whole = run_here(config)
+    assert accuracy(whole, "fed_et") > accuracy(whole, "solo") + 0.1
+
+    for job in (*jobs_of(config, "federate"), *jobs_of(config, "score")):
+        Path(job.record).unlink()
+    play, rounds = EnsembleTransfer.play, []
+
+    def dying_once(self, round_, peers):
+        rounds.append(round_)
+        play(self, round_, peers)
+        if rounds == [0, 1, 2]:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(checkpoints, "INTERVAL", 0)
+    monkeypatch.setattr(EnsembleTransfer, "play", dying_once)
+    with pytest.raises(KeyboardInterrupt):
+        run_here(config)
+    assert run_here(config).equals(whole)
+    assert rounds == [0, 1, 2, 2, 3, 4]

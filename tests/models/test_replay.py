@@ -1,0 +1,68 @@
+"""Replayed training, on a stand-in for CUDA graphs. `make check-gpu` does the same on real ones."""
+
+import pytest
+import torch
+from support import elsewhere, graphs
+
+from benchmarks import steps
+from benchmarks.loops import Loops, same
+from cefi import CefiError
+from cefi.core.replay import Replayed
+
+CPU = torch.device("cpu")
+LOOPS = Loops(CPU, tiny=True).all()
+
+
+@pytest.mark.parametrize("name", LOOPS)
+def test_replaying_gives_the_eager_weights_and_ledger(name, monkeypatch):
+    _, eager = LOOPS[name](4)
+    captured = graphs.use(monkeypatch)
+    assert same(LOOPS[name](4)[1], eager)
+    assert captured and all(graph.replays > 1 for graph in captured)
+
+
+@pytest.mark.parametrize(("name", "models"), [("Fed-ET", 3), ("FedAvg, bf16", 1)])
+def test_a_federated_model_has_one_graph_for_all_rounds_and_clients(name, models, monkeypatch):
+    captured = graphs.use(monkeypatch)
+    LOOPS[name](5)
+    assert len(captured) == models
+
+
+def test_a_whole_round_of_the_alignment_is_one_graph(monkeypatch):
+    captured = graphs.use(monkeypatch)
+    taken, (*_, sent) = LOOPS["Eq. 1, 3 devices"](5)
+    assert [graph.replays for graph in captured] == [taken - 2]
+    assert sent == taken * 2 * 2 * 8 * 8 * 4  # two peers, both ways
+
+
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        (lambda rows: rows * rows.sum().item(), "reads a value back"),
+        (lambda rows: rows[rows > 0], "reads a value back"),
+        (lambda rows: rows + torch.ones(2).to(rows.device), "copies between devices"),
+    ],
+)
+def test_a_step_that_cannot_be_captured_names_the_setting(step, cause, monkeypatch):
+    graphs.use(monkeypatch)
+    with elsewhere.Factories():
+        rows, replayed = torch.ones(2).to(elsewhere.DEVICE), Replayed(step, elsewhere.DEVICE)
+        with pytest.raises(CefiError, match=rf"(?s){cause}.*`cuda_graphs: false`"):
+            for _ in range(3):
+                replayed(rows)
+
+
+def test_the_check_for_a_card_fails_on_weights_that_differ(capsys):
+    def unseeded(length):
+        return length, [torch.rand(1)]
+
+    assert not steps.compare({"Tail": LOOPS["Tail"], "Unseeded": unseeded}, CPU)
+    assert [line.split()[-1] for line in capsys.readouterr().out.splitlines()[1:]] == [
+        "equal",
+        "DIFFER",
+    ]
+
+
+def test_bf16_changes_the_weights_and_keeps_them_in_float32():
+    (_, full), (_, half) = LOOPS["ResNet"](1), LOOPS["ResNet, bf16"](1)
+    assert not same(full, half) and [w.dtype for w in full] == [w.dtype for w in half]
