@@ -1,54 +1,28 @@
 """Devices that answer together."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
-import numpy as np
 import torch
 
 from cefi.api import calls
 from cefi.api.chosen import Chosen, MethodArgument
 from cefi.api.device import Device
 from cefi.api.layers import Layers
+from cefi.api.origin import Origin
 from cefi.api.participant import DeviceParticipant
+from cefi.api.prediction import Prediction as Prediction
 from cefi.api.serving import keep, serve
 from cefi.core.errors import CefiError, unknown
 from cefi.core.hardware import check_card
 from cefi.core.replay import computing_on
-from cefi.core.storage import Array
 from cefi.methods.assemble import assemble
 from cefi.protocol.assembly import Assembly, Wrap
-from cefi.protocol.method import Answer, Method
-from cefi.protocol.participant import Label
+from cefi.protocol.method import Method
 
 Who = int | str | Device
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """Attributes:
-    labels: `[N]` class names.
-    scores: `[N, C]`, what the rule made of the answers; the highest wins.
-    device_scores: `[K, N, C]`, the logits of the devices that answered.
-    devices: their positions in the federation. A pooled method's origin answers alone.
-    classes: the names of the `C` columns.
-    bytes_sent: over all these queries, in both directions.
-    """
-
-    labels: Array
-    scores: Array
-    device_scores: Array
-    devices: list[int]
-    classes: list[Label]
-    bytes_sent: int
-
-    @classmethod
-    def of(cls, answer: Answer, devices: list[int], classes: list[Label], bytes_sent: int) -> Self:
-        is_mixed = len(set(map(type, classes))) > 1
-        labels = np.array(classes, object if is_mixed else None)[answer.scores.argmax(axis=1)]
-        logits = torch.stack(list(answer.logits.values())).numpy()
-        return cls(labels, answer.scores, logits, devices, classes, bytes_sent)
 
 
 class Federation:
@@ -133,13 +107,18 @@ class Federation:
         gone = {self._index(who) for who in ([absent] if isinstance(absent, Who) else absent)}
         if asking in gone:
             raise CefiError("the origin holds the queries, so it cannot be absent")
-        if not calls.count(inputs):
-            raise CefiError("there are no inputs to answer")
         present = self._layers([k for k in range(len(self.devices)) if k not in gone])
         indices = {layers.about.position: index for index, layers in present.items()}
-        own = present[asking].about
-        answer, sent = self._assembly(present).answer(own.position, inputs, rule, list(indices))
-        return Prediction.of(answer, [indices[k] for k in answer.logits], own.classes, sent)
+        names = {k: self.devices[index].name or str(index) for k, index in indices.items()}
+        own, assembly = present[asking], self._assembly(present)
+        method, connect = (
+            assembly.instances[own.about.position],
+            partial(assembly.peers, own.about.position),
+        )
+        found = Origin(self.devices[asking], own, method, connect, names).predict(
+            inputs, list(indices), rule=rule
+        )
+        return replace(found, devices=[indices[k] for k in found.devices])
 
     def _index(self, who: Who) -> int:
         for index, device in enumerate(self.devices):
