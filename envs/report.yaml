@@ -5,6 +5,7 @@ dependencies:
   - python=3.12
   - jinja2=3.1.6
   - matplotlib-base=3.11.2
+  - chardet=7.4.3
   - filelock=4.2.0
   - numpy=2.5.4
   - pandas=3.0.6

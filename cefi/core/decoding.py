@@ -1,27 +1,14 @@
-"""Text files as people save them: UTF-8, UTF-16 or UTF-32 with or without a BOM, Windows-1252."""
+"""The encoding of a user's text file."""
 
-import codecs
+import chardet
 
 from cefi.core.errors import CefiError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# A table's few words cannot tell one code page from another: a free guess garbles many of them.
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
-def decode(content: bytes, name: object) -> str:
-    encodings = [encoding for mark, encoding in _MARKS if content.startswith(mark)][:1]
-    start = content[:200]
-    if not encodings and start.count(0) > len(start) // 4:
-        encodings = ["utf-16-be" if start[0::2].count(0) > start[1::2].count(0) else "utf-16-le"]
-    for encoding in encodings or ["utf-8", "cp1252"]:
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.lstrip("\ufeff")
-    raise CefiError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+def encoding_of(content: bytes, name: object, remedy: str = "Save it as UTF-8.") -> str:
+    if found := chardet.detect(content.rstrip(b"\x1a"), include_encodings=ENCODINGS)["encoding"]:
+        return found
+    raise CefiError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. {remedy}")

@@ -1,9 +1,10 @@
 """The form that every data set takes, whatever files it came from."""
 
 import re
+import unicodedata
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,11 @@ from cefi.core.storage import Array
 Modality = Literal["image", "series", "vector", "text"]
 DIMENSIONS = {"image": 4, "series": 3, "vector": 2, "text": 2}
 MAX_WORDS = 512
+# Thai, Lao, Burmese, Khmer, kana and Chinese put no spaces between words: each sign is a word.
+UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff"
+# The vowel signs of Hebrew, Arabic and the Indic scripts, which are no `\w`.
+_SIGNS = "".join(c for c in map(chr, range(0x591, 0x1A00)) if unicodedata.category(c)[0] == "M")
+_WORD = re.compile(rf"(?:[^\W{UNSPACED}]+[{_SIGNS}]*)+|\w[{_SIGNS}]*")
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,7 @@ class Dataset:
         fine_labels: `[N]` sub-classes, for partitions that act within a class.
         groups: `[N]` ids, such as subjects, that a dev split must not cut through.
         notes: what the reader did to the data that the user should know.
+        columns: the role of each of a table's columns, by its name.
     """
 
     modality: Modality
@@ -38,6 +45,7 @@ class Dataset:
     fine_labels: Array | None = None
     groups: Array | None = None
     notes: Sequence[str] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.inputs.ndim != DIMENSIONS.get(self.modality):
@@ -52,7 +60,10 @@ class Dataset:
         classes = len(self.class_names)
         if classes < 2:
             raise CefiError(f"a data set needs at least two classes, not {list(self.class_names)}")
-        if self.labels.dtype.kind not in "iu" or not np.isin(self.labels, range(classes)).all():
+        if (
+            self.labels.dtype.kind not in "iu"
+            or ((self.labels < 0) | (self.labels >= classes)).any()
+        ):
             raise CefiError(f"labels must be integers from 0 to {classes - 1}")
 
 
@@ -66,7 +77,7 @@ def hash_words(texts: Sequence[str]) -> Array:
 
     An id depends on its word alone, so that no vocabulary spans the devices' private text.
     """
-    rows = [re.findall(r"\w+", text.casefold())[:MAX_WORDS] for text in texts]
+    rows = [_WORD.findall(text.casefold())[:MAX_WORDS] for text in texts]
     ids = np.zeros((len(rows), max([1, *map(len, rows)])), np.int32)
     for row, words in zip(ids, rows, strict=True):
         row[: len(words)] = [zlib.crc32(word.encode()) % (2**31 - 1) + 1 for word in words]

@@ -2,8 +2,13 @@
 
 import hashlib
 import os
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+OUTPUTS = ("results", "reports")
+_SYSTEM = re.compile(r"\..*|@eaDir|@__thumb|[#@$]recycle(\.bin)?|#snapshot|__MACOSX", re.I)
 
 
 @dataclass(frozen=True)
@@ -26,13 +31,16 @@ class Source:
 
 def files_under(path: Path) -> list[Path]:
     """The file itself, or a folder's visible files at any depth, in a fixed order."""
-    if path.is_file():
-        return [path]
-    files = []
+    return [path] if path.is_file() else sorted(filter(Path.is_file, walk(path)))
+
+
+def walk(path: Path) -> Iterator[Path]:
+    """A folder's files and links, less what a system or a run of ours has left among them."""
     for folder, folders, names in os.walk(path, followlinks=True):
-        folders[:] = [name for name in folders if name[0] != "." and name != "__MACOSX"]
-        files += [Path(folder, name) for name in names if name[0] != "."]
-    return sorted(file for file in files if file.is_file())
+        ours = OUTPUTS if Path(folder, "results/cache/fetch").is_dir() else ()
+        is_report = {"headline.txt", "index.html"} <= set(names)
+        folders[:] = [n for n in folders if not (is_report or n in ours or _SYSTEM.fullmatch(n))]
+        yield from (Path(folder, name) for name in names if name[0] != "." and not is_report)
 
 
 def fingerprint(files: list[Path]) -> str:

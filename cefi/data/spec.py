@@ -1,10 +1,14 @@
 """How a suite describes a user's own data set."""
 
-from typing import Literal, Self
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, field_validator, model_validator
 
+from cefi.core.encoder_spec import EncoderSpec
 from cefi.core.settings import Count, Fraction, Group
+
+PRETRAINED_SIDE = 224  # of every built-in pretrained encoder
 
 
 class DatasetSpec(Group):
@@ -17,7 +21,12 @@ class DatasetSpec(Group):
     ignore: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    delimiter: Annotated[str, Field(pattern=r"^[\t -!#-~]$")] | None = None
+    header: bool | None = None
+    sheet: str | None = None
     image_size: Count | None = None
+    max_image_size: Count = 64
     modality: Literal["image", "series", "vector"] | None = None
     test_fraction: Fraction = 0.2
 
@@ -26,3 +35,18 @@ class DatasetSpec(Group):
         if not self.path and not self.loader:
             raise ValueError("give a `path` or a `loader`")
         return self
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode(name or "utf-8")
+        except LookupError as error:
+            raise ValueError(f"{name!r} is no text encoding, as utf-8 and cp1250 are") from error
+        return name
+
+    def for_encoders(self, encoders: Iterable[EncoderSpec | None]) -> Self:
+        """With room for the largest images that any of the frozen encoders takes."""
+        pretrained = [spec for spec in encoders if spec and spec.library != "random"]
+        sides = [spec.image_size or PRETRAINED_SIDE for spec in pretrained]
+        return self.model_copy(update={"max_image_size": max([self.max_image_size, *sides])})

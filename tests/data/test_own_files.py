@@ -1,11 +1,13 @@
 """Image folders and .npz files."""
 
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
 
 from cefi import CefiError
-from cefi.data.own import read_own
+from cefi.core.registry import ENCODERS
+from cefi.data.own import pixels, read_own
 from cefi.data.spec import DatasetSpec
 
 UPRIGHT = Image.fromarray(np.repeat([0, 255], 128).reshape(16, 16).astype(np.uint8))
@@ -93,4 +95,101 @@ def test_an_npz_is_read_by_its_shape(shape, dtype, modality, read_as, tmp_path):
 def test_a_bad_npz_names_the_cause(arrays, cause, tmp_path):
     np.savez(tmp_path / "set.npz", **arrays)
     with pytest.raises(CefiError, match=cause):
+        read(tmp_path / "set.npz")
+
+
+def fill(root, *folders):
+    for folder in folders:
+        save(root / folder / "1.png")
+
+
+@pytest.mark.parametrize(
+    ("folders", "left_out"),
+    [
+        (["seg_train/a", "seg_train/b", "seg_test/a"], ""),
+        (["Train Set/Train Set/a", "Train Set/Train Set/b", "test_set/test_set/a", "pred"], "pred"),
+        (["train/a", "train/b", "valid/a", "test/unknown"], "test"),
+        (["train/a", "train/b", "valid/a", "test"], "test"),
+        (["train/a", "train/a/@eaDir/1.png", "train/b", "test/a"], ""),
+    ],
+)
+def test_the_splits_are_found_under_other_names(folders, left_out, tmp_path):
+    fill(tmp_path, *folders)
+    data = read(tmp_path)
+    assert data.class_names == ["a", "b"] and sorted(data.labels[~data.is_test]) == [0, 1]
+    assert data.labels[data.is_test].tolist() == [0]
+    assert (f"['{left_out}']" in data.notes[0]) == bool(left_out)
+
+
+def test_a_test_split_with_no_training_class_is_refused(tmp_path):
+    fill(tmp_path, "train/a/images", "train/b/images", "val/images")
+    with pytest.raises(CefiError, match="no test class is a training class"):
+        read(tmp_path)
+
+
+def test_a_broken_link_is_noted(tmp_path):
+    fill(tmp_path, "a", "b")
+    (tmp_path / "b" / "2.png").symlink_to("gone.png")
+    data = read(tmp_path)
+    assert data.class_names == ["a", "b"] and "b/2.png" in data.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "dtype", "low", "high", "channels"),
+    [
+        (".png", np.uint16, 0, 4080, ()),
+        (".png", np.uint16, 0, 4080, (3,)),
+        (".png", np.uint16, 30_000, 30_255, ()),
+        (".tif", np.uint16, 0, 4080, (3,)),
+        (".tif", np.int8, -128, 127, ()),
+        (".tif", np.int16, -1020, 1020, ()),
+        (".tif", np.uint32, 0, 255 * 2**24, ()),
+        (".tif", np.int32, -(2**20), 254 * 2**20, ()),
+        (".tif", np.float32, 0, 1e-3, ()),
+        (".tif", np.float64, -5, 5, ()),
+    ],
+)
+def test_deep_images_share_one_scale(suffix, dtype, low, high, channels, tmp_path):
+    levels = np.arange(256).reshape(16, 16)
+    for name, picture in (("a", levels), ("b", levels // 2)):
+        (tmp_path / name).mkdir()
+        deep = np.multiply.outer(low + picture * (high - low) / 255, np.ones(channels))
+        imagecodecs.imwrite(tmp_path / name / f"1{suffix}", deep.astype(dtype))
+    assert np.array_equal(read(tmp_path).inputs[:, 0], [levels, levels // 2])
+
+
+def test_deep_transparency_is_laid_over_white(tmp_path):
+    fill(tmp_path, "a", "b")
+    clear = np.zeros((16, 16, 4), np.uint16)
+    clear[:8, :, 3] = 2**16 - 1
+    imagecodecs.imwrite(tmp_path / "b" / "1.png", clear)
+    assert (read(tmp_path).inputs == np.asarray(UPRIGHT)).all()
+
+
+def test_images_are_as_large_as_an_encoder_takes_and_memory_allows(tmp_path, monkeypatch):
+    for name in "ab":
+        save(tmp_path / name / "1.png", UPRIGHT.resize((300, 200)))
+    spec = DatasetSpec(path=str(tmp_path))
+    frozen = spec.for_encoders([ENCODERS["resnet50"]])
+    assert [read_own(tmp_path, s).inputs.shape[2] for s in (spec, frozen)] == [64, 224]
+    monkeypatch.setattr(pixels, "USUAL_BYTES", 2 * 3 * 100**2)
+    data = read_own(tmp_path, frozen)
+    assert data.inputs.shape[2] == 100 and "not 224" in data.notes[0]
+
+
+def test_an_npz_with_other_names_and_three_splits(tmp_path):
+    sizes, arrays = {"train": 6, "val": 2, "test": 4}, {}
+    for split, size in sizes.items():
+        arrays[f"{split}_images"] = np.full((size, 8, 8), size, np.uint8)
+        arrays[f"{split}_labels"] = np.arange(size)[:, None] % 2
+    np.savez(tmp_path / "set.npz", **arrays)
+    data = read(tmp_path / "set.npz")
+    assert len(data.labels) == 12 and (data.inputs[data.is_test] == 4).all()
+    assert data.is_test.sum() == 4
+
+
+def test_a_wide_npz_is_refused_before_it_is_loaded(tmp_path, monkeypatch):
+    np.savez_compressed(tmp_path / "set.npz", x=np.zeros((2, 200_000), np.uint8), y=[0, 1])
+    monkeypatch.setattr(np.lib.npyio.NpzFile, "__getitem__", None)
+    with pytest.raises(CefiError, match="200,000 columns are over the limit"):
         read(tmp_path / "set.npz")

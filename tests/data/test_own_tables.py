@@ -97,7 +97,7 @@ def test_text_is_found_and_integer_labels_sort_as_numbers(read):
         (CLEAN.replace("Plant kind", "Plant kinds"), "Did you mean 'Plant kinds'"),
         (CLEAN.replace("colour", "size"), "two columns are named 'size'"),
         ("", "needs a header row"),
-        (bytes(range(256)), "is not text"),
+        (bytes(range(256)), "not text"),
     ],
 )
 def test_a_bad_table_names_the_file_and_the_cause(content, cause, read):

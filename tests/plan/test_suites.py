@@ -56,6 +56,7 @@ def test_a_mistake_gets_its_place_and_its_remedy(old, new, message, workdir):
         TEXT.replace("\n", "\r\n"),
         TEXT.encode("utf-8-sig"),
         TEXT.encode("utf-16"),
+        f"# café\n{TEXT}".encode("cp1252"),
     ],
 )
 def test_a_suite_as_people_save_it_plans_the_same_jobs(saved, workdir):

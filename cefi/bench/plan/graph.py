@@ -49,6 +49,7 @@ class CellGraph:
         else:
             fetch = Job("fetch", name, {"path": spec.path and self.names.path(spec.path)})
             reader = spec.loader or "cefi.data.own:read_own"
+            spec = spec.for_encoders(map(self.names.encoder, self.cell.members))
             options, samples = spec.model_dump(mode="json", exclude={"path"}), UNKNOWN_SIZE
         settings = {"reader": reader, "options": options, **limits}
         return Job("dataset", name, settings, {"fetch": [fetch]}, [reader], samples)

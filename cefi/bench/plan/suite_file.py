@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from cefi.core.decoding import decode
+from cefi.core.decoding import encoding_of
 from cefi.core.errors import CefiError
 from cefi.core.validation import Place
 
@@ -16,13 +16,14 @@ class SuiteFile:
         self.path = path
         self.lines: dict[Place, int] = {}
         try:
-            text = decode(path.read_bytes(), path).rstrip("\x1a")
+            content = path.read_bytes()
+            text = content.decode(encoding_of(content, path)).strip("\ufeff\x1a")
             if root := yaml.compose(text, yaml.SafeLoader):
                 self._index(root, ())
             self.content: dict[str, Any] = yaml.safe_load(text)
         except OSError as error:
             raise CefiError(f"cannot read {path}: {error.strerror}") from error
-        except (yaml.YAMLError, RecursionError) as error:
+        except (yaml.YAMLError, RecursionError, UnicodeError) as error:
             raise CefiError(f"{path} is not valid YAML: {error}") from error
         if not isinstance(self.content, dict):
             raise CefiError(f"{path} holds no `key: value` lines; `cefi init DIR` writes a suite")

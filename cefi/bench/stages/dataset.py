@@ -12,7 +12,7 @@ from cefi.core.imports import resolve
 from cefi.core.seeds import derive
 from cefi.core.storage import write_arrays
 from cefi.data.dataset import Dataset
-from cefi.data.partitions.split import stratified
+from cefi.data.partitions.split import held_out, stratified
 from cefi.data.spec import DatasetSpec
 
 TEST_FRACTION = 0.2
@@ -20,12 +20,9 @@ TEST_FRACTION = 0.2
 
 def run(task: Task) -> Record:
     data = _read(task)
-    notes, is_test = list(data.notes), data.is_test
-    if is_test is None:
-        fraction = (task.values["options"] or {}).get("test_fraction", TEST_FRACTION)
-        is_test = stratified(data.labels, fraction, np.random.default_rng(derive(0, "test")))
-        notes.append(f"No test split is given, so a stratified {fraction:.0%} is held out.")
-    is_test = is_test.astype(bool)
+    notes = list(data.notes)
+    fraction = (task.values["options"] or {}).get("test_fraction", TEST_FRACTION)
+    is_test = held_out(data.labels, data.is_test, fraction, notes)
 
     kept = np.ones(len(is_test), bool)
     limits = task.settings.data
@@ -35,7 +32,8 @@ def run(task: Task) -> Record:
             kept[part] = ~stratified(data.labels[part], 1 - limit / part.sum(), rng)
 
     labels = data.labels.astype(np.int64)
-    inputs = data.inputs.astype(np.float32) if data.inputs.dtype.kind == "f" else data.inputs
+    inputs = data.inputs
+    inputs = np.ascontiguousarray(inputs, np.float32 if inputs.dtype.kind == "f" else None)
     columns = {
         "inputs": inputs,
         "labels": labels,
@@ -43,7 +41,9 @@ def run(task: Task) -> Record:
         "fine_labels": labels if data.fine_labels is None else data.fine_labels.astype(np.int64),
         **({} if data.groups is None else {"groups": data.groups}),
     }
-    write_arrays(task.folder / "arrays.npz", {name: rows[kept] for name, rows in columns.items()})
+    if not kept.all():
+        columns = {name: rows[kept] for name, rows in columns.items()}
+    write_arrays(task.folder / "arrays.npz", columns)
     for note in data.notes:
         print(f"Note on the data: {note}", file=sys.stderr)
     return {

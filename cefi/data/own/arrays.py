@@ -1,59 +1,83 @@
-"""An `.npz` with `x_train, y_train, x_test, y_test`, or with `x, y`."""
+"""An `.npz` with inputs and labels, for the whole or for each split."""
 
+import re
 import zipfile
 import zlib
+from itertools import product
+from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 
 from cefi.core.errors import CefiError
 from cefi.core.storage import Array
-from cefi.data.dataset import Dataset, Modality, hash_words, split_marks
+from cefi.data.dataset import Dataset, Modality, hash_words
 from cefi.data.own import limits
-from cefi.data.own.labels import check_split, index_labels, plain
+from cefi.data.own.labels import SPLITS, check_split, index_labels, plain, tested_split
 from cefi.data.spec import DatasetSpec
 
-LAYOUTS = (
-    (("x_train", "y_train"), ("x_test", "y_test")),
-    (("x", "y"),),
-    (("x_train", "y_train"),),
-)
+WORDS = {
+    "x": r"xs?|images?|imgs?|data|features?|inputs?",
+    "y": r"ys?|labels?|targets?",
+}
 
 
 def read_npz(path: Path, spec: DatasetSpec) -> Dataset:
     notes: list[str] = []
-    parts = _load(path, notes)
-    labels, names = index_labels(np.concatenate([y.astype(str) for _, y in parts]), notes)
-    is_test = None
-    if len(parts) == 2:
-        is_test = split_marks(len(parts[0][1]), len(parts[1][1]))
-        check_split(labels, is_test, names, notes)
-    modality, inputs = _shape(np.concatenate([x for x, _ in parts]), spec, notes)
-    return Dataset(modality, inputs, labels, names, is_test, notes=notes)
-
-
-def _load(path: Path, notes: list[str]) -> list[tuple[Array, Array]]:
     try:
-        with zipfile.ZipFile(path) as packed:
-            size = sum(member.file_size for member in packed.infolist())
-        limits.at_most(size, limits.ARRAY_BYTES, "bytes of arrays")
+        limits.unpacked(path, limits.ARRAY_BYTES)
         with np.load(path, allow_pickle=False) as archive:
-            keys = {key.strip().lower(): key for key in archive.files}
-            layout = next((pairs for pairs in LAYOUTS if keys.keys() >= set(sum(pairs, ()))), None)
-            if not layout or (len(layout) == 1 and keys.keys() & {"x_test", "y_test"}):
-                wanted = "x_train, y_train, x_test and y_test, or x and y"
-                raise CefiError(f"it holds {archive.files}, but needs {wanted}")
-            if unused := sorted(keys.keys() - set(sum(layout, ()))):
-                notes.append(f"The arrays {unused} are not used.")
-            parts = [_pair(archive[keys[x]], archive[keys[y]], x, y) for x, y in layout]
+            keys = _keys(archive.files, notes)
+            shapes = [_stored_shape(archive, x) for x, _ in keys.values()]
+            if len({shape[1:] for shape in shapes}) > 1:
+                raise CefiError(f"the inputs' shapes do not match: {shapes}")
+            is_flat = len(shapes[0]) == 2 or spec.modality == "vector"
+            limits.table(sum(sum(shape[:1]) for shape in shapes), prod(shapes[0][1:]) * is_flat)
+            parts = [_pair(archive[x], archive[y], x, y) for x, y in keys.values()]
     except CefiError:
         raise
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (ValueError, EOFError, KeyError, zipfile.BadZipFile, zlib.error) as error:
         remedy = "Save plain arrays of numbers or strings, not of objects, with numpy.savez."
         raise CefiError(f"it cannot be read: {error}. {remedy}") from error
-    if parts[0][0].shape[1:] != parts[-1][0].shape[1:]:
-        raise CefiError(f"x_train is {parts[0][0].shape}, but x_test is {parts[-1][0].shape}")
-    return parts
+    labels, names = index_labels(np.concatenate([y.astype(str) for _, y in parts]), notes)
+    tested = tested_split(keys, notes)
+    is_test = np.repeat([split == tested for split in keys], [len(y) for _, y in parts])
+    if tested:
+        check_split(labels, is_test, names, notes)
+    modality, inputs = _shape(np.concatenate([x for x, _ in parts]), spec, notes)
+    return Dataset(modality, inputs, labels, names, is_test if tested else None, notes=notes)
+
+
+def _keys(files: list[str], notes: list[str]) -> dict[str, tuple[str, str]]:
+    """The names of each split's inputs and labels, such as `x_train` or `train_images`."""
+    found: dict[tuple[str, str], str] = {}
+    for key in sorted(files, key=lambda key: (len(key.strip()), key)):
+        for split, (role, words) in product(("", *SPLITS), WORDS.items()):
+            part = f"({SPLITS.get(split, '')})"
+            if re.fullmatch(rf"{part}[_ -]?({words})|({words})[_ -]?{part}", key.strip().lower()):
+                found.setdefault((split, role), key)
+    pairs = {
+        s: (found[s, "x"], found[s, "y"])
+        for s in ("", *SPLITS)
+        if {(s, "x"), (s, "y")} <= found.keys()
+    }
+    is_split = "train" in pairs and ("test" in pairs or "" not in pairs)
+    pairs = {split or "train": pair for split, pair in pairs.items() if bool(split) == is_split}
+    if not pairs or ("test" not in pairs and any(split == "test" for split, _ in found)):
+        raise CefiError(
+            f"it holds {files}, but needs x_train, y_train, x_test and y_test, or x and y"
+        )
+    if unused := sorted(set(files) - set(sum(pairs.values(), ()))):
+        notes.append(f"The arrays {unused} are not used.")
+    return pairs
+
+
+def _stored_shape(archive: Any, key: str) -> tuple[int, ...]:
+    with archive.zip.open(f"{key}.npy") as file:
+        is_first = npy.read_magic(file) == (1, 0)
+        return (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(file)[0]
 
 
 def _pair(x: Array, y: Array, x_name: str, y_name: str) -> tuple[Array, Array]:
@@ -65,7 +89,6 @@ def _pair(x: Array, y: Array, x_name: str, y_name: str) -> tuple[Array, Array]:
         raise CefiError(
             f"{x_name} is {x.shape} and {y_name} {y.shape}; each sample needs one label"
         )
-    limits.at_most(len(y), limits.SAMPLES, "samples")
     if y.dtype.kind == "f":
         if len(bad := np.flatnonzero(~np.isfinite(y) | (y != y.round()))):
             raise CefiError(f"{y_name}[{bad[0]}] is {y[bad[0]]}, which is no class")

@@ -1,67 +1,153 @@
-"""What a table's columns are: identifiers, numbers, categories or text; and their features."""
+"""What a table's columns are: numbers, categories or text, or of no use; and their features."""
 
 import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cefi.core.errors import CefiError
 from cefi.core.storage import Array
-from cefi.data.own import limits
-from cefi.data.own.labels import tidy
-from cefi.data.own.numbers import MISSING
+from cefi.data.dataset import UNSPACED
+from cefi.data.own import limits, numbers
+from cefi.data.own.labels import tidy, usual_spellings
 
-MAX_CATEGORIES = 200
-TEXT_WORDS = 3
-_ID_WORD = re.compile(r"(^|\W)(ids?|uuid|guid)$|^id\W")
-_ID_NAMES = re.compile(r"|#|index|idx|key|row\W?(num(ber)?|no)?|unnamed: \d+|level 0|(no|nr)\.?")
-
-
-def is_identifier(name: str, column: "pd.Series[str] | pd.Series[float]") -> bool:
-    """By its name; by counting the rows; or by being a single word that hardly repeats."""
-    words = re.sub(r"(?<=[a-z])(?=I[dD]\b)|_", " ", name).casefold().strip()
-    if _ID_WORD.search(words) or _ID_NAMES.fullmatch(words):
-        return True
-    if len(column) < 10:
-        return False
-    if column.dtype == object:
-        return column.nunique() > 0.9 * len(column) and not is_text(column.astype(str))
-    values = column.to_numpy(np.float64)
-    steps = np.diff(values)
-    if not column.is_unique or (values != values.round()).any():
-        return False
-    return bool((steps > 0).all() or (steps < 0).all() or np.ptp(values) < 1.5 * len(values))
+MAX_CATEGORIES, TEXT_WORDS = 200, 3
+ID = "looks like an id"
+_ID_NAME = re.compile(
+    r"(^|\W)(ids?|uuid|guid)$|^id\W|^(#|index|idx|key|row\W?(num(ber)?|no)?|level 0|(no|nr)\.?)$"
+)
+_DATE = (
+    r"(\d{1,4} ?[-/.年] ?\d\d? ?[-/.月] ?\d{1,4}|\d\d?:\d\d).*|\d{4}[-/](0[1-9]|1[0-2])|\d\d?/\d{4}"
+    r"|(\D{3,10} )?\d\d?\w{0,2}\.?[- /][^\d]{3,14}[- /]\d\d(\d\d)?( .{1,14})?"
+    r"|\D{3,20} \d\d?\w{0,2},? \d{4}(,? .{1,14})?"
+    r"|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*[- ]\d+"
+)
+_QUANTITY = (
+    rf"^([^\x00-\x7f]?) ?({numbers.NUMBER}) ?((?:[A-Za-z/]|[^\x00-\x7f])[^\d ]{{0,9}}[23]?|)$"
+)
 
 
-def is_text(column: "pd.Series[str]") -> bool:
-    varied = column.nunique() > min(MAX_CATEGORIES, len(column) / 4)
-    return bool(varied and column.head(2000).str.count(r"\S+").mean() >= TEXT_WORDS)
+@dataclass
+class Column:
+    """`role` is number, category or text, or else says why the column is left out."""
+
+    role: str
+    values: "pd.Series[Any]"
+    written: "pd.Series[str] | None" = None  # the distinct numbers, until the decimal mark is known
+    remark: str = ""
 
 
-def features(table: pd.DataFrame, notes: list[str]) -> Array:
+def mean_words(column: "pd.Series[str]") -> float:
+    return float(column.head(2000).str.count(rf"[{UNSPACED}]{{2}}|[^\s{UNSPACED}]+").mean())
+
+
+def classify(column: "pd.Series[Any]", keep: bool) -> Column:
+    name = re.sub(r"(?<=[a-z])(?=I[dD]\b|N[ou])|_", " ", str(column.name)).casefold().strip()
+    if not keep and name.startswith("unnamed: "):
+        filled = column.index[~column.isin(["", np.nan])]
+        where = f" (first filled on {filled.name} {filled[0]})" if len(filled) else ""
+        return Column(f"{ID} or a stray cell: it has no name{where}", column)
+    if not keep and _ID_NAME.search(name):
+        return Column(ID, column)
+    if column.dtype != "str":
+        return Column("is empty" if pd.isna(column.to_numpy()).all() else "number", column)
+    distinct = column.drop_duplicates()
+    cells = numbers.bare(distinct)
+    words = distinct[cells.index[~cells.str.fullmatch(numbers.NUMBER)]]
+    if len(cells) and not len(words):
+        return Column("number", column, cells)
+    if not keep and cells.str.fullmatch(_DATE).sum() > 0.8 * len(cells):
+        return Column("holds dates or times", column)
+    if len(cells) > 2 and cells.str.fullmatch(_QUANTITY).all():
+        unit = cells.str.replace(_QUANTITY, r"\1\3", regex=True).str.strip()
+        if unit.str.lower().nunique() == 1:
+            amounts = cells.str.replace(_QUANTITY, r"\2", regex=True)
+            return Column("number", column, amounts, f"is read as numbers, in {unit.iloc[0]!r}")
+        if not keep and len(words) > 12:
+            return Column(f"mixes the units {sorted(set(unit))[:5]}", column)
+    odd = int(column.isin(words).sum())
+    if (
+        not keep
+        and len(cells) - len(words) > 5
+        and odd < column.isin(distinct[cells.index]).sum() / 2
+    ):
+        if odd > 2:
+            return Column(f"holds codes, or words among numbers: {numbers.cite(words)}", column)
+        raise CefiError(
+            f"{words.index.name} {words.index[0]}: {words.iloc[0]!r} is not a number, in the "
+            f"column of numbers {column.name!r}. Correct or empty the cell, or --ignore the column."
+        )
+    if len(distinct) > min(MAX_CATEGORIES, len(column) / 4) and mean_words(column) >= TEXT_WORDS:
+        return Column("text", column)
+    if not keep and len(column) >= 10 and len(distinct) > 0.9 * len(column):
+        return Column(f"{ID} or a name", column)
+    return _categories(column, keep)
+
+
+def _categories(column: "pd.Series[str]", keep: bool) -> Column:
+    """The values become each cell's place among the sorted categories."""
+    found, counts = column.value_counts(), Counter[str]()
+    too_many = Column(f"has {len(found):,} categories, over {MAX_CATEGORIES}", column)
+    if len(found) > 10 * MAX_CATEGORIES:
+        return too_many
+    spelt = {c: "" if tidy(c).casefold() in numbers.MISSING else tidy(c) for c in found.index}
+    for cell, count in found.items():
+        counts[spelt[cell]] += count
+    usual = usual_spellings(counts, letters_differ=False)
+    names = sorted(set(usual.values()), key=lambda name: (name.casefold(), name))
+    if len(names) > MAX_CATEGORIES:
+        return too_many
+    merged = {text: name for text, name in usual.items() if text != name}
+    values = column.map({cell: usual[text] for cell, text in spelt.items()})
+    remark = f"has spellings that are merged as {merged}" if merged else ""
+    return Column("category", values.astype(pd.CategoricalDtype(names)), remark=remark)
+
+
+def settle(column: Column, mark: str, keep: bool) -> None:
+    """Parses written numbers, and tells a counter of the rows from a measure."""
+    if column.written is not None:
+        distinct = column.values.drop_duplicates()
+        parsed = numbers.to_numbers(column.written, mark) / (1 + 99 * distinct.str.contains("%"))
+        column.values = pd.Series(
+            parsed.to_numpy()[column.values.factorize()[0]], column.values.index
+        )
+    values = column.values.to_numpy()
+    if keep or len(values) < 10 or len(set(values[:50].round())) < len(values[:50]):
+        return
+    if (values == values.round()).all() and column.values.is_unique:
+        steps = np.diff(values.astype(np.float64))
+        is_sorted = (steps > 0).all() or (steps < 0).all()
+        is_named = re.search(
+            r"(?i:\b|_)(no|nr|num|number|code|ref)\W*$", str(column.values.name).lower()
+        )
+        if np.ptp(values) < 1.5 * len(values) or (
+            is_sorted and (is_named or np.median(abs(steps)) <= 3)
+        ):
+            column.role = ID
+        elif is_sorted:
+            column.remark = "is sorted, and is kept as a measure. If it is an id, --ignore it"
+
+
+def features(table: pd.DataFrame, columns: dict[str, Column], notes: list[str]) -> Array:
     """Numbers as they are, with NaN where missing; categories one-hot, missing as one more."""
     blocks: list[tuple[Array, int]] = []
-    for name in table:
-        column = table[name]
-        if column.dtype == object:
-            spelt = {cell: tidy(cell).casefold() for cell in column.unique()}
-            cells = column.map(
-                {cell: "" if word in MISSING else word for cell, word in spelt.items()}
-            )
-            codes, categories = pd.factorize(cells, sort=True)
-            remedy = "List the column under `ignore`, or name it as `text`."
-            limits.at_most(len(categories), MAX_CATEGORIES, f"categories in {name!r}", remedy)
-            blocks.append((codes, len(categories)))
-            missing, rule = int((cells == "").sum()), "They form a category of their own."
+    for name, column in columns.items():
+        if column.role == "category":
+            blocks.append((column.values.cat.codes.to_numpy(), len(column.values.cat.categories)))
+            missing, rule = (column.values == "").sum(), "They form a category of their own."
         else:
-            if len(huge := column.index[column.abs() > np.finfo(np.float32).max]):
-                raise CefiError(f"line {huge[0]}: the value in {name!r} is infinite or too large")
-            blocks.append((column.to_numpy(), 0))
-            missing, rule = int(column.isna().sum()), "Each device fills in its own mean."
+            blocks.append((values := column.values.to_numpy(), 0))
+            if len(huge := table.index[abs(values) > np.finfo(np.float32).max]):
+                raise CefiError(f"{huge.name} {huge[0]}: {name!r} is infinite or too large")
+            missing, rule = np.isnan(values).sum(), "Each device fills in its own mean."
         if missing:
             notes.append(f"{missing} values of {name!r} are missing. {rule}")
-    width = sum(max(1, size) for _, size in blocks)
+    width = sum(size or 1 for _, size in blocks)
     limits.at_most(4 * width * len(table), limits.ARRAY_BYTES, "bytes of features")
-    return np.column_stack(
-        [values[:, None] == np.arange(size) if size else values for values, size in blocks]
-    ).astype(np.float32)
+    if "str" not in list(table.dtypes[list(columns)]):
+        return table[list(columns)].to_numpy(np.float32)  # mostly without a copy
+    parts = [of[:, None] == np.arange(size) if size else of[:, None] for of, size in blocks]
+    return np.concatenate(parts, axis=1, dtype=np.float32)

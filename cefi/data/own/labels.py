@@ -1,26 +1,26 @@
-"""Labels of any kind, as indices into sorted class names."""
+"""Labels and categories of any kind, as indices into sorted names."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cefi.core.errors import CefiError
 from cefi.core.storage import Array
 from cefi.data.own import limits
 
-_WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
-_INTEGER = re.compile(r"-?\d+")
+SPLITS = {"train": "train(ing)?", "val": "val|valid|validation|dev", "test": "test(ing)?"}
+STRAY = 3  # a spelling is a slip if another is so many times as common
 
 
 def tidy(value: object) -> str:
     """One spelling for what looks the same: composed accents, single spaces, 3 for 3.0."""
-    text = value.decode() if isinstance(value, bytes) else str(value)
-    text = " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split())
-    whole = _WHOLE.fullmatch(text)
-    return whole[1] if whole else text
+    text = re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", str(value)))
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", " ".join(text.split()))
 
 
 def plain(text: str) -> str:
@@ -28,32 +28,63 @@ def plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text)
 
 
-def index_labels(values: Iterable[object], notes: list[str]) -> tuple[Array, list[str]]:
-    """Indices `[N]` and class names. Case and a final full stop make no new class."""
-    texts = [tidy(value) for value in values]
-    spellings: dict[str, list[str]] = {}
-    for text, _ in sorted(Counter(texts).items(), key=lambda item: (-item[1], item[0])):
-        spellings.setdefault(plain(text).casefold().removesuffix("."), []).append(text)
-    limits.at_most(len(spellings), limits.CLASSES, "classes", "Are these labels really classes?")
-    if len(spellings) < 2:
-        raise CefiError(f"at least two classes are needed, but there is only {list(spellings)}")
+def _stem(text: str) -> str:
+    return plain(text).removesuffix(".")
 
-    # Single letters are the exception: in a set of characters, 'a' and 'A' are two classes.
-    names: dict[str, str] = {}
-    for same in spellings.values():
-        merge = len(same[0]) > 1
-        names |= {text: same[0] if merge else text for text in same}
-        if merge and len(same) > 1:
-            notes.append(f"The labels {sorted(same)} are taken as one class, {same[0]!r}.")
-    ordered = sorted(set(names.values()), key=lambda name: (name.casefold(), name))
-    if all(_INTEGER.fullmatch(name) for name in ordered):
-        ordered.sort(key=int)
-    index = {name: position for position, name in enumerate(ordered)}
-    return np.array([index[names[text]] for text in texts]), ordered
+
+def usual_spellings(counts: Counter[str], letters_differ: bool) -> dict[str, str]:
+    """The name that each stands for. `Aa` and `aa` are two if both are common."""
+    groups: dict[str, dict[str, list[str]]] = {}
+    for text in sorted(counts, key=lambda text: (-counts[text], text)):
+        groups.setdefault(_stem(text).casefold(), {}).setdefault(_stem(text), []).append(text)
+    # Yes, yes, No and no: every word is typed in several of the ordinary ways.
+    is_habit = len(groups) > 1 and max(map(len, groups)) > 2
+    for cases in groups.values():
+        is_habit &= len(cases) > 1 and all(
+            c[1:].islower() or c.isupper() or c.istitle() for c in cases
+        )
+    usual: dict[str, str] = {}
+    for word, cases in groups.items():
+        first = next(iter(cases.values()))[0]
+        for texts in cases.values():
+            is_slip = is_habit or STRAY * counts[texts[0]] <= counts[first]
+            merge = not letters_differ if len(word) == 1 else is_slip
+            usual |= dict.fromkeys(texts, first if merge else texts[0])
+    return usual
+
+
+def index_labels(values: Any, notes: list[str], exact: bool = False) -> tuple[Array, list[str]]:
+    """Indices `[N]` and class names. Unless `exact`, a slip of spelling makes no new class."""
+    codes, found = pd.factorize(values)
+    if len(found) > 10 * limits.CLASSES:
+        limits.at_most(len(found), limits.CLASSES, "classes", "Are these labels really classes?")
+    texts, counts = [tidy(value) for value in found], Counter[str]()
+    for text, count in zip(texts, np.bincount(codes).tolist(), strict=True):
+        counts[text] += count
+    usual = dict(zip(texts, texts, strict=True)) if exact else usual_spellings(counts, True)
+    names = sorted(set(usual.values()), key=lambda name: (name.casefold(), name))
+    limits.at_most(len(names), limits.CLASSES, "classes", "Are these labels really classes?")
+    if len(names) < 2:
+        raise CefiError(f"at least two classes are needed, but there is only {names}")
+    if merged := {text: name for text, name in usual.items() if text != name}:
+        notes.append(f"Labels are merged as {merged}; in a table, --keep LABEL keeps them apart.")
+    if len({name.casefold() for name in names}) < len(names):
+        notes.append("Some classes differ only in letter case, and are kept apart.")
+    if all(re.fullmatch(r"-?\d+", name) for name in names):
+        names.sort(key=int)
+    return np.array([names.index(usual[text]) for text in texts])[codes], names
+
+
+def tested_split(splits: Collection[str], notes: list[str]) -> str | None:
+    if "val" in splits:
+        role = "more training data" if "test" in splits else "the test split"
+        notes.append(f"The validation split is used as {role}.")
+    return next((split for split in ("test", "val") if split in splits), None)
 
 
 def check_split(labels: Array, is_test: Array, names: list[str], notes: list[str]) -> None:
-    if is_test.all() or not is_test.any():
-        raise CefiError(f"the {'training' if is_test.any() else 'test'} split is empty")
-    if unseen := [names[label] for label in np.setdiff1d(labels[is_test], labels[~is_test])]:
+    unseen = [names[label] for label in np.setdiff1d(labels[is_test], labels[~is_test])]
+    if len(unseen) == len(np.unique(labels[is_test])):
+        raise CefiError(f"no test class is a training class: the test split holds {unseen[:10]}")
+    if unseen:
         notes.append(f"The classes {unseen} are in the test split only, so no model learns them.")

@@ -1,5 +1,8 @@
 """The largest data that we take. Each is checked before the work that it guards."""
 
+import zipfile
+from pathlib import Path
+
 from cefi.core.errors import CefiError
 
 TABLE_BYTES = 2**30
@@ -12,3 +15,14 @@ CLASSES = 1000
 def at_most(count: int, limit: int, what: str, remedy: str = "Use a part of the data.") -> None:
     if count > limit:
         raise CefiError(f"{count:,} {what} are over the limit of {limit:,}. {remedy}")
+
+
+def table(rows: int, columns: int) -> None:
+    at_most(rows, SAMPLES, "samples")
+    at_most(columns, COLUMNS, "columns")
+    at_most(4 * rows * columns, ARRAY_BYTES, "bytes of features")
+
+
+def unpacked(archive: Path, limit: int) -> None:
+    with zipfile.ZipFile(archive) as packed:
+        at_most(sum(member.file_size for member in packed.infolist()), limit, "bytes, unpacked,")

@@ -1,12 +1,14 @@
 """Partitions of private samples: `(request) -> owner[N]`, the device that holds each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from cefi.core.errors import CefiError
 from cefi.core.imports import resolve
+from cefi.core.seeds import derive
 from cefi.core.settings import PartitionSettings
 from cefi.core.storage import Array
 from cefi.data.partitions import layouts
@@ -20,6 +22,33 @@ class Request:
     rng: np.random.Generator
     fine_labels: Array | None = None
     settings: PartitionSettings = PartitionSettings()  # noqa: RUF009 (frozen)
+
+
+def partition_rng(seed: int) -> np.random.Generator:
+    return np.random.default_rng(derive(seed, "partition"))
+
+
+def owners(request: Request, partition: Mapping[str, Any]) -> Array:
+    """Runs a partition's `function` on its other arguments, and refuses what cannot be trained."""
+    arguments, devices = dict(partition), request.devices
+    owner = np.asarray(resolve(arguments.pop("function"))(request, **arguments))
+    if owner.shape != request.labels.shape or not np.isin(owner, range(devices)).all():
+        raise CefiError(f"a partition must give each sample a device from 0 to {devices - 1}")
+    for device, size in enumerate(np.bincount(owner.astype(int), minlength=devices)):
+        if size < 2:
+            raise CefiError(
+                f"device {device} would hold {size} samples, and training needs 2. "
+                "Use fewer devices, more data, or another partition."
+            )
+    return owner
+
+
+def degeneracy(partition: Mapping[str, Any], class_counts: list[list[int]]) -> list[str]:
+    """Marks a named layout that leaves a device one class: its model then has nothing to learn."""
+    alone = sum(np.count_nonzero(counts) == 1 for counts in class_counts)
+    if alone and isinstance(partition.get("layout"), str):
+        return [f"degenerate layout: one class on {alone} of {len(class_counts)} devices"]
+    return []
 
 
 def deal(labels: Array, shares: Array, rng: np.random.Generator) -> Array:

@@ -22,6 +22,14 @@ def stratified(labels: Array, fraction: float, rng: np.random.Generator) -> Arra
     return marked
 
 
+def held_out(labels: Array, given: Array | None, fraction: float, notes: list[str]) -> Array:
+    """The data set's own test split, or else one that is the same for every seed."""
+    if given is not None:
+        return given.astype(bool)
+    notes.append(f"No test split is given, so a stratified {fraction:.0%} is held out.")
+    return stratified(labels, fraction, np.random.default_rng(derive(0, "test")))
+
+
 def split_rows(
     labels: Array,
     is_test: Array,

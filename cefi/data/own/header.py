@@ -1,0 +1,58 @@
+"""Where a table starts among a file's first rows, and whether a header names its columns."""
+
+import re
+from collections import Counter
+
+from cefi.data.own.names import LABEL_NAMES, column_key
+from cefi.data.own.numbers import GAPS
+from cefi.data.spec import DatasetSpec
+
+Rows = list[tuple[int, list[str]]]  # the line on which each starts, and its cells
+_NUMBER = re.compile(r"\W*\d[\d\W]*([eE][+-]?\d+)?")
+
+
+def used(cells: list[str]) -> int:
+    return next((n for n in range(len(cells), 0, -1) if cells[n - 1]), 0)
+
+
+def locate(rows: Rows, spec: DatasetSpec, notes: list[str]) -> tuple[list[str], Rows]:
+    """The columns' names, and the rows of data. Titles are narrow or mostly empty."""
+    table = [cells for _, cells in rows]
+    width = Counter(map(used, table)).most_common(1)[0][0]
+    filled = [i for i, cells in enumerate(table) if sum(map(bool, cells)) > width / 2]
+    wide = [i for i in filled if used(table[i]) >= width] or [0]
+    label = "" if _NUMBER.fullmatch(spec.label or "") else column_key(spec.label or "")
+    start = next((i for i in wide[:10] if label and label in map(column_key, table[i])), wide[0])
+    header, first = table[start], start + 1
+    if not (_is_header(header, table[first:], spec) if spec.header is None else spec.header):
+        above = table[start - 1] if start else []
+        if len(above) == len(header) - 1 > 1 and _is_header(["", *above], table[start:], spec):
+            header, first, start = ["", *above], start, start - 1  # R names its rows
+        else:
+            start = first = next((i for i in filled if len(table[i]) >= width), start)
+            header = [str(place) for place in range(max(used(table[i]) for i in wide))]
+            notes.append("There is no header, so the columns are numbered from 0; see --header.")
+    if start:
+        notes.append(f"The table starts on line {rows[start][0]}; what is above it is left out.")
+    return header, rows[first:]
+
+
+def _is_header(row: list[str], below: list[list[str]], spec: DatasetSpec) -> bool:
+    """Each column votes on whether its first cell is like those below it."""
+    names = [cell for cell in row if cell]
+    if len(names) > 2 and names == [str(place) for place in range(len(names))]:  # pandas' own
+        return True
+    votes = -0.5 if _NUMBER.fullmatch(spec.label or "") else 0.5
+    label = not _NUMBER.fullmatch(spec.label or "") and column_key(spec.label or "y")
+    for head, *cells in zip(row, *(cells for cells in below if cells != row), strict=False):
+        cells = [cell for cell in cells if cell.casefold() not in GAPS]
+        if column_key(head) in (label, *LABEL_NAMES[:-1]) and head not in cells:
+            return True
+        if cells and head.casefold() not in GAPS:
+            is_like = (
+                head in cells
+                or _NUMBER.fullmatch(head)
+                or min(head.count(" "), cells[0].count(" ")) > 2
+            )
+            votes += -1 if is_like else 1
+    return votes > 0
