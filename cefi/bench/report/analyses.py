@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from PIL import Image
 
 from cefi.bench.report import published
+from cefi.bench.report.class_names import legible
 from cefi.bench.report.figure import MARKERS, Plot, panels, set_title
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import describe, name, size
@@ -60,10 +61,8 @@ def geometry(analyses: list[Analysis]) -> list[Table | Plot]:
             axes.set(xticks=[], yticks=[])
             set_title(axes, title)
         keys = [(f"device {k}", "grey", m) for k, m in enumerate(MARKERS[: found["devices"]])]
-        if len(classes) <= MOST_IN_LEGEND:
-            keys += [
-                (text[:30], colour, "o") for text, colour in zip(classes, colours, strict=True)
-            ]
+        shown, numbering = legible(classes, 30) if len(classes) <= MOST_IN_LEGEND else ([], "")
+        keys += [(text, colour, "o") for text, colour in zip(shown, colours, strict=False)]
         handles = [Line2D([], [], color=c, marker=m, linestyle="") for _, c, m in keys]
         figure.set_figwidth(figure.get_figwidth() + 2.5)
         figure.legend(
@@ -73,7 +72,7 @@ def geometry(analyses: list[Analysis]) -> list[Table | Plot]:
         caption = (
             "Colour is the class, and the marker the device. Narrower features are zero-padded."
         )
-        plots.append(Plot(f"tsne-{index}", title, caption, figure, [found["marks"]]))
+        plots.append(Plot(f"tsne-{index}", title, caption + numbering, figure, [found["marks"]]))
     return [*plots, table]
 
 

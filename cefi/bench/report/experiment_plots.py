@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
+from cefi.bench.report.class_names import legible
 from cefi.bench.report.experiment_tables import COOPERATIVE, ablated, excluded_nothing
 from cefi.bench.report.figure import COLOURS, MARKERS, Plot, legend, panels, set_title
 from cefi.bench.report.results import CELL, PANEL, groups
@@ -31,6 +32,7 @@ def label_counts(counts: pd.DataFrame, rows: pd.DataFrame) -> list[Plot]:
     found = list(groups(counts, ["dataset", "partition", "devices"]))[:MOST_PANELS]
     most = max(key["devices"] for key, _ in found)
     figure, grid = panels(len(found), height=1.7 + 0.12 * min(most, 30))
+    keys: dict[str, str] = {}
     for axes, (key, part) in zip(grid, found, strict=True):
         part = next(groups(part, [*CELL, "seed"]))[1]
         codes, classes = pd.factorize(part["class"])
@@ -39,15 +41,16 @@ def label_counts(counts: pd.DataFrame, rows: pd.DataFrame) -> list[Plot]:
             codes, part["device"], area * part["samples"] / part["samples"].max(), linewidth=0
         )
         if len(classes) <= MOST_TICKS:
-            long = max(map(len, classes)) > 2
+            ticks, keys[key["dataset"]] = legible(list(classes), 20)
+            long = max(map(len, ticks)) > 2
             turn: dict[str, Any] = {"rotation": 45, "ha": "right"} if long else {}
-            axes.set_xticks(
-                range(len(classes)), [text[:20] for text in classes], fontsize=7, **turn
-            )
+            axes.set_xticks(range(len(classes)), ticks, fontsize=7, **turn)
         axes.yaxis.set_major_locator(MaxNLocator(integer=True))
         axes.set(ylabel="device", ylim=(key["devices"] - 0.5, -0.5))
         set_title(axes, f"{name(key['dataset'])}, {name(key['partition'])}")
     caption = "A dot's area is the number of private samples, for the first seed."
+    for dataset, text in keys.items():
+        caption += text.replace(":", f" of {name(dataset)}:", 1) if len(keys) > 1 else text
     marks = [m for joined in rows["marks"].unique() for m in joined.split("; ") if "subset" in m]
     return [Plot("labels", "Labels on each device (Fig. 4)", caption, figure, marks)]
 
