@@ -1,6 +1,7 @@
 """The `cefi` command. Each sub-command imports what it needs, so that help is instant."""
 
 import argparse
+import json
 import os
 import sys
 from collections.abc import Sequence
@@ -8,6 +9,12 @@ from pathlib import Path
 
 from cefi import __version__
 from cefi.core.errors import CefiError
+
+READER_FLAGS = (
+    *("label", "text", "ignore", "keep"),
+    *("decimal", "encoding", "delimiter", "header", "sheet", "image_size"),
+)
+GRID_FLAGS = ("partition", "devices", "encoders", "seeds")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -37,7 +44,13 @@ def _dispatch(args: argparse.Namespace, further: list[str]) -> int:
         from cefi.cli.run import run
 
         return run(args, further)
-    if args.command == "init":
+    if args.command == "inspect":
+        from cefi.cli.own import own_suite
+        from cefi.cli.summary import as_text
+
+        summary = own_suite(args)[1]
+        print(json.dumps(summary) if args.json else as_text(summary))
+    elif args.command == "init":
         from cefi.cli.init import init
 
         print(init(args.folder))
@@ -74,22 +87,12 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     run.add_argument(
-        "--configfile", metavar="SUITE", help="a suite's file, or one of: quick, cpu, paper"
+        "--configfile", metavar="SUITE", help="a suite's file, or one of: quick, cpu, gpu, paper"
     )
-    run.add_argument(
-        "--out", "--directory", type=Path, metavar="DIR", help="where results/ and reports/ go"
-    )
-    own = run.add_argument_group("your own data")
-    own.add_argument("--data", metavar="PATH", help="an image folder, a table or an .npz")
-    own.add_argument("--label", metavar="COLUMN", help="a table's label column")
-    own.add_argument("--text", metavar="COLUMN", help="learn from this column's text alone")
-    own.add_argument("--ignore", metavar="COLUMN", action="append", help="leave a column out")
-    own.add_argument("--keep", metavar="COLUMN", action="append", help="keep an id-like column")
-    own.add_argument("--decimal", metavar="MARK", choices=".,", help="the decimal mark: . or ,")
-    own.add_argument("--partition", metavar="NAME", action="append", help="default: moderate")
-    own.add_argument("--devices", metavar="N", type=int, help="default: 3")
-    own.add_argument("--encoders", metavar="NAME", help="default: a head trained from scratch")
-    own.add_argument("--seeds", metavar="N", type=int, help="how many trials; default: 1")
+    inspect = commands.add_parser("inspect", help="show what a run would learn from your data")
+    inspect.add_argument("--json", action="store_true", help="print one JSON object")
+    for command in (run, inspect):
+        _add_data_flags(command, required=command is inspect)
 
     init = commands.add_parser("init", help="write a commented suite to edit")
     init.add_argument("folder", type=Path, metavar="DIR")
@@ -103,3 +106,29 @@ def _parser() -> argparse.ArgumentParser:
         "--replace", action="store_true", help="take an experiment from the last folder that has it"
     )
     return parser
+
+
+def _add_data_flags(command: argparse.ArgumentParser, required: bool) -> None:
+    command.add_argument(
+        "--out", "--directory", type=Path, metavar="DIR", help="where results/ and reports/ go"
+    )
+    add = command.add_argument_group("your own data").add_argument
+    add("--data", metavar="PATH", required=required, help="an image folder, a table or an .npz")
+    add("--label", metavar="COLUMN", help="a name, or a position: 0 is the first, -1 the last")
+    add("--text", metavar="COLUMN", help="learn from this column's text alone")
+    add("--ignore", metavar="COLUMN", action="append", help="leave a column out")
+    add("--keep", metavar="COLUMN", action="append", help="keep a column, or labels as written")
+    add("--decimal", metavar="MARK", choices=[".", ","], help="the decimal mark: . or ,")
+    add("--encoding", metavar="NAME", help="such as cp1250 or gb18030; default: detected")
+    add("--delimiter", metavar="SIGN", type=_unescaped, help=r"such as ; or \t; default: detected")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
+    add("--sheet", metavar="NAME", help="of a workbook; default: the longest")
+    add("--image-size", metavar="PIXELS", type=int, help="default: 64, or a frozen encoder's own")
+    add("--partition", metavar="NAME", action="append", help="default: by the number of classes")
+    add("--devices", metavar="N", type=int, help="default: 3")
+    add("--encoders", metavar="NAME", help="default: a head trained from scratch")
+    add("--seeds", metavar="N", type=int, help="how many trials; default: 1")
+
+
+def _unescaped(sign: str) -> str:
+    return sign.replace(r"\t", "\t")

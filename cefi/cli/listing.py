@@ -17,7 +17,11 @@ def listing() -> str:
         "Encoders, frozen": [f"{name} ({spec.model})" for name, spec in registry.ENCODERS.items()],
         "Encoders, trained from scratch": ["scratch (the data set's default)", *registry.HEADS],
         "Encoder set-ups": [f"{name} ({' + '.join(of)})" for name, of in registry.SETUPS.items()],
-        "Partitions": [*catalogue.PARTITIONS, "dirichlet_ALPHA", "dirichlet_fine_ALPHA"],
+        "Partitions": [
+            *catalogue.PARTITIONS,
+            "dirichlet_ALPHA (a smaller ALPHA skews more: 0.1 is severe, and 100 nearly even)",
+            "dirichlet_fine_ALPHA (the same, over CIFAR-100's fine classes)",
+        ],
         "Methods": list(METHODS),
         "Rules": list(registry.RULES),
         "Alignments": list(registry.ALIGNMENTS),

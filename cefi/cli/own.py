@@ -1,0 +1,76 @@
+"""The suite that `--data` stands for."""
+
+import argparse
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from cefi.bench.plan.job import slug
+from cefi.bench.plan.plan import Plan
+from cefi.bench.plan.suite import Suite
+from cefi.cli import GRID_FLAGS, READER_FLAGS
+from cefi.cli.summary import Summary, summarise
+from cefi.core.errors import CefiError
+from cefi.core.validation import LocatedError, validate
+from cefi.data import catalogue
+from cefi.data.own import read_own
+
+
+def own_suite(args: argparse.Namespace) -> tuple[dict[str, Any], Summary]:
+    """The suite, checked here so that errors name the flags, and what it would learn from."""
+    path = Path(args.data).expanduser()
+    if not args.data or not path.exists():
+        raise CefiError(f"--data: {args.data!r} does not exist")
+    path = path.resolve()
+    if args.seeds is not None and not 1 <= args.seeds <= 1000:
+        raise CefiError("--seeds must be from 1 to 1000")
+    name = _name(path, (args.out or Path()) / "results")
+    options = {flag: value for flag in READER_FLAGS if (value := getattr(args, flag)) is not None}
+    experiment = {
+        "title": path.name,
+        "dataset": name,
+        "partition": args.partition or ["moderate"],
+        "devices": 3 if args.devices is None else args.devices,
+        "encoders": args.encoders or "scratch",
+        "seed": list(range(args.seeds or 1)),
+    }
+    datasets = {name: {"path": str(path), **options}}
+    suite = {"suite": name, "datasets": datasets, "experiments": {"own": experiment}}
+
+    plan = _plan(suite)
+    encoders = map(plan.names.encoder, plan.cells[0].cell.members)
+    data = read_own(path, plan.suite.datasets[name].for_encoders(encoders), glance=True)
+    decisions = []
+    # Any layout leaves a device one of two classes, from which it can learn nothing.
+    if not args.partition and len(data.class_names) == 2:
+        experiment["partition"] = ["anchored_15"]
+        decisions.append(
+            "With two classes the partition is anchored_15: every device holds both, in unequal "
+            "shares. --partition names another."
+        )
+    return suite, summarise(data, _plan(suite), decisions)
+
+
+def _plan(suite: dict[str, Any]) -> Plan:
+    try:
+        return Plan(validate(Suite, suite))
+    except LocatedError as error:
+        flag = next((step for step in error.place if step in (*READER_FLAGS, *GRID_FLAGS)), "data")
+        raise CefiError(f"--{flag}: {error}".replace("--image_size", "--image-size")) from error
+
+
+def _name(path: Path, results: Path) -> str:
+    """The file's own name; with a digest of its path, if that name holds other results."""
+    name = slug(path.name if path.is_dir() else path.stem) or "own"
+    name = f"own_{name}" if name in (*catalogue.DATASETS, "cache", "logs", "quick") else name
+    longer = f"{name}-{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    if (results / longer).exists():
+        return longer
+    try:
+        stored = json.loads((results / name / "config.json").read_bytes())
+        return name if stored["datasets"][name]["path"] == str(path) else longer
+    except FileNotFoundError:
+        return name
+    except (ValueError, KeyError):
+        return longer
