@@ -1,6 +1,5 @@
 """Where each published data set lies under `data_dir`, and where it comes from."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -41,12 +40,6 @@ def walk(path: Path) -> Iterator[Path]:
         is_report = {"headline.txt", "index.html"} <= set(names)
         folders[:] = [n for n in folders if not (is_report or n in ours or _SYSTEM.fullmatch(n))]
         yield from (Path(folder, name) for name in names if name[0] != "." and not is_report)
-
-
-def fingerprint(files: list[Path]) -> str:
-    """Changes when a file is added, removed, renamed or rewritten."""
-    stats = [(file.parts[-2:], (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
-    return hashlib.sha256(repr(stats).encode()).hexdigest()[:16]
 
 
 def _idx(url: str, name: str, folders: tuple[str, ...], md5s: tuple[str, ...]) -> Source:

@@ -1,28 +1,85 @@
+import shutil
 from pathlib import Path
 
+import pytest
 from support.runs import suite, task_of
 
 from cefi.bench.plan import digest
 from cefi.bench.plan.plan import load_plan
+from cefi.core.paths import PACKAGE
+
+
+def modules(stage):
+    return set(digest.tracked([f"cefi.bench.stages.{stage}"]))
 
 
 def test_a_stage_tracks_what_it_imports_and_no_more():
-    def modules(stage):
-        return set(digest.tracked(frozenset({f"cefi.bench.stages.{stage}"})))
-
     assert {"cefi.models.training", "cefi.models.layers"} <= modules("local")
     assert not {m for m in modules("encode") if m.startswith(("cefi.models.t", "cefi.methods"))}
     assert not {m for m in modules("score") if m.startswith(("cefi.bench.report", "cefi.models"))}
+    assert "cefi.bench.plan.graph" not in modules("dataset") | modules("fetch")
+
+
+@pytest.mark.parametrize(
+    ("file", "stage"),
+    [
+        ("core/registry.py", "cooperate"),
+        ("core/recipes.py", "cooperate"),
+        ("core/settings.py", "local"),
+        ("core/storage.py", "local"),
+        ("bench/stages/task.py", "local"),
+        ("data/catalogue.py", "fetch"),
+        ("bench/plan/inputs.py", "fetch"),
+    ],
+)
+def test_an_edit_of_the_planner_reaches_the_jobs_that_run_it(file, stage, tmp_path, monkeypatch):
+    plan = load_plan(suite(methods="cefi"))
+    job = next(job for job in plan.jobs.values() if job.stage == stage)
+    before = task_of(plan, job)
+    copy = shutil.copytree(PACKAGE, tmp_path / "cefi", ignore=shutil.ignore_patterns("*.pyc"))
+    monkeypatch.setattr(digest, "PACKAGE", copy)
+    assert task_of(plan, job) == before
+    with (copy / file).open("a") as stream:
+        stream.write("EDITED = 1\n")
+    assert task_of(plan, job) != before
 
 
 def test_editing_a_plugins_code_changes_its_job_but_a_comment_does_not(workdir):
     def task(source):
         Path("my_rules.py").write_text(source)
-        for cached in (digest._parse, digest.tracked, digest.digest):
-            cached.cache_clear()
         plan = load_plan(suite(rules="my_rules:first"))
-        return task_of(plan, plan.cells[0].score)
+        return [task_of(plan, job) for job in plan.last_jobs]
 
     first = task("def first(logits, context): return logits[0]")
     assert first == task('def first(logits, context):\n    "Why."\n    return logits[0]  # so')
     assert first != task("def first(logits, context): return logits[1]")
+
+
+@pytest.mark.parametrize(
+    ("source", "reached"),
+    [
+        ("from cefi import consensus_loss", "cefi.methods.losses"),
+        ("from cefi import *", "cefi.methods.losses"),
+        ("import cefi as c\nloss = c.consensus_loss", "cefi.methods.losses"),
+        ("from cefi.method.losses import consensus_loss", "cefi.methods.losses"),
+        ("from cefi.method import losses", "cefi.methods.losses"),
+        ("import cefi.plan.registry", "cefi.core.registry"),
+        ("", "mine"),
+        ("from . import near", "mine.inner.near"),
+        ("from ..far import name", "mine.far"),
+        ("import importlib\nimportlib.import_module('mine.far')", "mine.far"),
+        ("part = 'mine.far:name'", "mine.far"),
+    ],
+)
+def test_every_way_of_importing_is_followed(source, reached, workdir):
+    Path("mine/inner").mkdir(parents=True)
+    for name in ("__init__", "far", "inner/near"):
+        Path(f"mine/{name}.py").touch()
+    Path("mine/inner/plugin.py").write_text(source)
+    assert reached in digest.tracked(["mine.inner.plugin"], ["."])
+
+
+def test_a_plugin_on_the_python_path_is_tracked_and_a_library_is_not(tmp_path, monkeypatch):
+    (tmp_path / "on_the_path.py").write_text("import json, numpy")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert list(digest.tracked(["on_the_path"])) == ["on_the_path"]

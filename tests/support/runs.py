@@ -8,12 +8,12 @@ from types import SimpleNamespace
 
 import yaml
 
+from cefi.bench.plan.freshness import Freshness
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.plan.suite_file import merged
 from cefi.bench.report.results import read_table
-from cefi.bench.results.collect import collect
 from cefi.bench.workflow.commands import Commands
-from cefi.bench.workflow.runner import run_job
+from cefi.bench.workflow.runner import run_collection, run_job
 
 ROOT = Path(__file__).parents[2]
 CEFI = [sys.executable, "-m", "cefi"]
@@ -44,16 +44,18 @@ def task_of(plan, job):
 
 
 def run_jobs(plan, jobs):
-    for job in jobs:
-        if not Path(job.record).exists():
-            run_job(task_of(plan, job), "cpu", 1, 1)
+    """Those that are not current, which must come upstream first."""
+    commands = Commands(plan)
+    freshness = Freshness(commands.accepted_code())
+    for job in [job for job in jobs if not freshness.is_current(job)]:
+        run_job(json.loads(commands.task(SimpleNamespace(job=job.name))), "cpu", 1, 1)
 
 
 def run_here(config):
     """The metrics of a suite, run in the working directory."""
     plan = load_plan(config)
     run_jobs(plan, plan.jobs.values())
-    collect(plan, Path("results", plan.suite.suite))
+    run_collection(json.loads(Commands(plan).collection()), Path("results", plan.suite.suite))
     return read_table(Path("results", plan.suite.suite), "metrics")
 
 

@@ -1,5 +1,6 @@
 """Whole runs through Snakemake, as a user starts them."""
 
+import os
 import random
 import re
 import shutil
@@ -10,6 +11,23 @@ from pathlib import Path
 import psutil
 from support.releases import lay_out, mnist_files
 from support.runs import CEFI, ROOT, command, run_here, snakemake, suite, write_suite
+
+from cefi.bench.workflow.run_lock import RUN_LOCK
+from cefi.core.locks import take
+from cefi.models import checkpoints
+
+STUB_CONDA = """#!/bin/sh
+case $1 in
+    info) echo '{"conda_prefix": "/", "platform": "linux-64"}' ;;
+    config) echo '{"get": {"channel_priority": "strict"}}' ;;
+    *) echo conda 25.1.0 ;;
+esac
+"""
+
+
+def results():
+    files = [*Path("results").rglob("*.*"), *Path("reports").rglob("*.*")]
+    return {path: path.read_bytes() for path in files}
 
 
 def planned(*flags, root=ROOT):
@@ -50,7 +68,12 @@ def test_an_edit_reruns_what_depends_on_it_and_no_more(workdir):
     lay_out(Path("data/MNIST"), mnist_files())
     flags = ["--configfile", write_suite(suite(dataset="mnist", methods="cefi"))]
     snakemake(*flags, root=root)
-    assert planned(*flags, root=root) == set()
+    # From here on, neither Snakemake's notes nor the records' dates say anything true.
+    shutil.rmtree(".snakemake")
+    records = sorted(Path("results/cache").rglob("record.json"), key=lambda p: p.stat().st_mtime)
+    for age, record in enumerate(records):
+        os.utime(record, (1e9 - age, 1e9 - age))
+    before = results()
 
     expected = set()
     for file, text, rules in [
@@ -68,6 +91,31 @@ def test_an_edit_reruns_what_depends_on_it_and_no_more(workdir):
             stream.write(f"{text}\n")
         expected |= rules
         assert planned(*flags, root=root) == expected
+        if rules == {"align"}:
+            assert planned(*flags, "--rerun-triggers", "mtime", root=root) == {"report"}
+    assert results() == before
+
+
+def test_moving_between_the_conda_environments_reruns_nothing(workdir, monkeypatch):
+    conda = workdir / "conda"
+    conda.write_text(STUB_CONDA)
+    conda.chmod(0o755)
+    monkeypatch.setenv("PATH", str(workdir), prepend=os.pathsep)
+    config = suite(methods="solo")
+    run_here(config)
+    flags = ["collect", "--use-conda", "--configfile", write_suite(config), "--config"]
+    snakemake(*flags, "device=cpu", "--touch", "--forceall")  # notes each job's environment
+    assert "Nothing to be done" in snakemake("--dry-run", *flags, "device=cuda")
+
+
+def test_a_run_beside_another_is_refused_and_a_dry_run_is_not(workdir):
+    RUN_LOCK.parent.mkdir()
+    flags = ["--configfile", write_suite(suite(methods="solo"))]
+    with take(RUN_LOCK, wait=False):
+        assert "another run is working" in snakemake(*flags, "--no-hooks", succeeds=False)
+        assert "another run is working" in command([*CEFI, "run", *flags], succeeds=False)
+        assert "fetch" in planned(*flags)
+    assert not Path("results/cache").exists()
 
 
 def test_keep_going_names_each_failure_and_reports_on_the_rest(workdir):
@@ -97,19 +145,44 @@ def kill_tree(process):
     psutil.wait_procs(family[1:], timeout=5)
 
 
-def test_after_kills_the_same_command_finishes_with_the_same_metrics(workdir):
-    config = suite({"local": {"epochs": 60, "patience": 60}}, methods=["solo", "cefi"])
-    run = [*CEFI, "run", write_suite(config), "--out", "killed"]
+# It saves a checkpoint each epoch, counts its training steps, and hangs once in the hundredth.
+SLOW_HEAD = """
+import time
+from pathlib import Path
+
+from cefi.models import checkpoints, heads
+
+checkpoints.INTERVAL = 0
+
+def count(module, inputs):
+    if module.training:
+        with open("steps", "a") as steps:
+            steps.write(".")
+        if Path("steps").stat().st_size == 100 and Path.cwd().name == "killed":
+            Path("results/cache/hanging").touch()
+            time.sleep(60)
+
+def head(own, settings):
+    module = heads.mlp(own, settings)
+    module.register_forward_pre_hook(count)
+    return module
+"""
+
+
+def test_after_kills_the_same_command_resumes_to_the_same_metrics(workdir, monkeypatch):
+    Path("slow_head.py").write_text(SLOW_HEAD)
+    monkeypatch.syspath_prepend(workdir)
+    monkeypatch.setattr(checkpoints, "INTERVAL", 0)  # so that the plugin's change is undone
+    settings = {"local": {"epochs": 20, "patience": 20}}
+    config = suite(settings, encoders="slow_head:head", methods=["solo", "cefi"])
+    run = [*CEFI, "run", write_suite(config), "--out", "killed", "results/test/metrics.csv"]
     rng = random.Random(0)
-    for sign, whole_run in [
-        ("local/*/unfinished/*/*.npz", True),
-        ("features/*", False),
-        ("align/*", True),
-    ]:
+    for sign, whole_run in [("hanging", True), ("features/*", False), ("align/*", True)]:
         process = psutil.Popen(run, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         while not any(Path("killed/results/cache").glob(sign)):
             assert process.poll() is None
             time.sleep(0.02)
+        assert take("killed" / RUN_LOCK, wait=False) is None
         time.sleep(rng.uniform(0, 0.5))
         kill_tree(process if whole_run else process.children()[-1])
         assert process.wait() != 0
@@ -119,3 +192,5 @@ def test_after_kills_the_same_command_finishes_with_the_same_metrics(workdir):
         Path("killed/results/test/metrics.csv").read_text()
         == Path("results/test/metrics.csv").read_text()
     )
+    repeated = Path("killed/steps").stat().st_size - Path("steps").stat().st_size
+    assert 0 < repeated <= 5  # the steps of one epoch

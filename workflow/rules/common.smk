@@ -26,7 +26,6 @@ resource_scopes:
     turn="local",
 
 
-# Commands call this function, so that moving the interpreter or choosing a device reruns nothing.
 shell.prefix(demands.shell_prefix())
 RUN_JOB = "launch job {params.task:q} --threads {threads} --log {log:q}"
 COLLECT = "launch collect {params.suite:q} {params.results:q} --log {log:q}"

@@ -1,9 +1,15 @@
+from snakemake.exceptions import WorkflowError
+
+from cefi.bench.workflow.reruns import rerun_by_contents
 from cefi.bench.workflow.summary import announce, report_what_finished
+
+rerun_by_contents(workflow, commands, WorkflowError)
 
 
 onstart:
     # The default of 100 jobs a second never binds here. But under any limit, Snakemake plans all
-    # the waiting jobs again each second, once for every job that has ended.
+    # the waiting jobs again each second, once for every job that has ended. After 300 jobs of
+    # config/cpu.yaml that takes a whole core, for as long as jobs wait.
     limiter = workflow.scheduler.job_rate_limiter
     if limiter and (limiter.max_jobs, limiter.timespan) == (100, 1) and not on_cluster:
         workflow.scheduler.job_rate_limiter = None

@@ -22,7 +22,6 @@ rule report:
     """Make the tables, the figures and the page."""
     input:
         rules.collect.output,
-        commands.report_sources(),
     output:
         page=report(
             f"{commands.reports}/index.html",
@@ -44,10 +43,11 @@ rule report:
     params:
         results=lambda _: commands.results,
         reports=lambda _: commands.reports,
+        key=commands.report_key,
     message:
         "report {output.page}"
     shell:
-        REPORT
+        f"{REPORT} --key {{params.key}}"
 
 
 rule partial_report:
@@ -61,8 +61,8 @@ rule partial_report:
         suite=commands.collection,
         results=lambda _: commands.results,
         reports=lambda _: commands.reports,
+        key=commands.report_key,
     message:
         "report on the cells that have finished"
     shell:
-        # The old date makes the next whole run collect again.
-        f"{COLLECT} && {REPORT} && touch -t 200001010000 {{params.results:q}}/metrics.csv"
+        f"{COLLECT} && {REPORT} --key {{params.key}}"

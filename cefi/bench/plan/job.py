@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from cefi.core.errors import CefiError
+
 FORMAT = 1
 CACHE = "results/cache"
 RECORD = "record.json"
@@ -19,6 +21,14 @@ def slug(text: str) -> str:
 
 def canonical(value: object) -> str:
     return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def check_format(record: Mapping[str, Any], folder: object) -> None:
+    if record.get("format") != FORMAT:
+        raise CefiError(
+            f"{folder} has format {record.get('format')}, and this release reads {FORMAT}. "
+            "Upgrade cefi, or delete the folder to rebuild it."
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from cefi.bench.plan.freshness import Code, Freshness
 from cefi.bench.plan.job import Job, canonical, slug
 from cefi.bench.plan.plan import Plan, PlannedCell
 from cefi.bench.results import records
+from cefi.bench.results.contents import contents_of
 from cefi.bench.results.departures import analysis_marks, cell_marks, entry_marks
 from cefi.bench.stages.score import Scorer
 from cefi.bench.stages.task import Record, Task, read_record
@@ -18,8 +20,9 @@ from cefi.core.storage import Array, read_arrays, write_arrays, write_json
 from cefi.data import catalogue
 
 
-def collect(plan: Plan, out: Path) -> None:
-    collector = Collector(plan, out)
+def collect(plan: Plan, out: Path, freshness: Freshness | None = None) -> None:
+    """A job counts as finished only if its record is current; by default, for the code as it is."""
+    collector = Collector(plan, out, freshness or Freshness(Code(plan).digests()))
     shutil.rmtree(out / "predictions", ignore_errors=True)
     for planned in plan.cells:
         collector.add_cell(planned)
@@ -27,24 +30,13 @@ def collect(plan: Plan, out: Path) -> None:
 
 
 class Collector:
-    def __init__(self, plan: Plan, out: Path) -> None:
-        self.plan, self.out = plan, out
+    def __init__(self, plan: Plan, out: Path, freshness: Freshness) -> None:
+        self.plan, self.out, self.finished = plan, out, freshness.is_current
         self.tables: dict[str, list[Record]] = defaultdict(list)
         self.analyses: list[Record] = []
         self.missing: list[Record] = []
         self.datasets: dict[str, Record] = {}
         self.record = cache(lambda job: read_record(Path(job.folder)))
-        self._finished: dict[str, bool] = {}
-
-    def finished(self, job: Job) -> bool:
-        """A record that is older than one upstream of it is left from an earlier run."""
-        if job.name not in self._finished:
-            own = Path(job.record)
-            self._finished[job.name] = own.exists() and all(
-                self.finished(parent) and Path(parent.record).stat().st_mtime <= own.stat().st_mtime
-                for parent in job.parents
-            )
-        return self._finished[job.name]
 
     def add_cell(self, planned: PlannedCell) -> None:
         key = planned.cell.key()
@@ -86,9 +78,8 @@ class Collector:
         for index, (entry, jobs) in enumerate(zip(entries, answers, strict=True)):
             if index not in ready:
                 job = next(job for job in jobs if not self.finished(job))
-                self._add_gap(
-                    planned, "scores", job, "/".join(filter(None, [entry.method, entry.ablation]))
-                )
+                method = records.method_name(entry.method, entry.ablation)
+                self._add_gap(planned, "scores", job, method)
 
     def _marks(self, planned: PlannedCell) -> list[str]:
         marks = cell_marks(planned.cell, self.plan.names)
@@ -186,6 +177,7 @@ class Collector:
             "suite": suite.suite,
             "titles": {name: suite.experiments[name].title for name in resolved},
             "datasets": self.datasets,
+            "contents": contents_of(filter(self.finished, self.plan.jobs.values())),
             "environments": list(environments.values()),
             "missing": self.missing,
         }

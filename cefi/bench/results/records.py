@@ -46,6 +46,11 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
+def method_name(method: str, ablation: str) -> str:
+    """How a gap in `provenance.json` names the one entry of a cell that it stands for."""
+    return f"{method}/{ablation}" if ablation else method
+
+
 def guarded(value: Any) -> Any:
     """A leading apostrophe keeps a spreadsheet from running a user's name as a formula."""
     is_formula = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from cefi.bench.plan.inputs import source_files
 from cefi.bench.stages.task import Record, Task
-from cefi.bench.workflow.commands import source_files
 from cefi.core.errors import CefiError
 from cefi.core.imports import resolve
 from cefi.core.seeds import derive

@@ -6,8 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cefi.bench.plan.job import FORMAT, RECORD
-from cefi.core.errors import CefiError
+from cefi.bench.plan.job import RECORD, check_format
 from cefi.core.settings import Settings
 from cefi.core.storage import Array, read_array, read_json
 
@@ -19,11 +18,7 @@ Record = dict[str, Any]
 
 def read_record(folder: Path) -> Record:
     record: Record = read_json(folder / RECORD)
-    if record.get("format") != FORMAT:
-        raise CefiError(
-            f"{folder} has format {record.get('format')}, and this release reads {FORMAT}. "
-            "Upgrade cefi, or delete the folder to rebuild it."
-        )
+    check_format(record, folder)
     return record
 
 
@@ -54,11 +49,16 @@ class Task:
         return read_array(self.one(role) / "arrays.npz", name)
 
     @cached_property
+    def made_from(self) -> Record:
+        """What the result depends on besides its settings: the code, and the upstream results."""
+        folders = {folder for role in self.description["upstream"].values() for folder in role}
+        stamps = {folder: read_record(Path(folder)).get("stamp") for folder in sorted(folders)}
+        return {"code": self.description["code"], "upstream": stamps}
+
+    @cached_property
     def scratch(self) -> Path:
         """A folder for checkpoints. It outlives a kill, but not a change of code or of inputs."""
-        folders = [folder for role in self.description["upstream"] for folder in self.all(role)]
-        state = [self.description["code"], *((f / RECORD).stat().st_mtime_ns for f in folders)]
-        scratch = self.scratch_root / hashlib.sha256(repr(state).encode()).hexdigest()[:12]
+        scratch = self.scratch_root / hashlib.sha256(repr(self.made_from).encode()).hexdigest()[:12]
         if not scratch.exists():
             shutil.rmtree(self.scratch_root, ignore_errors=True)
             scratch.mkdir(parents=True)

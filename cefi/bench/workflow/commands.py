@@ -1,16 +1,16 @@
-"""The inputs of each rule and the operands of its command. Knows no Snakemake."""
+"""The inputs of each rule, the operands of its command, and whether it is due. No Snakemake."""
 
 import json
 from pathlib import Path
 from typing import Protocol
 
-from cefi.bench.plan.digest import digest
-from cefi.bench.plan.job import Job, canonical
+from cefi.bench.plan.digest import digest, tracked
+from cefi.bench.plan.freshness import Code, Freshness, Seal
+from cefi.bench.plan.job import canonical
 from cefi.bench.plan.placement import Placement
 from cefi.bench.plan.plan import Plan
 from cefi.core.paths import PACKAGE, bundled
-from cefi.data import catalogue
-from cefi.data.sources import files_under, fingerprint
+from cefi.data.sources import files_under
 
 
 class Wildcards(Protocol):
@@ -21,60 +21,58 @@ class Commands:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.name = plan, plan.suite.suite
         self.results, self.reports = f"results/{self.name}", f"reports/{self.name}"
+        self.code = Code(plan)
+        self.edits_are_harmless = False
 
     def inputs(self, wildcards: Wildcards) -> list[str]:
         return [parent.record for parent in self.plan.jobs[wildcards.job].parents]
 
     def task(self, wildcards: Wildcards) -> str:
-        """All that a job depends on, as one string: the only kind of param that is tracked well."""
+        """All that a job is told, as one word of its command."""
         job = self.plan.jobs[wildcards.job]
-        modules = {f"cefi.bench.stages.{job.stage}", *(path.partition(":")[0] for path in job.code)}
         task = {
             "stage": job.stage,
             "folder": job.folder,
             "settings": job.settings,
             "upstream": job.upstream_folders,
-            "code": digest(frozenset(modules), self.plan.plugin_path),
+            "code": self.code.digest(job),
+            "plugins": self.code.plugins(job),
         }
-        if job.stage in ("fetch", "weights"):
-            task["revision"] = _revision(job)
         return canonical(task)
 
     def last_records(self) -> list[str]:
-        cells = self.plan.cells
-        return list({job.record: None for cell in cells for job in (cell.score, *cell.analyses)})
+        return [job.record for job in self.plan.last_jobs]
+
+    def accepted_code(self) -> list[str] | None:
+        return None if self.edits_are_harmless else self.code.digests()
 
     def collection(self, wildcards: object = None) -> str:
-        """The suite, less what only says where jobs run, and a digest of the collecting code."""
-        placement = set(Placement.model_fields)
-        suite = self.plan.suite.model_dump(mode="json", exclude=placement)
+        """The suite, less what only says where jobs run, and the digests of the code."""
+        suite = self.plan.suite.model_dump(mode="json", exclude=set(Placement.model_fields))
         # Not sorted: the report follows the order of the suite's experiments.
-        return json.dumps(
-            {"suite": suite, "code": digest(frozenset({"cefi.bench.results.collect"}))}
-        )
+        key = digest([suite, tracked(["cefi.bench.results.collect"])])
+        return json.dumps({"suite": suite, "key": key, "accepted": self.accepted_code()})
 
-    def report_sources(self) -> list[str]:
-        """The reporting code is a plain input: editing it remakes the report and nothing else."""
-        sources = [
-            *(PACKAGE / "bench/report").rglob("*.py"),
-            *(PACKAGE / "bench/report").glob("*.html"),
+    def report_key(self, wildcards: object = None) -> str:
+        """A digest of the reporting code, its templates, and the paper's numbers."""
+        files = files_under(PACKAGE / "bench/report")
+        code = tracked(f"cefi.bench.report.{path.stem}" for path in files if path.suffix == ".py")
+        others = [path for path in files if path.suffix != ".py" and ".pyc" not in path.name]
+        others.append(bundled("config/published.csv"))
+        return digest([code, *(path.read_bytes() for path in others)])
+
+    def outdated(self, freshness: Freshness) -> list[str]:
+        """The outputs that exist, but must be made again."""
+        jobs = [job for job in self.plan.jobs.values() if Path(job.record).exists()]
+        outputs = [job.record for job in jobs if not freshness.is_current(job)]
+        results, reports = Seal(Path(self.results)), Seal(Path(self.reports))
+        made_from = [
+            json.loads(self.collection())["key"],
+            *map(freshness.stamp, self.plan.last_jobs),
         ]
-        return [*map(str, sorted(sources)), str(bundled("config/published.csv"))]
-
-
-def source_files(settings: dict[str, str]) -> list[Path]:
-    """The files that a `fetch` or `weights` job stands for."""
-    if settings.get("data_dir"):
-        return catalogue.DATASETS[settings["published"]].source.found(Path(settings["data_dir"]))
-    return files_under(Path(settings["path"])) if settings.get("path") else []
-
-
-def _revision(job: Job) -> str:
-    """A word that changes when the job's source files do, but not because it downloaded them."""
-    files = source_files(dict(job.settings))
-    now = fingerprint(files)
-    try:
-        last = json.loads(Path(job.record).read_bytes())
-        return str(last["revision"]) if not files or last["fingerprint"] == now else now
-    except (OSError, ValueError, KeyError):
-        return now
+        # Without any job in the cache, the folder holds published or merged results.
+        if jobs and (None in made_from or not results.holds(made_from)):
+            outputs.append(f"{self.results}/metrics.csv")
+        if not (reports.path.exists() and reports.holds([self.report_key(), results.contents()])):
+            outputs.append(f"{self.reports}/index.html")
+        return [output for output in outputs if Path(output).exists()]

@@ -8,7 +8,10 @@ import shutil
 import sys
 import time
 import traceback
+import uuid
+from contextlib import suppress
 from importlib import import_module
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +28,7 @@ def main() -> int:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--jobs-per-gpu", type=int, default=1)
     parser.add_argument("--plugins", action="append", default=[])
+    parser.add_argument("--key", help="for a report: the digest of its code")
     args = parser.parse_args()
 
     # Before numpy and torch load, which is when they read these.
@@ -53,6 +57,10 @@ def _log(path: Path, text: str) -> None:
 
 def _job(args: argparse.Namespace) -> None:
     description = json.loads(args.operands[0])
+    # Python trusts compiled code while its source keeps its size and its date, to the second.
+    for plugin in description["plugins"]:
+        with suppress(OSError):
+            Path(cache_from_source(plugin)).unlink()
     # What torch's import makes lives for good, and searching it for garbage costs a second a job.
     gc.disable()
     import_module(f"cefi.bench.stages.{description['stage']}")
@@ -71,26 +79,48 @@ def run_job(description: dict[str, Any], device: str, jobs_per_gpu: int, threads
     task.folder.mkdir(parents=True, exist_ok=True)
     # A job of a killed run may still be alive.
     with exclusive(task.folder / ".lock"):
+        (task.folder / RECORD).unlink(missing_ok=True)
         stage = import_module(f"cefi.bench.stages.{description['stage']}")
-        started = time.perf_counter()
+        origin = {**task.made_from, "stamp": uuid.uuid4().hex}
+        started = _working_clock()
         record = stage.run(task)
-        seconds = round(time.perf_counter() - started, 2)
+        seconds = round(_working_clock() - started, 2)
         about = {"format": FORMAT, "settings": description["settings"], "seconds": seconds}
-        write_json(task.folder / RECORD, {**about, "provenance": describe(threads), **record})
+        about["provenance"] = describe(threads)
+        write_json(task.folder / RECORD, {**about, **record, **origin})
         shutil.rmtree(task.scratch_root, ignore_errors=True)
 
 
+def _working_clock() -> float:
+    """Stands still while the job waits for a card. Importing `hardware` here would load torch."""
+    hardware = sys.modules.get("cefi.core.hardware")
+    return time.perf_counter() - float(hardware.seconds_waited() if hardware else 0)
+
+
 def _collect(args: argparse.Namespace) -> None:
+    run_collection(json.loads(args.operands[0]), Path(args.operands[1]))
+
+
+def run_collection(description: dict[str, Any], out: Path) -> None:
+    from cefi.bench.plan.freshness import Freshness, Seal
     from cefi.bench.plan.plan import Plan
     from cefi.bench.plan.suite import Suite
     from cefi.bench.results.collect import collect
+    from cefi.core.storage import write_text
 
-    description, out = args.operands
-    collect(Plan(Suite.model_validate(json.loads(description)["suite"])), Path(out))
+    plan = Plan(Suite.model_validate(description["suite"]))
+    freshness = Freshness(description["accepted"])
+    collect(plan, out, freshness)
+    seal = Seal(out)
+    write_text(seal.path, seal.text([description["key"], *map(freshness.stamp, plan.last_jobs)]))
 
 
 def _report(args: argparse.Namespace) -> None:
+    from cefi.bench.plan.freshness import Seal
     from cefi.bench.report.build import build_report
+    from cefi.core.storage import write_text
 
-    *results, out = map(Path, args.operands)
-    build_report(results, out)
+    results, out = args.operands
+    made_from, seal = [args.key, Seal(Path(results)).contents()], Seal(Path(out))
+    build_report([Path(results)], Path(out))
+    write_text(seal.path, seal.text(made_from))

@@ -1,6 +1,7 @@
 """What a run says when it ends: the headline table, and where the report is."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -8,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cefi.bench.workflow.commands import Commands
+from cefi.bench.workflow.run_lock import NESTED
 
 
 def announce(commands: Commands) -> None:
@@ -24,4 +26,6 @@ def report_what_finished(commands: Commands, snakefile: str, flags: Sequence[str
         suite.flush()
         command = [sys.executable, "-P", "-m", "snakemake", "partial_report", "--quiet", "all"]
         command += ["--snakefile", snakefile, "--configfile", suite.name, "--cores", "1"]
-        subprocess.run([*command, "--nolock", "--ri", "--force", *flags], check=False)
+        command += ["--rerun-triggers", "mtime"] if commands.edits_are_harmless else []
+        command += ["--nolock", "--ri", "--force", *flags]
+        subprocess.run(command, check=False, env={**os.environ, NESTED: "1"})
