@@ -6,6 +6,7 @@ checkout of commit 4648569.
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -51,6 +52,21 @@ SUITE = {
             },
         },
         "frozen": {**COMMON, "encoders": "random", "methods": ["edge_ensemble", "cefi_strict"]},
+    },
+}
+# `run.tar.gz` holds the results folder and the cache of this one, less the cache's arrays.
+TINY = {
+    "suite": "tiny",
+    "device": "cpu",
+    "settings": {
+        **SETTINGS,
+        "model": {"tail_width": 4, "mlp_width": 4},
+        "gcca": {"width": 2},
+        "co": {"epochs": 2, "width": 2},
+        "data": {"train_limit": 100, "test_limit": 20},
+    },
+    "experiments": {
+        "tiny": {**COMMON, "encoders": "mlp", "devices": 2, "methods": ["solo", "cefi_strict"]}
     },
 }
 
@@ -100,6 +116,21 @@ def predictions(folder):
     return found
 
 
+def run(suite):
+    Path("suite.yaml").write_text(yaml.safe_dump(suite))
+    target = f"results/{suite['suite']}/metrics.csv"
+    command = [sys.executable, "-m", "cefi", "run", "suite.yaml", target]
+    subprocess.run([*command, "--quiet", "all", "--cores", "1"], check=True)
+
+
+def archive_a_run():
+    run(TINY)
+    shutil.rmtree("results/logs")
+    for path in Path("results/cache").rglob("*.npz"):
+        path.write_text("Reading this fails.")
+    shutil.make_archive(str(HERE / "run"), "gztar", base_dir="results")
+
+
 if __name__ == "__main__":
     golden = {"library": {}}
     for method in COOPERATIVE:
@@ -109,8 +140,7 @@ if __name__ == "__main__":
             device.save(HERE / "layers" / f"{method}-{device.name}.safetensors")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        Path("suite.yaml").write_text(yaml.safe_dump(SUITE))
-        run = [sys.executable, "-m", "cefi", "run", "suite.yaml", "results/pinned/metrics.csv"]
-        subprocess.run([*run, "--quiet", "all", "--cores", "1"], check=True)
+        archive_a_run()
+        run(SUITE)
         golden["benchmark"] = predictions("results/pinned")
     (HERE / "golden.json").write_text(json.dumps(golden, indent=1) + "\n")

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from cefi.bench.results import records
+from cefi.bench.results.definitions import Definitions, name_differences, setting_differences
 from cefi.core.errors import CefiError
 from cefi.core.storage import read_json
 
 # Rows that agree in these columns are the same cell but for the seed.
 CELL = ["experiment", "dataset", "shared_set", "encoders", "partition", "devices", "sweep"]
 PANEL = [column for column in CELL if column != "partition"]
+SCORED = [*CELL, "seed", "method", "ablation"]
 NEEDED = ("metrics", "label_counts", "rounds")
 
 
@@ -76,10 +79,11 @@ def load(folders: Sequence[Path]) -> Results:
         mixed := [key for key, part in groups(metrics, CELL) if part["evaluate_on"].nunique() > 1]
     ):
         raise CefiError(f"{mixed[0]['experiment']} mixes dev and test scores. Report them apart.")
+    _check_alike(folders, abouts, tables["metrics"])
 
     analyses = [found for folder in folders for found in read_json(folder / "analyses.json")]
     gaps = [gap for about in abouts for gap in about["missing"]]
-    missing = still_missing(gaps, metrics[[*CELL, "seed"]].to_dict("records"), analyses)
+    missing = still_missing(gaps, metrics[SCORED].to_dict("records"), analyses)
     return Results(
         list(dict.fromkeys(about["suite"] for about in abouts)),
         {name: title for about in abouts for name, title in about["titles"].items()},
@@ -91,6 +95,26 @@ def load(folders: Sequence[Path]) -> Results:
         [found for about in abouts for found in about["environments"]],
         missing,
     )
+
+
+def _check_alike(
+    folders: Sequence[Path], abouts: list[dict[str, Any]], metrics: list[pd.DataFrame]
+) -> None:
+    """Rows that two folders hold of one cell are averaged, or compared."""
+    runs = [
+        (folder, about.get("contents", {}), set(rows[CELL].itertuples(index=False)))
+        for folder, about, rows in zip(folders, abouts, metrics, strict=True)
+        if (folder / "config.json").exists()
+    ]
+    for first, second in combinations(runs, 2):
+        if shared := sorted({cell[0] for cell in first[2] & second[2]}):
+            ours, theirs = (
+                Definitions(read_json(f / "config.json"), c) for f, c, _ in (first, second)
+            )
+            differences = [d for name in shared for d in setting_differences(ours, theirs, name)]
+            differences += name_differences(ours, theirs, ours.names(shared) & theirs.names(shared))
+            if differences:
+                raise CefiError(f"{first[0]} and {second[0]} {differences[0]}. Report them apart.")
 
 
 def read_about(folder: Path) -> dict[str, Any]:
@@ -110,23 +134,28 @@ def still_missing(
     scored: Iterable[Mapping[Any, Any]],
     analyses: list[dict[str, Any]],
 ) -> list[dict[str, Any]]:
-    """What one run lacks, another may have."""
+    """What one run lacks, another may have. A gap with a `method` is that method's alone."""
 
-    def key(row: Mapping[str, Any], what: str) -> tuple[str, ...]:
-        return (*(str(row[column]) for column in [*CELL, "seed"]), what)
+    def key(row: Mapping[str, Any], what: str, method: str) -> tuple[str, ...]:
+        return (*(str(row[column]) for column in [*CELL, "seed"]), what, method)
 
-    done = {key(row, "scores") for row in scored} | {key(a, a["analysis"]) for a in analyses}
-    keyed = {key(gap, gap["what"]): gap for gap in gaps}
+    done = {key(found, found["analysis"], found.get("method", "")) for found in analyses}
+    for row in scored:
+        method = records.method_name(row["method"], row["ablation"])
+        done |= {key(row, "scores", ""), key(row, "scores", method)}
+    keyed = {key(gap, gap["what"], gap.get("method", "")): gap for gap in gaps}
     return [gap for found, gap in keyed.items() if found not in done]
 
 
 def _marked_incomplete(metrics: pd.DataFrame, missing: list[dict[str, Any]]) -> pd.DataFrame:
     """A mean over fewer seeds than were planned says so wherever it appears."""
+    methods = pd.Series(list(map(records.method_name, metrics["method"], metrics["ablation"])))
     for gap in missing:
         if gap["what"] == "scores":
-            rows = (metrics[CELL] == pd.Series({column: gap[column] for column in CELL})).all(
-                axis=1
-            )
+            cell = pd.Series({column: gap[column] for column in CELL})
+            rows = (metrics[CELL] == cell).all(axis=1)
+            if "method" in gap:
+                rows &= methods == gap["method"]
             marks = metrics.loc[rows, "marks"] + f"; seed {gap['seed']} is missing"
             metrics.loc[rows, "marks"] = marks.str.removeprefix("; ")
     return metrics

@@ -5,18 +5,19 @@ import io
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 from cefi.bench.plan.job import canonical
-from cefi.bench.report.results import read_about, read_table, still_missing
+from cefi.bench.report.results import SCORED, read_about, read_table, still_missing
 from cefi.bench.results import records
+from cefi.bench.results.definitions import KINDS, Definitions, name_differences, setting_differences
 from cefi.core.errors import CefiError
 from cefi.core.storage import read_array, read_json, write_json, write_text, writing
 
 Row = dict[str, Any]
 OPTIONAL = ("per_class", "curves", "timings")  # large, or not needed for a report
-DEFINITIONS = ("datasets", "encoders", "setups", "partitions", "methods")
 CELL = [*records.CELL, "sweep"]
 
 
@@ -34,14 +35,12 @@ class Shard:
         about = read_about(folder)
         return cls(folder, about, read_json(folder / "config.json"), list(about["titles"]))
 
-    def definition(self, experiment: str) -> Row:
-        own = self.config["experiments"][experiment]
-        inherited = {
-            "evaluate_on": own["evaluate_on"] or self.config["evaluate_on"],
-            "suite_settings": self.config["settings"],
-        }
-        # The seeds may differ, so that more of them can be run later.
-        return {**own, **inherited, "seed": None, "title": None}
+    @property
+    def definitions(self) -> Definitions:
+        return Definitions(self.config, self.about.get("contents", {}))
+
+    def names(self) -> set[tuple[str, str]]:
+        return self.definitions.names(self.experiments)
 
     def cells(self) -> set[tuple[str, ...]]:
         return {tuple(records.unguarded(row[c]) for c in CELL) for row in self.table("metrics")}
@@ -73,11 +72,10 @@ def merge(folders: Sequence[Path], out: Path, replace: bool = False) -> None:
     here = next((shard for shard in shards if shard.folder.resolve() == out.resolve()), None)
     if not here and out.exists() and any(out.iterdir()):
         raise CefiError(f"{out} is not empty. Name it among the folders to merge, or a new one.")
-    for index, shard in enumerate(shards):
-        for later in shards[index + 1 :]:
-            if replace:
-                shard.experiments = [e for e in shard.experiments if e not in later.experiments]
-            _check_apart(shard, later)
+    for shard, later in combinations(shards, 2) if replace else ():
+        shard.experiments = [e for e in shard.experiments if e not in later.experiments]
+    for shard, later in combinations(shards, 2):
+        _check_apart(shard, later)
 
     # All is read before anything is written, since `out` may be one of the folders.
     config = _config(shards)
@@ -110,16 +108,18 @@ def _experiment(row: Row) -> str:
 def _check_apart(first: Shard, second: Shard) -> None:
     both = f"{first.folder} and {second.folder}"
     remedy = "Add --replace to keep only the later run of it."
-    # A data set's path may differ between machines.
-    redefined = any(
-        second.config[key].get(name, value) != value
-        for key in DEFINITIONS
-        for name, value in first.config[key].items()
-        if key != "datasets"
-    )
+    ours, theirs = first.definitions, second.definitions
     for name in sorted(set(first.experiments) & set(second.experiments)):
-        if redefined or first.definition(name) != second.definition(name):
+        if ours.grid(name) != theirs.grid(name):
             raise CefiError(f"{both} define the experiment {name!r} differently. {remedy}")
+        for difference in setting_differences(ours, theirs, name):
+            raise CefiError(f"{both} {difference}. {remedy}")
+    # Also where their experiments differ: in one folder, a name has one meaning.
+    for difference in name_differences(ours, theirs, first.names() & second.names()):
+        raise CefiError(
+            f"{both} {difference}. Give one another name; or run every experiment that uses it "
+            "again, and add --replace."
+        )
     if twice := first.cells() & second.cells():
         raise CefiError(f"{both} both hold a cell of the experiment {min(twice)[0]!r}. {remedy}")
 
@@ -127,18 +127,26 @@ def _check_apart(first: Shard, second: Shard) -> None:
 def _config(shards: list[Shard]) -> Row:
     """The last folder's suite, with each experiment as it was run."""
     config = {**shards[-1].config, "suite": shards[0].config["suite"]}
-    for key in DEFINITIONS:
+    for key in KINDS:
         config[key] = {name: value for s in shards for name, value in s.config[key].items()}
+    for shard in shards:  # a definition that was run goes before one that was only written down
+        for key, name in sorted(shard.names()):
+            if name in shard.config[key]:
+                config[key][name] = shard.config[key][name]
+            else:
+                config[key].pop(name, None)
     run: Row = {}
     for shard in shards:
         for name in shard.experiments:
             own = shard.config["experiments"][name]
             seeds = [*run[name]["seed"], *own["seed"]] if name in run else own["seed"]
-            split = shard.definition(name)["evaluate_on"]
+            split = shard.definitions.evaluate_on(name)
             own_split = own["evaluate_on"] if split == config["evaluate_on"] else split
             run[name] = {**own, "seed": list(dict.fromkeys(seeds)), "evaluate_on": own_split}
     config["experiments"] = config["experiments"] | run
     config["only"] = [name for name in config["experiments"] if name in run]
+    inherited = {name: s.definitions.suite_settings(name) for s in shards for name in s.experiments}
+    config["suite_settings"] = {n: own for n, own in inherited.items() if own != config["settings"]}
     resolved = {name: s.config["resolved_settings"][name] for s in shards for name in s.experiments}
     return {**config, "resolved_settings": {name: resolved[name] for name in config["only"]}}
 
@@ -160,13 +168,23 @@ def _job_run(row: Row) -> tuple[str, str, str | None]:
 def _about(shards: list[Shard], order: list[str], metrics: list[Row], analyses: list[Row]) -> Row:
     titles = {name: s.about["titles"][name] for s in shards for name in s.experiments}
     environments = {canonical(run): run for s in shards for run in s.about["environments"]}
-    scored = [{column: records.unguarded(row[column]) for column in CELL} for row in metrics]
+    scored = [{column: records.unguarded(row[column]) for column in SCORED} for row in metrics]
     gaps = [gap for shard in shards for gap in shard.own(shard.about["missing"])]
     return {
         "format": records.FORMAT,
         "suite": shards[0].about["suite"],
         "titles": {name: titles[name] for name in order},
         "datasets": {name: data for s in shards for name, data in s.about["datasets"].items()},
+        "contents": _contents(shards),
         "environments": list(environments.values()),
         "missing": still_missing(gaps, scored, analyses),
     }
+
+
+def _contents(shards: list[Shard]) -> Row:
+    contents: Row = {}
+    for shard in shards:
+        for key, name in sorted(shard.names()):
+            if parts := shard.definitions.contents.get(key, {}).get(name):
+                contents.setdefault(key, {}).setdefault(name, {}).update(parts)
+    return contents

@@ -1,0 +1,132 @@
+"""What a results folder's names and settings stood for, so that unlike runs are never mixed."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from cefi.bench.plan.suite import Suite
+from cefi.bench.plan.suite_file import merged
+from cefi.core import registry
+from cefi.core.settings import Settings
+
+KINDS = {
+    "datasets": "data set",
+    "encoders": "encoder",
+    "setups": "set-up",
+    "partitions": "partition",
+    "methods": "method",
+}
+_SCHEMAS: dict[str, TypeAdapter[Any]] = {
+    key: TypeAdapter(Suite.model_fields[key].rebuild_annotation())
+    for key in (*KINDS, "experiments")
+}
+
+
+@dataclass(frozen=True)
+class Definitions:
+    """A folder's `config.json`, and the `contents` of its `provenance.json`."""
+
+    config: Mapping[str, Any]
+    contents: Mapping[str, Mapping[str, Mapping[str, str]]]
+
+    def of(self, key: str, name: str) -> Any:
+        """Less its defaults, of which a later release has more. None for a built-in name."""
+        if (value := self.config[key].get(name)) is None:
+            return None
+        try:
+            parsed = _SCHEMAS[key].validate_python({name: value})[name]
+        except ValidationError:  # written by a later release
+            return value
+        if not isinstance(parsed, BaseModel):
+            return parsed
+        value = parsed.model_dump(mode="json", exclude_defaults=True)
+        return {**value, "path": "anywhere"} if "path" in value else value
+
+    def suite_settings(self, experiment: str) -> dict[str, Any]:
+        """A merged folder keeps them by experiment, since its shards' may have differed."""
+        own: dict[str, Any] = self.config.get("suite_settings", {})
+        return dict(own.get(experiment, self.config["settings"]))
+
+    def evaluate_on(self, experiment: str) -> str:
+        return str(
+            self.config["experiments"][experiment]["evaluate_on"] or self.config["evaluate_on"]
+        )
+
+    def grid(self, experiment: str) -> dict[str, Any]:
+        """Less the seeds, so that more of them can be run later."""
+        apart = dict.fromkeys(("seed", "title", "settings"))
+        return {
+            **self.of("experiments", experiment),
+            **apart,
+            "evaluate_on": self.evaluate_on(experiment),
+        }
+
+    def overrides(self, experiment: str) -> dict[tuple[str, str], Any]:
+        own = self.config["experiments"][experiment]["settings"]
+        return _flat(merged(self.suite_settings(experiment), own))
+
+    def resolved(self, experiment: str) -> dict[tuple[str, str], Any]:
+        return _flat(self.config["resolved_settings"][experiment])
+
+    def names(self, experiments: Collection[str]) -> set[tuple[str, str]]:
+        """Each kind and name that the experiments use."""
+        return {used for experiment in experiments for used in self._names(experiment)}
+
+    def _names(self, experiment: str) -> Iterator[tuple[str, str]]:
+        own = self.config["experiments"][experiment]
+        methods = [*own["methods"], *(variant["method"] for variant in own["variants"].values())]
+        yield from (("datasets", name) for name in [*own["dataset"], *(own["shared_set"] or ())])
+        yield from (("partitions", name) for name in own["partition"])
+        yield from (("methods", name) for name in methods)
+        setups = {**registry.SETUPS, **self.config["setups"]}
+        fed_et = self.config["resolved_settings"][experiment].get("fed_et", {})
+        federated = [fed_et.get("server"), *fed_et.get("clients", ())]
+        for setup in filter(None, [*own["encoders"], own["edge_encoder"], *federated]):
+            yield "setups", setup
+            yield from (("encoders", member) for member in setups.get(setup, [setup]))
+
+
+def _flat(settings: Mapping[str, Mapping[str, Any]]) -> dict[tuple[str, str], Any]:
+    return {(group, key): value for group, own in settings.items() for key, value in own.items()}
+
+
+def name_differences(
+    first: Definitions, second: Definitions, names: Collection[tuple[str, str]]
+) -> Iterator[str]:
+    """Each as the end of a sentence about the two folders."""
+    for key, name in sorted(names):
+        if first.of(key, name) != second.of(key, name):
+            yield f"define the {KINDS[key]} {name!r} differently"
+        ours, theirs = (side.contents.get(key, {}).get(name, {}) for side in (first, second))
+        if any(ours[part] != theirs[part] for part in ours.keys() & theirs.keys()):
+            yield f"were run on different contents of the {KINDS[key]} {name!r}"
+
+
+def setting_differences(first: Definitions, second: Definitions, experiment: str) -> Iterator[str]:
+    """What would make two rows of the experiment unlike, though only their seeds differ."""
+    ours, theirs = first.resolved(experiment), second.resolved(experiment)
+    differing = {key for key in ours.keys() & theirs.keys() if ours[key] != theirs[key]}
+    differing |= _only_overridden(first, second, experiment)
+    differing |= _only_overridden(second, first, experiment)
+    causes = [".".join(key) for key in sorted(differing)]
+    one, other = first.grid(experiment), second.grid(experiment)
+    variants = one.get("variants", {}).keys() & other.get("variants", {}).keys()
+    causes += [v for v in sorted(variants) if one["variants"][v] != other["variants"][v]]
+    causes += [key for key in ("edge_encoder", "evaluate_on") if one.get(key) != other.get(key)]
+    for cause in causes:
+        yield f"define the experiment {experiment!r} differently, in {cause}"
+
+
+def _only_overridden(one: Definitions, other: Definitions, experiment: str) -> set[tuple[str, str]]:
+    """`resolved` has only an experiment's last cell, and only the keys of its own release."""
+    theirs, usual = (
+        other.overrides(experiment),
+        {**_flat(Settings().model_dump(mode="json")), **other.resolved(experiment)},
+    )
+    return {
+        key
+        for key, value in one.overrides(experiment).items()
+        if value != theirs.get(key, usual.get(key))
+    }
