@@ -11,6 +11,7 @@ from cefi.core.moved import MovedModules
 
 if TYPE_CHECKING:
     from cefi.api.device import Device
+    from cefi.api.evaluation import Evaluation
     from cefi.api.federation import Federation, Prediction
     from cefi.core.errors import CefiError, CefiWarning
     from cefi.core.settings import Options
@@ -32,6 +33,7 @@ __all__ = [
     "Dataset",
     "Device",
     "Ensemble",
+    "Evaluation",
     "Federation",
     "Message",
     "Method",
@@ -52,6 +54,7 @@ _HOMES = {
     "Dataset": "cefi.data.dataset",
     "Device": "cefi.api.device",
     "Ensemble": "cefi.methods.ensemble",
+    "Evaluation": "cefi.api.evaluation",
     "Federation": "cefi.api.federation",
     "Message": "cefi.protocol.messages",
     "Method": "cefi.protocol.method",

@@ -5,10 +5,12 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from cefi.api.evaluation_mode import evaluating
 from cefi.core.errors import CefiError
 
 Model = Callable[[Any], Any]
@@ -18,45 +20,82 @@ def count(inputs: Any) -> int:
     return int(inputs.shape[0]) if sparse.issparse(inputs) else len(inputs)
 
 
+def _sliceable(inputs: Any) -> Any:
+    # Some sparse formats cannot be sliced, and pandas slices some indices by label.
+    return inputs.tocsr() if sparse.issparse(inputs) else getattr(inputs, "iloc", inputs)
+
+
 def in_batches(inputs: Any, size: int) -> Iterator[Any]:
-    rows = getattr(inputs, "iloc", inputs)  # pandas slices some indices by label
+    rows = _sliceable(inputs)
     return (rows[start : start + size] for start in range(0, count(inputs), size))
 
 
-def as_tensor(values: Any) -> Tensor:
+def first(inputs: Any, size: int) -> Any:
+    return _sliceable(inputs)[:size]
+
+
+def copy_of(values: Any) -> Any:
+    """For a model that may work in place."""
     if isinstance(values, Tensor):
-        return values.detach()
+        return values.detach().clone()
+    if type(values) is list:
+        return [copy_of(value) for value in values]
+    is_table = isinstance(values, np.ndarray | pd.DataFrame | pd.Series) or sparse.issparse(values)
+    return values.copy() if is_table else values
+
+
+def numeric(values: Any) -> Any:
+    """numpy makes objects of a frame with boolean or nullable columns. Text stays as it is."""
+    if not (isinstance(values, np.ndarray) and values.dtype == object):
+        return values
+    if any(isinstance(value, str) for value in values.flat):
+        return values
+    try:
+        return np.where(pd.isna(values), np.nan, values).astype(float)
+    except (TypeError, ValueError):
+        return values
+
+
+def as_tensor(values: Any) -> Tensor:
+    """Always a copy."""
+    if isinstance(values, Tensor):
+        return values.detach().to_dense().clone()
     if sparse.issparse(values):
         values = values.toarray()
     if isinstance(values, list | tuple) and values and isinstance(values[0], Tensor):
         return torch.stack(list(values))
-    return torch.from_numpy(np.array(values, order="C"))
+    return torch.from_numpy(numeric(np.array(values, order="C")))
 
 
-def for_module(module: nn.Module, values: Any) -> Tensor:
-    """`values` where the module's weights are, and in their precision."""
-    tensor = as_tensor(values)
+def _call_module(model: Model, module: nn.Module, tensor: Tensor) -> Any:
+    """With inputs where the module's weights are, and in their precision."""
     weights = (t for t in chain(module.parameters(), module.buffers()) if t.is_floating_point())
-    if (like := next(weights, None)) is None:
-        return tensor
-    return tensor.to(like) if tensor.is_floating_point() else tensor.to(like.device)
+    like = next(weights, torch.empty(0, device=tensor.device))
+    if tensor.is_floating_point():
+        return model(tensor.to(like) if like.numel() else tensor)
+    try:  # whole numbers may be tokens or pixels, which the module wants as they are
+        return model(tensor.to(like.device, copy=True))
+    except RuntimeError:
+        return model(tensor.to(like))
 
 
 @torch.no_grad()
 def call(model: Model, batch: Any) -> Any:
-    """A module runs in evaluation mode, and is left in the mode that it was in."""
-    if not isinstance(model, nn.Module):
-        return model(batch)
-    modes = [(part, part.training) for part in model.modules()]
-    # A module may take text or pictures as they are.
+    """Neither the batch nor the model changes. Modules run in evaluation mode."""
+    owner = getattr(model, "__self__", model)
+    # A module may take text or pictures as they are, and its other methods anything.
     is_raw = isinstance(batch, list | tuple) and not isinstance(
         batch[0], Tensor | np.ndarray | list | float | int
     )
-    try:
-        return model.eval()(batch if is_raw else for_module(model, batch))
-    finally:
-        for part, mode in modes:
-            part.training = mode
+    with evaluating(model):
+        if not isinstance(owner, nn.Module) or is_raw:
+            return numeric(model(copy_of(batch)))
+        if owner is not model:
+            try:
+                return model(copy_of(batch))
+            except (TypeError, RuntimeError, AttributeError):
+                pass
+        return _call_module(model, owner, as_tensor(batch))
 
 
 def as_rows(values: Any, samples: int, what: str) -> Tensor:

@@ -3,16 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cefi.api import calls
+from cefi.api import calls, fingerprint, frames, splitting
 from cefi.api.calls import Model
 from cefi.api.layers import Layers
+from cefi.api.splitting import Outputs
 from cefi.core.errors import CefiError, unknown
-from cefi.protocol.node import FLOOR
+from cefi.protocol.method import union
+from cefi.protocol.node import FLOOR, TENSORS
 from cefi.protocol.participant import Label
 
 
@@ -33,7 +36,9 @@ class Device:
         outputs: whether the tail gives `logits` or `probabilities`.
         data: the device's own `(inputs, labels)`, which `cefi_plus` and `ds_fl` need.
         class_counts: its training samples of each class, by name or in the order of `classes`.
-            By default they are counted in `data`, or else taken as equal.
+            By default they are counted in `data`, or else taken as equal and like its peers'.
+        columns: the order in which the head takes a data frame's columns. By default it is that of
+            the estimator, of `data`, or else of the shared set.
         tune_head: let `cefi_plus` train a copy of the head, which must be a torch module.
         name: for messages, and to name the device in `predict`.
     """
@@ -44,20 +49,52 @@ class Device:
         tail: Model,
         classes: Iterable[Any],
         *,
-        outputs: Literal["logits", "probabilities"] = "logits",
+        outputs: Outputs = "logits",
         data: tuple[Any, Iterable[Any]] | None = None,
         class_counts: Mapping[Any, float] | Sequence[float] | None = None,
         tune_head: bool = False,
         name: str | None = None,
         batch_size: int = 256,
+        columns: Iterable[str] | None = None,
     ) -> None:
         self.head, self.tail, self.outputs = head, tail, outputs
         self.tune_head, self.name, self.batch_size = tune_head, name, batch_size
         self.classes = labels_of(classes)
         self.data = None if data is None else (data[0], [str(y) for y in labels_of(data[1])])
+        self.columns = self._columns() if columns is None else list(columns)
         self.layers: Layers | None = None
         self._check()
         self.class_counts = self._counts(class_counts)
+
+    @classmethod
+    def from_sklearn(cls, estimator: Any, **options: Any) -> Self:
+        """A fitted classifier, pipeline or search. `options` are those of `Device`."""
+        head, tail, outputs = splitting.split_estimator(estimator)
+        options.setdefault("outputs", outputs)
+        options.setdefault("columns", getattr(estimator, "feature_names_in_", None))
+        return cls(head, tail, estimator.classes_, **options)
+
+    @classmethod
+    def from_torch(
+        cls,
+        model: nn.Module,
+        split_at: int | str = -1,
+        classes: Iterable[Any] | None = None,
+        **options: Any,
+    ) -> Self:
+        """The tail starts at the submodule `split_at`, a position or a name such as "fc".
+
+        Args:
+            classes: by default the sorted labels of `data` if there is one for each output, or
+                else the outputs' numbers.
+        """
+        head, tail = splitting.split_module(model, split_at)
+        if classes is None:
+            labels = union([labels_of(options["data"][1])]) if options.get("data") else []
+            width = splitting.width_of(tail)
+            classes = labels if len(labels) == width else range(width)
+        options.setdefault("outputs", splitting.outputs_of(tail))
+        return cls(head, tail, classes, **options)
 
     @classmethod
     def without_model(cls) -> "Device":
@@ -70,6 +107,13 @@ class Device:
     @property
     def class_names(self) -> list[str]:
         return [str(label) for label in self.classes]
+
+    def _columns(self) -> list[str] | None:
+        reader = self.tail if self.head in (np.asarray, np.array) else self.head
+        names = getattr(getattr(reader, "__self__", None), "feature_names_in_", None)
+        if names is not None:
+            return list(names)
+        return frames.columns_of(self.data[0]) if self.data else None
 
     def _check(self) -> None:
         if not callable(self.head) or not callable(self.tail):
@@ -100,7 +144,7 @@ class Device:
         return counts
 
     def features(self, inputs: Any, head: Model | None = None) -> Tensor:
-        """`[N, D]`, from the device's head or from `head` in its place."""
+        """`[N, D]`, from the device's head or from `head` in its place. NaN is a missing value."""
         batches = calls.in_batches(inputs, self.batch_size)
         head = self.head if head is None else head
         return torch.cat([self._features(calls.call(head, batch), batch) for batch in batches])
@@ -116,13 +160,19 @@ class Device:
 
     def feature_shape(self, inputs: Any) -> tuple[int, ...]:
         """Of what the head gives for one sample."""
-        found = calls.call(self.head, next(calls.in_batches(inputs, 2)))
+        found = calls.call(self.head, calls.first(inputs, 2))
         return tuple(calls.as_tensor(found).shape[1:]) or (1,)
 
     def _features(self, found: Any, batch: Any) -> Tensor:
         features = calls.as_rows(found, calls.count(batch), f"the head of {self}")
-        if not features.isfinite().all():
+        if features.isinf().any():
             raise CefiError(f"the head of {self} gave NaN or infinite features")
+        if features.isnan().any():  # missing values, if the device's own model takes them as such
+            try:
+                self.tail_logits(found, len(features))
+            except ValueError as error:
+                problem = "gave NaN or infinite features, which its tail cannot answer"
+                raise CefiError(f"the head of {self} {problem}: {error}") from error
         return features
 
     def tail_logits(self, features: Any, samples: int) -> Tensor:
@@ -161,9 +211,18 @@ class Device:
             raise CefiError(f"{path} holds the layers of {owner}, not of {self}")
         if self.layers and self.layers.about != about:
             raise CefiError(f"{path} is from a different fit or device than the layers of {self}")
+        self.check_model(layers)
+        self.layers = layers
+
+    def check_model(self, layers: Layers) -> None:
+        """Layers answer nonsense on any model but the one that they were fitted to."""
         if "head" in layers.states:
             self._check_tuned(layers.states["head"])
-        self.layers = layers
+        if how := fingerprint.difference(self.head, self.tail, layers.states.get(TENSORS, {})):
+            raise CefiError(
+                f"these layers were fitted to another model than that of {self}: {how}. "
+                "A retrained model needs a new fit."
+            )
 
     def _check_tuned(self, state: Mapping[str, Tensor]) -> None:
         if not isinstance(self.head, nn.Module):

@@ -1,5 +1,6 @@
 """Devices that answer together."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -9,14 +10,17 @@ import torch
 
 from cefi.api import calls
 from cefi.api.chosen import Chosen, MethodArgument
+from cefi.api.class_mix import ClassMix
 from cefi.api.device import Device
+from cefi.api.evaluation import Evaluation
 from cefi.api.layers import Layers
 from cefi.api.origin import Origin
 from cefi.api.participant import DeviceParticipant
 from cefi.api.prediction import Prediction as Prediction
 from cefi.api.serving import keep, serve
-from cefi.core.errors import CefiError, unknown
+from cefi.core.errors import CefiError, CefiWarning, unknown
 from cefi.core.hardware import check_card
+from cefi.core.progress import showing
 from cefi.core.replay import computing_on
 from cefi.methods.assemble import assemble
 from cefi.protocol.assembly import Assembly, Wrap
@@ -30,50 +34,70 @@ class Federation:
 
     Args:
         method: a built-in name, a mapping of a method's parts, or a subclass of `cefi.Method`.
+            By default a fit is by `cefi_strict`.
         settings: changes to the defaults, as in a suite: `{"co": {"epochs": 40}}`. The options of
             your own class go here too: `{"anchors": 64}`.
         compute_on: where the cooperative layers are trained; by default CUDA, if present.
         cuda_graphs: whether training steps on a GPU are replayed as CUDA graphs.
         wrap: takes the transport and gives it back in a `cefi.Wrapper`, which sees every message.
+        progress: whether a long fit shows progress bars. By default it does on a terminal.
     """
 
     def __init__(
         self,
         devices: Iterable[Device],
-        method: MethodArgument = "cefi_strict",
+        method: MethodArgument | None = None,
         *,
         settings: Mapping[str, Any] | None = None,
         seed: int = 0,
         compute_on: str | torch.device | None = None,
         cuda_graphs: bool = True,
         wrap: Wrap | None = None,
+        progress: bool | None = None,
     ) -> None:
-        self.devices, self.seed = list(devices), seed
-        names = [device.name for device in self.devices if device.name]
-        if not self.devices or len(set(self.devices)) < len(self.devices):
-            raise CefiError("a federation needs devices, and each of them once")
-        if len(set(names)) < len(names):
-            raise CefiError(f"two devices have one name: {names}")
-        self.chosen = Chosen.of(method, settings or {})
+        self.devices, self.seed, self.progress = _distinct(list(devices)), seed, progress
+        self._is_named = method is not None
+        self.chosen = Chosen.of("cefi_strict" if method is None else method, settings or {})
         self.settings, self.cuda_graphs, self.wrap = self.chosen.settings, cuda_graphs, wrap
         self.processor = torch.device(
             compute_on or ("cuda" if torch.cuda.is_available() else "cpu")
         )
         self.training_bytes: dict[str, int] = {}
+        self._layers: dict[Device, Layers] = {}
         self._served: tuple[list[Layers], Assembly[Method]] | None = None
 
-    @torch.enable_grad()
     def fit(self, shared: Any) -> Self:
         """Learn to cooperate on unlabelled samples that every device can read."""
-        for what, count in (
-            ("devices", len(self.devices)),
-            ("shared samples", calls.count(shared)),
-        ):
+        return self._fit(self.devices, shared)
+
+    def join(self, device: Device, shared: Any) -> Self:
+        """Add a device, and fit everybody's layers again. If that fails, nothing changes."""
+        return self._fit(_distinct([*self.devices, device]), shared)
+
+    def leave(self, who: Who) -> Self:
+        """Go on without a device, and fit nothing. docs/library.md says what the others keep."""
+        leaver = self.devices[self._index(who)]
+        if len(self.devices) == 1:
+            raise CefiError("the last device cannot leave")
+        self.devices.remove(leaver)
+        if gone := self._layers.pop(leaver, leaver.layers):
+            for device in self.devices:
+                held = self._layers.get(device, device.layers)
+                if held and held.about.fit == gone.about.fit:
+                    self._layers[device] = held.without(gone.about.position)
+                    device.layers = self._layers[device] if device.layers is held else device.layers
+        self._served = None
+        return self
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def _fit(self, devices: list[Device], shared: Any) -> Self:
+        for what, count in (("devices", len(devices)), ("shared samples", calls.count(shared))):
             if count < 2:
                 raise CefiError(f"fitting needs at least 2 {what}, not {count}")
         check_card(self.processor)
-        with computing_on(self.processor, self.cuda_graphs):
-            members = [DeviceParticipant(device, self.processor, shared) for device in self.devices]
+        with computing_on(self.processor, self.cuda_graphs), showing(self.progress):
+            members = [DeviceParticipant(device, self.processor, shared) for device in devices]
             assembly = assemble(
                 self.chosen.choice,
                 self.settings,
@@ -86,13 +110,21 @@ class Federation:
             )
             ledger = assembly.fit()
             kept = [keep(assembly.nodes[k], me, self.chosen) for k, me in enumerate(members)]
-        for device, layers in zip(self.devices, kept, strict=True):
+        self.devices, self.training_bytes = devices, dict(ledger)
+        self._layers, self._served = dict(zip(devices, kept, strict=True)), None
+        for device, layers in self._layers.items():
             device.layers = layers
-        self.training_bytes = dict(ledger)
         return self
 
     def predict(
-        self, inputs: Any, origin: Who = 0, *, absent: Iterable[Who] = (), rule: str | None = None
+        self,
+        inputs: Any,
+        origin: Who = 0,
+        *,
+        absent: Who | Iterable[Who] = (),
+        rule: str | None = None,
+        class_mix: ClassMix | None = None,
+        min_confidence: float = 0,
     ) -> Prediction:
         """Answer queries that `origin` holds.
 
@@ -102,23 +134,45 @@ class Federation:
         Args:
             absent: devices that do not answer. Like `origin`: positions, names or devices.
             rule: in place of the method's own; `cefi`'s is `min_energy`.
+            class_mix: the shares of the classes that the origin expects among its queries, by
+                name, or "own" for those of its own data.
+            min_confidence: a query whose likeliest class is less likely gets the label None.
         """
-        asking = self._index(origin)
-        gone = {self._index(who) for who in ([absent] if isinstance(absent, Who) else absent)}
+        asking, indices = self._origin(origin, absent)
+        found = asking.predict(
+            inputs, list(indices), rule=rule, class_mix=class_mix, min_confidence=min_confidence
+        )
+        devices, missing = ([indices[k] for k in some] for some in (found.devices, found.missing))
+        return replace(found, devices=devices, missing=missing)
+
+    def evaluate(
+        self,
+        inputs: Any,
+        labels: Iterable[Any],
+        origin: Who = 0,
+        *,
+        absent: Who | Iterable[Who] = (),
+        rule: str | None = None,
+        class_mix: ClassMix | None = None,
+    ) -> Evaluation:
+        """Solo against cooperation, on labelled samples that no model was trained on."""
+        asking, indices = self._origin(origin, absent)
+        return asking.evaluate(inputs, labels, list(indices), rule=rule, class_mix=class_mix)
+
+    def _origin(self, who: Who, absent: Who | Iterable[Who]) -> tuple[Origin, dict[int, int]]:
+        """And the place in `devices` of each who is present, by fitted position."""
+        if isinstance(absent, str) or not isinstance(absent, Iterable):
+            absent = [absent]
+        asking, gone = self._index(who), set(map(self._index, absent))
         if asking in gone:
             raise CefiError("the origin holds the queries, so it cannot be absent")
-        present = self._layers([k for k in range(len(self.devices)) if k not in gone])
+        present = self._present([k for k in range(len(self.devices)) if k not in gone])
         indices = {layers.about.position: index for index, layers in present.items()}
         names = {k: self.devices[index].name or str(index) for k, index in indices.items()}
         own, assembly = present[asking], self._assembly(present)
-        method, connect = (
-            assembly.instances[own.about.position],
-            partial(assembly.peers, own.about.position),
-        )
-        found = Origin(self.devices[asking], own, method, connect, names).predict(
-            inputs, list(indices), rule=rule
-        )
-        return replace(found, devices=[indices[k] for k in found.devices])
+        position = own.about.position
+        method, connect = assembly.instances[position], partial(assembly.peers, position)
+        return Origin(self.devices[asking], own, method, connect, names), indices
 
     def _index(self, who: Who) -> int:
         for index, device in enumerate(self.devices):
@@ -127,25 +181,50 @@ class Federation:
         names = [device.name or str(index) for index, device in enumerate(self.devices)]
         raise CefiError(unknown("device", str(who), names))
 
-    def _layers(self, indices: list[int]) -> dict[int, Layers]:
+    def _present(self, indices: list[int]) -> dict[int, Layers]:
+        """Once it has used a device's layers, no other federation's fit takes their place."""
         found: dict[int, Layers] = {}
         for index in indices:
             device = self.devices[index]
-            if not (layers := device.layers):
+            if not (layers := self._layers.get(device, device.layers)):
                 raise CefiError(f"{device} has no cooperative layers; call fit, or its load")
-            for other in found.values():
-                if other.about.fit != layers.about.fit:
-                    raise CefiError(f"the layers of {device} are from a different fit")
-                if other.about.position == layers.about.position:
-                    raise CefiError(f"{device} has loaded the same layers as another device")
             found[index] = layers
+        if self._served and all(layers in self._served[0] for layers in found.values()):
+            return found
+        first, positions = found[indices[0]].about, set[int]()
+        for index, layers in found.items():
+            device = self.devices[index]
+            if layers.about.fit != first.fit:
+                raise CefiError(f"the layers of {device} are from a different fit")
+            if layers.about.position in positions:
+                raise CefiError(f"{device} has loaded the same layers as another device")
+            positions.add(layers.about.position)
+            if device not in self._layers:
+                device.check_model(layers)
+        if self._is_named and first.method != self.chosen.choice:
+            warnings.warn(
+                "the devices' layers were fitted by another method, or with other options, than "
+                "this federation's, and they answer as they were fitted. Call fit to change that.",
+                CefiWarning,
+                stacklevel=4,
+            )
+        self._layers |= {self.devices[index]: layers for index, layers in found.items()}
         return found
 
     def _assembly(self, present: Mapping[int, Layers]) -> Assembly[Method]:
         """Built again only when other layers are needed."""
         served = self._served
         if not served or not all(layers in served[0] for layers in present.values()):
-            pairs = [(self.devices[index], layers) for index, layers in present.items()]
-            served = list(present.values()), serve(pairs, self.chosen, self.seed, self.wrap)
+            pairs = list(self._layers.items())
+            served = list(self._layers.values()), serve(pairs, self.chosen, self.seed, self.wrap)
             self._served = served
         return served[1]
+
+
+def _distinct(devices: list[Device]) -> list[Device]:
+    names = [device.name for device in devices if device.name]
+    if not devices or len(set(devices)) < len(devices):
+        raise CefiError("a federation needs devices, and each of them once")
+    if len(set(names)) < len(names):
+        raise CefiError(f"two devices have one name: {names}")
+    return devices

@@ -17,7 +17,9 @@ from cefi.core.errors import CefiError
 from cefi.core.recipes import Choice, Recipe, choose
 from cefi.core.settings import Settings
 from cefi.core.storage import writing
+from cefi.methods.rules import FACTS
 from cefi.models.training import State
+from cefi.protocol.node import TENSORS
 from cefi.protocol.participant import Label
 
 FORMAT = 2
@@ -28,6 +30,7 @@ class About(BaseModel):
     fit: a digest of every device's layers, which all the devices of one fit have in common.
     position: the device's place in the federation that was fitted.
     feature_shape: of what the device's head gives for one sample.
+    columns: of the shared set, if that was a data frame.
     """
 
     fit: str
@@ -38,6 +41,7 @@ class About(BaseModel):
     feature_shape: tuple[int, ...]
     method: Choice
     settings: Settings = Settings()
+    columns: list[str] | None = None
 
 
 def _from_format_1(about: dict[str, Any]) -> dict[str, Any]:
@@ -51,6 +55,12 @@ class Layers:
 
     about: About
     states: dict[str, State]
+
+    def without(self, position: int) -> "Layers":
+        """Less what the device has been told by the one at `position`."""
+        told = {f"{kind}/{position}" for kind in FACTS}
+        kept = {k: v for k, v in self.states.get(TENSORS, {}).items() if k not in told}
+        return Layers(self.about, {**self.states, TENSORS: kept})
 
     def save(self, path: Path) -> None:
         about = {

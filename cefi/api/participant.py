@@ -1,22 +1,46 @@
 """A user's `Device`, as the participant that a method's code sees."""
 
 import copy
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from cefi.api import calls
+from cefi.api import calls, fingerprint, frames
 from cefi.api.device import Device
+from cefi.api.layers import Layers
 from cefi.core.errors import CefiError
+from cefi.methods.taming import thinned
+from cefi.protocol.node import TENSORS
 from cefi.protocol.participant import Participant, Records
+
+FILLING = "missing_features"
+
+
+@dataclass
+class Batch:
+    """Inputs that keep what the device's model made of them, since the head may be slow.
+
+    Attributes:
+        with_logits: whether the tail will be wanted too.
+    """
+
+    inputs: Any
+    with_logits: bool = False
+    features: Tensor | None = None
+    logits: Tensor | None = None
 
 
 class DeviceParticipant(Participant):
     """Args:
     shared: the shared set, for a fit.
     feature_shape: of one sample, as an earlier fit saw it.
+
+    Attributes:
+    columns: of the shared set, if it is a frame. Packed inputs follow that order.
     """
 
     def __init__(
@@ -31,36 +55,82 @@ class DeviceParticipant(Participant):
         self.class_counts = torch.tensor(
             [device.class_counts.get(n, 0.0) for n in device.class_names]
         )
+        head = getattr(device.head, "__self__", device.head)
+        self.has_learnt_features = isinstance(head, nn.Module) and bool(list(head.parameters()))
+        self.columns, self._shared = frames.columns_of(shared), Batch(shared, with_logits=True)
 
     @property
     def feature_shape(self) -> tuple[int, ...]:
         if self._feature_shape is None:
-            self._feature_shape = self.device.feature_shape(self.shared)
+            self._feature_shape = self.device.feature_shape(self.arranged(self.shared))
         return self._feature_shape
 
+    def keepsakes(self) -> dict[str, Tensor]:
+        """What it needs beside a method's layers, once the shared set is gone."""
+        kept = fingerprint.take(self.device.head, self.device.tail, self.arranged(self.shared))
+        return kept | ({} if self._shared.features is None else {FILLING: self.filling})
+
+    def resume(self, layers: Layers) -> None:
+        self.columns = layers.about.columns
+        if FILLING in (kept := layers.states.get(TENSORS, {})):
+            self.filling = kept[FILLING]
+
     @cached_property
-    def _shared_answer(self) -> tuple[Tensor, Tensor]:
-        """Most methods need both, and the head may be slow."""
-        return self.device.features_and_logits(self.shared)
+    def filling(self) -> Tensor:
+        """`[D]`, what stands for a missing feature: its median in the shared set."""
+        if self.shared is None:
+            raise CefiError(f"the layers of {self.device} take no missing values; fit them again")
+        features = self.seen(self.shared).features
+        assert features is not None
+        return thinned(features).nanmedian(0).values.nan_to_num()
 
-    def count(self, inputs: Any) -> int:
-        return calls.count(inputs)
+    def arranged(self, inputs: Any) -> Any:
+        """As the device's head takes them."""
+        return frames.arranged(inputs, self.device.columns or self.columns)
 
-    def features(self, inputs: Any, head: nn.Module | None = None) -> Tensor:
-        if head is None and inputs is self.shared:
-            return self._shared_answer[0].to(self.processor)
-        if head is not None:  # a tuned copy runs where the user keeps the original
-            head.to(next(self._head().parameters()).device)
-        features = self.device.features(inputs, head)
+    def seen(self, inputs: Any, with_logits: bool = False) -> Batch:
+        """`inputs`, with their features, in which missing values are still NaN."""
+        batch = self._shared if inputs is self.shared else inputs
+        batch = batch if isinstance(batch, Batch) else Batch(batch)
+        if batch.features is not None and not (with_logits and batch.logits is None):
+            return batch
+        arranged = self.arranged(batch.inputs)
+        try:
+            if with_logits or batch.with_logits:
+                batch.features, batch.logits = self.device.features_and_logits(arranged)
+            else:
+                batch.features = self.device.features(arranged)
+            self._check_width(batch.features)
+        except Exception as error:
+            if absent := frames.lacking(arranged, self.device.columns or self.columns):
+                raise CefiError(f"the frame lacks the columns {absent}") from error
+            raise
+        return batch
+
+    def _check_width(self, features: Tensor) -> None:
         if features.shape[1] != (width := torch.Size(self.feature_shape).numel()):
             widths = f"{features.shape[1]} features, and its layers take {width}"
             raise CefiError(f"the head of {self.device} gives {widths}")
+
+    def count(self, inputs: Any) -> int:
+        return calls.count(inputs.inputs if isinstance(inputs, Batch) else inputs)
+
+    def features(self, inputs: Any, head: nn.Module | None = None) -> Tensor:
+        if head is None:
+            features = self.seen(inputs).features
+            assert features is not None
+        else:  # a tuned copy runs where the user keeps the original
+            head.to(next(self._head().parameters()).device)
+            features = self.device.features(self.packed(inputs), head)
+            self._check_width(features)
+        if (gaps := features.isnan()).any():
+            features = torch.where(gaps, self.filling, features)
         return features.to(self.processor)
 
     def logits(self, inputs: Any) -> Tensor:
-        is_shared = inputs is self.shared
-        found = self._shared_answer if is_shared else self.device.features_and_logits(inputs)
-        return found[1].to(self.processor)
+        logits = self.seen(inputs, with_logits=True).logits
+        assert logits is not None
+        return logits.to(self.processor)
 
     def classify(self, features: Tensor) -> Tensor:
         shaped = features.unflatten(1, self.feature_shape).cpu().numpy()
@@ -83,6 +153,10 @@ class DeviceParticipant(Participant):
         return self._records
 
     def packed(self, inputs: Any) -> Tensor:
+        inputs = inputs.inputs if isinstance(inputs, Batch) else inputs
+        inputs = frames.arranged(inputs, self.columns)
+        if absent := frames.lacking(inputs, self.columns):
+            raise CefiError(f"the frame lacks the columns {absent}")
         try:
             tensor = calls.as_tensor(inputs)
         except (TypeError, ValueError) as error:
@@ -90,7 +164,8 @@ class DeviceParticipant(Participant):
         return (tensor.float() if tensor.is_floating_point() else tensor).to(self.processor)
 
     def unpacked(self, tensor: Tensor) -> Any:
-        return tensor.cpu().numpy()
+        array = tensor.cpu().numpy()
+        return pd.DataFrame(array, columns=self.columns) if self.columns else array
 
     @property
     def may_tune_head(self) -> bool:
@@ -102,7 +177,26 @@ class DeviceParticipant(Participant):
         return self.device.head
 
     def head_copy(self) -> nn.Module:
-        return copy.deepcopy(self._head())
+        head, order = copy.deepcopy(self._head()), None
+        if self.columns and self.device.columns:
+            places = [self.columns.index(name) for name in self.device.columns]
+            order = torch.tensor(places, device=self.processor)
+        head.register_forward_pre_hook(partial(_unpack, order, self._takes_floats()))
+        return head
+
+    def _takes_floats(self) -> bool:
+        """Whether packed integers must become floats. Outside a fit, `calls.call` sees to that."""
+        if self.shared is None:
+            return False
+        try:
+            calls.call(lambda batch: self._head()(batch), self._example())
+        except RuntimeError:
+            return True
+        return False
+
+    def _example(self) -> Tensor:
+        example = calls.as_tensor(self.arranged(calls.first(self.shared, 2)))
+        return example.to(next(self._head().parameters()).device)
 
     def tail_copy(self) -> nn.Module | None:
         tail = self.device.tail
@@ -113,3 +207,8 @@ class DeviceParticipant(Participant):
         flat = nn.Sequential(nn.Unflatten(1, self.feature_shape), copy.deepcopy(tail), nn.Flatten())
         logits = calls.call(flat, torch.zeros(1, torch.Size(self.feature_shape).numel()))
         return flat.requires_grad_() if logits.shape[1] == len(self.classes) else None
+
+
+def _unpack(order: Tensor | None, as_floats: bool, _: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    packed = inputs[0] if order is None else inputs[0][:, order.to(inputs[0].device)]
+    return packed.float() if as_floats else packed

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from cefi.core.storage import Array
 from cefi.protocol.participant import Label
 
@@ -9,13 +11,14 @@ from cefi.protocol.participant import Label
 @dataclass(frozen=True)
 class Prediction:
     """Attributes:
-    labels: `[N]` class names.
+    labels: `[N]` class names, with None for a query that is left unanswered.
     scores: `[N, C]`, what the rule made of the answers; the highest wins.
     device_scores: `[K, N, C]`, the logits of the devices that answered.
     devices: their positions in the federation. A pooled method's origin answers alone.
     classes: the names of the `C` columns.
     bytes_sent: over all these queries, in both directions.
     missing: the positions of those who were asked and did not answer.
+    probabilities: `[N, C]`, of each class.
     """
 
     labels: Array
@@ -25,3 +28,15 @@ class Prediction:
     classes: list[Label]
     bytes_sent: int
     missing: list[int] = field(default_factory=list)
+    probabilities: Array = field(default_factory=lambda: np.empty((0, 0)))
+
+    @property
+    def confidence(self) -> Array:
+        """`[N]`, the probability of the likeliest class."""
+        highest: Array = self.probabilities.max(axis=1)
+        return highest
+
+    @property
+    def answered(self) -> Array:
+        """`[N]`, False where the confidence was under `min_confidence`."""
+        return np.array([label is not None for label in self.labels])

@@ -14,7 +14,7 @@ from cefi.core.recipes import OUR_CLASSES
 from cefi.methods.assemble import options_of
 from cefi.protocol.assembly import Assembly, Wrap
 from cefi.protocol.method import Method
-from cefi.protocol.node import Node
+from cefi.protocol.node import TENSORS, Node
 
 CPU = torch.device("cpu")
 
@@ -30,11 +30,11 @@ def keep(node: Node, me: DeviceParticipant, chosen: Chosen) -> Layers:
         feature_shape=me.feature_shape,
         method=chosen.choice,
         settings=chosen.settings,
+        columns=me.columns,
     )
-    states = node.states().items()
-    return Layers(
-        about, {group: {k: v.detach().cpu() for k, v in s.items()} for group, s in states}
-    )
+    states = {g: {k: v.detach().cpu() for k, v in s.items()} for g, s in node.states().items()}
+    states[TENSORS] |= me.keepsakes()
+    return Layers(about, states)
 
 
 def revive(node: Node, layers: Layers, chosen: Chosen) -> Method:
@@ -47,6 +47,8 @@ def revive(node: Node, layers: Layers, chosen: Chosen) -> Method:
     else:
         raise CefiError(f"these layers were fitted by {code}; give that class as the method")
     node.classes, node.fit = about.classes, about.fit
+    if isinstance(node.me, DeviceParticipant):
+        node.me.resume(layers)
     method = kind(node, about.settings, options_of(kind, about.method.options))
     method.restore(layers.states)
     return method

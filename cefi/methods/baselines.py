@@ -1,11 +1,14 @@
 """What the paper compares with: answering alone, and answering together without privacy."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor
 
 from cefi.core.errors import CefiError
+from cefi.core.storage import Array
 from cefi.methods.ensemble import Ensemble
+from cefi.methods.rules import as_array
 from cefi.protocol.messages import Message, Tensors
 from cefi.protocol.method import Method, operation
 from cefi.protocol.peers import Peers
@@ -21,6 +24,9 @@ class Solo(Method):
 
     def query(self, inputs: Any, peers: Peers) -> Tensor:
         return self.node.spread(self.node.me.logits(inputs))
+
+    def assumed_counts(self, members: Sequence[int], peers: Peers) -> Array:
+        return as_array(self.node.class_counts)
 
 
 class InputSharing(Ensemble):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from cefi.core.draws import seeded
+from cefi.core.progress import tracked
 from cefi.core.settings import ContrastiveSettings
 from cefi.methods.alignment import CONSENSUS, Aligner, ConsensusLayer
 from cefi.methods.losses import consensus_gradient
@@ -27,7 +28,7 @@ class Contrastive(Aligner):
         ce, curve = self.settings.ce, []
         peers.ask_all("begin_alignment")
         step = peers.repeating(partial(self.step, peers))
-        for epoch in range(ce.epochs):
+        for epoch in tracked(range(ce.epochs), "the CE layers"):
             peers.ask_all("begin_epoch", round=epoch)
             losses = [step() for _ in range(steps_an_epoch(self.node.shared_size, ce))]
             curve.append({"loss": finite_mean(losses, "the CE layers")})

@@ -11,6 +11,19 @@ TEMPERATURE = 3.0
 MATCHING_STEPS = 100
 
 
+def on_one_scale(counts: Array) -> Array:
+    """`[K, C]`. A device with no count above 1 has given only shares, and not its size.
+
+    It is taken to have as many samples of a class as the others have on average.
+    """
+    held, is_counted = counts > 0, counts.max(axis=1) > 1
+    if is_counted.all() or not is_counted.any():
+        return counts
+    usual = counts[is_counted].sum() / held[is_counted].sum()
+    factors = usual * held.sum(axis=1) / np.maximum(counts.sum(axis=1), 1e-300)
+    return np.where(is_counted[:, None], counts, counts * factors[:, None])
+
+
 def _shares(context: RuleContext) -> Array:
     """`[K, 1, C]`: each device's share of each class's training samples."""
     counts = context.need("class_counts")

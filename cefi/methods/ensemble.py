@@ -10,6 +10,8 @@ from torch import Tensor
 
 from cefi.core.seeds import derive
 from cefi.core.settings import Settings
+from cefi.core.storage import Array
+from cefi.methods.count_rules import on_one_scale
 from cefi.methods.rules import FACTS, RuleContext, apply_rule, as_array, needs_of
 from cefi.protocol.messages import Message, Tensors
 from cefi.protocol.method import Answer, Method, operation
@@ -47,7 +49,10 @@ class Ensemble(Method):
         return {k: self.checked(logits, inputs) for k, logits in self.poll(inputs, peers).items()}
 
     def answer(self, inputs: Any, peers: Peers, rule: str | None = None) -> Answer:
-        logits, rule = self.polled(inputs, peers), rule or self.rule or DEFAULT_RULE
+        return self.combined(self.polled(inputs, peers), peers, rule)
+
+    def combined(self, logits: dict[int, Tensor], peers: Peers, rule: str | None = None) -> Answer:
+        rule = rule or self.rule or DEFAULT_RULE
         key = (rule, tuple(logits))
         if (known := self._memos.get(key)) is None:
             known = RuleContext(**self.facts(needs_of(rule), list(logits), peers))
@@ -55,6 +60,14 @@ class Ensemble(Method):
         rng = np.random.default_rng(derive(self.node.seed, "rule", self.node.position))
         context = RuleContext(known.class_counts, known.shared_logits, rng, memo=known.memo)
         return Answer(apply_rule(torch.stack(list(logits.values())), rule, context), logits)
+
+    def assumed_counts(self, members: Sequence[int], peers: Peers) -> Array:
+        """Under a rule that reads no counts, nobody is asked for them."""
+        if "class_counts" not in needs_of(self.rule or DEFAULT_RULE):
+            return super().assumed_counts(members, peers)
+        counts = RuleContext(**self.facts(["class_counts"], members, peers)).need("class_counts")
+        pooled: Array = counts.sum(axis=0)
+        return pooled
 
     def forget(self) -> None:
         """Frees what was worked out for the last query."""
@@ -68,6 +81,8 @@ class Ensemble(Method):
             kept |= self._gather(kind, asked, peers)
             if all(f"{kind}/{k}" in kept for k in members):
                 found[KEPT_AS[kind]] = as_array(torch.stack([kept[f"{kind}/{k}"] for k in members]))
+        if "class_counts" in found:
+            found["class_counts"] = on_one_scale(found["class_counts"])
         return found
 
     def _gather(self, kind: str, members: Sequence[int], peers: Peers) -> dict[str, Tensor]:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from cefi.core.draws import seeded
 from cefi.core.settings import GccaSettings
 from cefi.methods.alignment import CONSENSUS, Aligner
+from cefi.methods.taming import taming
 from cefi.protocol.messages import Message, Tensors
 from cefi.protocol.method import operation
 from cefi.protocol.peers import Peers
@@ -74,6 +75,8 @@ class Gcca(Aligner):
     @operation
     def whiten(self, message: Message) -> Tensors:
         features, gcca = self.node.shared_features, self.settings.gcca
+        self.tame = taming(features, self.node.me.has_learnt_features)
+        features = self.tame(features) if self.tame else features
         mean, matrix = whitener(features, gcca.components, gcca.ridge)
         self.whitened = mean, matrix, (features - mean) @ matrix
         return {"whitened_features": self.whitened[2]}
@@ -84,4 +87,5 @@ class Gcca(Aligner):
         mean, matrix, view = self.whitened
         del self.whitened
         weights = view.T @ message["consensus"] / len(view)
-        self.node.layers[CONSENSUS] = affine(mean, matrix @ weights)
+        layer = affine(mean, matrix @ weights)
+        self.node.layers[CONSENSUS] = self.tame.around(layer) if self.tame else layer

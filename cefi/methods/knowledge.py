@@ -27,12 +27,14 @@ class Knowledge:
     features: `[S, D]`, the participant's view of the shared set.
     logits: `[S, C]`, its local model's answers on the shared set.
     class_counts: `[C]`, its private samples of each class.
+    are_learnt: whether the features are a network's.
     """
 
     features: Tensor
     logits: Tensor
     class_counts: Tensor
     own_data: OwnData | None = None
+    are_learnt: bool = True
 
     @classmethod
     def of(cls, node: Node, reads_records: bool) -> Self:
@@ -42,7 +44,9 @@ class Knowledge:
         own = OwnData(node.me.features(records.inputs), node.columns[records.labels])
         # What is trained on must be what is counted.
         counts = own.labels.bincount(minlength=len(node.classes)).float()
-        return cls(node.shared_features, node.shared_logits, counts, own)
+        return cls(
+            node.shared_features, node.shared_logits, counts, own, node.me.has_learnt_features
+        )
 
     @property
     def own(self) -> OwnData:
@@ -51,9 +55,9 @@ class Knowledge:
         return self.own_data
 
     @cached_property
-    def scale(self) -> nn.Linear:
+    def scale(self) -> nn.Module:
         """What the participant's small classifiers put before their input."""
-        return probes.scaling(self.own.features, self.features)
+        return probes.scaling(self.own.features, self.features, self.are_learnt)
 
 
 @dataclass(frozen=True)

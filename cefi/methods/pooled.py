@@ -26,7 +26,7 @@ from cefi.methods.stored_layers import blank_for
 from cefi.models.layers import Classifier
 from cefi.models.training import Curve, infer
 from cefi.protocol.messages import Message, Tensors
-from cefi.protocol.method import Method, operation
+from cefi.protocol.method import POOLED_COUNTS, Method, operation
 from cefi.protocol.node import Node
 from cefi.protocol.peers import Peers
 
@@ -60,6 +60,7 @@ class Pooled(Method):
     def learn(self, message: Message) -> None:
         student = Student(self.node, self.knowledge, message, self.settings.pooled)
         self.node.curves[f"device {self.node.position}"] = self.study(student)
+        self.node.tensors[POOLED_COUNTS] = message["class_counts"]
         del self.knowledge
 
     def study(self, student: "Student") -> Curve:

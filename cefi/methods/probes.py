@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from cefi.core.settings import ProbeSettings, Training
 from cefi.methods.gcca import affine, principal
+from cefi.methods.taming import Tamed, taming
 from cefi.models.layers import Classifier
 from cefi.models.training import Curve, fit
 
@@ -19,7 +20,14 @@ PHASES = 10  # of the cosine schedule
 NEVER = -100.0  # the log share of a class that a participant lacks
 
 
-def scaling(own: Tensor, shared: Tensor) -> nn.Linear:
+def scaling(own: Tensor, shared: Tensor, are_learnt: bool = True) -> nn.Module:
+    """What goes before a classifier's input."""
+    if tame := taming(torch.cat([own, shared]), are_learnt):
+        return tame.around(_whitening(tame(own), tame(shared)))
+    return _whitening(own, shared)
+
+
+def _whitening(own: Tensor, shared: Tensor) -> nn.Linear:
     """Whitens just enough to spread the variance over `SPREAD` directions.
 
     A head that was trained on a few classes squeezes all others into directions of tiny variance,
@@ -41,10 +49,12 @@ def scaling(own: Tensor, shared: Tensor) -> nn.Linear:
     return affine(mean, scale[:, None] * directions * stretch)
 
 
-def folded(scale: nn.Linear, classifier: Classifier) -> Classifier:
+def folded(scale: nn.Module, classifier: Classifier) -> nn.Module:
     """`classifier` on unscaled features, so that it is stored and run like any other layer."""
+    if isinstance(scale, Tamed):
+        return scale.around(folded(scale.inner, classifier))
     first = classifier[0]
-    assert isinstance(first, nn.Linear)
+    assert isinstance(first, nn.Linear) and isinstance(scale, nn.Linear)
     with torch.no_grad():
         merged = affine(torch.zeros_like(scale.weight[0]), (first.weight @ scale.weight).T)
         merged.bias.copy_(first(scale.bias))

@@ -4,6 +4,7 @@ from torch import nn
 
 from cefi.core.errors import CefiError
 from cefi.methods.alignment import ConsensusLayer
+from cefi.methods.taming import Tamed
 from cefi.models.layers import Classifier
 from cefi.protocol.messages import Tensors
 
@@ -21,6 +22,9 @@ def check_storable(layer: nn.Module) -> None:
 
 def blank_for(state: Tensors) -> nn.Module:
     """The layer's kind and sizes follow from its tensors."""
+    if "reach" in state:
+        inner = {k.removeprefix("inner."): v for k, v in state.items() if k.startswith("inner.")}
+        return Tamed(state["centre"], state["reach"], state["scale"], blank_for(inner))
     if "project.weight" in state:
         width, inputs = state["project.weight"].shape
         return ConsensusLayer(inputs, width, dropout=0)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from cefi.core.draws import seeded
 from cefi.core.errors import CefiError
+from cefi.core.progress import tracked
 from cefi.core.replay import Replayed
 from cefi.core.settings import Training
 from cefi.models.checkpoints import Checkpoint
@@ -114,7 +115,7 @@ def fit(
         losses, best = _resume(saved, learner)
     validated = losses["validation_loss"]
 
-    for epoch in range(len(losses["loss"]), settings.epochs):
+    for epoch in tracked(range(len(losses["loss"]), settings.epochs), what):
         if validated and epoch - 1 - validated.index(min(validated)) >= patience:
             break
         anneal(learner.optimiser, settings, epoch)

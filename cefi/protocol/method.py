@@ -6,7 +6,7 @@ asking for operations, which run on the others' instances.
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -22,6 +22,7 @@ from cefi.protocol.node import TENSORS, Node
 from cefi.protocol.participant import Label
 from cefi.protocol.peers import Peers
 
+POOLED_COUNTS = "pooled_counts"
 Function = TypeVar("Function", bound=Callable[..., Tensors | None])
 
 
@@ -62,10 +63,16 @@ class Answer:
     """Attributes:
     scores: `[N, C]`; the highest wins.
     logits: `[N, C]` of each participant that answered, by position.
+    temperature: what the scores must be divided by to be log-probabilities.
     """
 
     scores: Array
     logits: dict[int, Tensor]
+    temperature: float = 1
+
+    @property
+    def probabilities(self) -> Array:
+        return (torch.tensor(self.scores) / self.temperature).softmax(1).numpy()
 
 
 class Method(Part):
@@ -118,6 +125,11 @@ class Method(Part):
             raise CefiError("under this method the origin answers alone, so no rule applies")
         logits = self.checked(self.query(inputs, peers), inputs)
         return Answer(logits.cpu().double().numpy(), {self.node.position: logits})
+
+    def assumed_counts(self, members: Sequence[int], peers: Peers) -> Array:
+        """`[C]`, in proportion to the mix of classes that the answers of `members` assume."""
+        equal = torch.ones(len(self.node.classes))
+        return self.node.tensors.get(POOLED_COUNTS, equal).cpu().double().numpy()
 
     def checked(self, logits: Tensor, inputs: Any) -> Tensor:
         wanted, who = [self.node.me.count(inputs), len(self.node.classes)], type(self).__name__

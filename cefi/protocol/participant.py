@@ -26,6 +26,7 @@ class Participant(ABC):
         shared: the shared set, during a fit.
         modality: `image`, `series`, `vector` or `text`, where that is known.
         takes_half: whether its head trains in bfloat16.
+        has_learnt_features: whether its head is known to be a network.
     """
 
     classes: list[Label]
@@ -33,6 +34,7 @@ class Participant(ABC):
     shared: Any
     modality: str | None = None
     takes_half = False
+    has_learnt_features = True
 
     @abstractmethod
     def count(self, inputs: Any) -> int:

@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy
 
 from cefi.core import registry
 from cefi.core.draws import seeded
+from cefi.core.progress import tracked
 from cefi.core.recipes import Trainer
 from cefi.methods.federated.model import FederatedModel, Turns, draw
 from cefi.models.local import head_builder
@@ -40,7 +41,7 @@ class Federated(Method):
     # At the server.
 
     def fit(self, peers: Peers) -> None:
-        for round_ in range(self.first_round, self.settings.fed_et.rounds):
+        for round_ in tracked(range(self.first_round, self.settings.fed_et.rounds), "rounds"):
             self.play(round_, peers)
             if self.watch:
                 self.watch(round_)
