@@ -58,7 +58,7 @@ FORMS = {
     "aligned": ("  " + CSV.replace(",", "   ").replace("\n", " \n  "), "t.dat", None),
     "Adult's manner": (BODY.replace(",", ", ") + "\n", "adult.data", "-1"),
     "no suffix": (CSV, "Collection", None),
-    "gzip": (gzip.compress(CSV.encode()), "t.csv.gz", None),
+    "gzip": (gzip.compress(CSV.encode()), "T.CSV.GZ", None),
     "ARFF": (f"{ARFF}@data\n{BODY}", "t.arff", None),
     "the header again": (CSV.replace(ROWS[9], f"a,b,label\n{ROWS[9]}"), "t.csv", None),
     "UTF-16 with no mark": (CSV.encode("utf-16-le"), "t.csv", None),
@@ -78,6 +78,31 @@ def test_the_header_can_be_declared(read):
         read(BODY, label="oak")
     with pytest.raises(CefiError, match="no column 3"):
         read(BODY, label="3")
+
+
+def test_a_first_row_that_may_be_either_is_asked_about(read):
+    with pytest.raises(CefiError, match="--header or --no-header"):
+        read("400,402,tree\n" + BODY, label="-1")
+    assert len(read("400,402,ash\n" + BODY, label="-1", header=False).labels) == 31
+
+
+def test_a_long_row_is_named_where_there_is_no_header(read):
+    with pytest.raises(CefiError, match="line 8 has 4 fields"):
+        read(BODY.replace(ROWS[7], f"1,{ROWS[7]}"), label="-1")
+
+
+def test_arff_dates_and_numbered_categories(read):
+    kinds = "@attribute 'the day' date 'yyyy-MM-dd'\n@attribute ward {1,2,7}\n@data\n"
+    rows = "".join(f"{row},2021-03-0{n % 9 + 1},{'127'[n % 3]}\n" for n, row in enumerate(ROWS))
+    data = read(ARFF + kinds + rows, "t.arff")
+    assert data.columns["the day"] == "left out"
+    assert np.array_equal(data.inputs[:3, 2:], np.eye(3))
+
+
+def test_parquet_durations_and_blobs(read):
+    table = pd.DataFrame(beside(pd.to_timedelta([1, 2] * 15, "D"))).assign(photo=b"\xff\xd8")
+    data = read(table.to_parquet(), "t.parquet")
+    assert data.inputs.shape == (30, 4) and "'photo' holds bytes" in data.notes[0]
 
 
 def test_a_workbook(read, tmp_path):
@@ -139,6 +164,11 @@ def test_an_encoding_is_found_wherever_it_first_shows(word, encoding, before, re
     assert word in read(text.encode(encoding)).class_names
 
 
+def test_a_character_may_lie_across_two_blocks(read):
+    start = CSV + BODY * 150
+    assert "猫" in read(start + "1,1.".ljust(2**16 - 2 - len(start), "5") + ",猫\n").class_names
+
+
 def test_another_code_page_gets_a_note_and_can_be_named(read):
     content = CSV.replace("oak", "дуб").encode("cp1251")
     assert "--encoding" in read(content).notes[0]
@@ -183,6 +213,7 @@ UNUSABLE = {
     "names": ([f"Doe{n}, Mr. John Henry" for n in range(30)], "--text"),
     "mixed units": ([f"{n} {'kg' if n % 2 else 'lb'}" for n in range(30)], "units"),
     "a counter with gaps": ([n * 2 + n // 7 for n in range(30)], "an id"),
+    "a long counter with gaps": ([10**9 + n * 2 + n // 7 * 900 for n in range(30)], "an id"),
     "a long counter": ([10**9 + n * 7 % 30 for n in range(30)], "an id"),
 }
 
@@ -224,6 +255,11 @@ def test_a_slip_makes_no_new_category(read):
     assert data.inputs[:, 2].tolist() == [1] + [1, 0] * 14 + [0] and data.inputs.shape[1] == 4
 
 
+def test_a_category_is_one_however_it_is_typed_but_genotypes_are_not(read):
+    assert read(beside(["male", "Male", "female"] * 10)).inputs.shape[1] == 2 + 2
+    assert read(beside(["AA", "Aa", "aa"] * 10)).inputs.shape[1] == 2 + 3
+
+
 def test_what_first_shows_far_down_decides_for_the_whole_table(read):
     early = "a;b;label\n" + "1.000;2;x\n3.000;4;z\n" * 600
     assert read(early + "5;6;x\n").inputs[0].tolist() == [1, 2]
@@ -231,6 +267,13 @@ def test_what_first_shows_far_down_decides_for_the_whole_table(read):
     for last, cause in (("5;6", "2 fields"), ("5;6;x;7", "4 fields"), ("5;6;x;7\n5;6", "4 fields")):
         with pytest.raises(CefiError, match=f"line 1202 has {cause}"):
             read(early + last)
+
+
+def test_a_short_row_is_no_gap_though_a_long_one_makes_up_for_it(read):
+    text = "label,a,b\n" + "x,1.5,\nz,2.5,3\n" * 5
+    assert np.isnan(read(text + ",,\n").inputs).sum() == 5
+    with pytest.raises(CefiError, match="line 12 has 2 fields"):
+        read(text + "x,1\nz,2,3,\n")
 
 
 REMARKS = [f"{n % 2}\tthis is remark {n} on item {n * 3}" for n in range(30)]

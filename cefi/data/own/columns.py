@@ -44,7 +44,7 @@ def mean_words(column: "pd.Series[str]") -> float:
     return float(column.head(2000).str.count(rf"[{UNSPACED}]{{2}}|[^\s{UNSPACED}]+").mean())
 
 
-def classify(column: "pd.Series[Any]", keep: bool) -> Column:
+def classify(column: "pd.Series[Any]", keep: bool, is_nominal: bool) -> Column:
     name = re.sub(r"(?<=[a-z])(?=I[dD]\b|N[ou])|_", " ", str(column.name)).casefold().strip()
     if not keep and name.startswith("unnamed: "):
         filled = column.index[~column.isin(["", np.nan])]
@@ -52,6 +52,8 @@ def classify(column: "pd.Series[Any]", keep: bool) -> Column:
         return Column(f"{ID} or a stray cell: it has no name{where}", column)
     if not keep and _ID_NAME.search(name):
         return Column(ID, column)
+    if is_nominal:
+        return _categories(column)
     if column.dtype != "str":
         return Column("is empty" if pd.isna(column.to_numpy()).all() else "number", column)
     distinct = column.drop_duplicates()
@@ -84,10 +86,10 @@ def classify(column: "pd.Series[Any]", keep: bool) -> Column:
         return Column("text", column)
     if not keep and len(column) >= 10 and len(distinct) > 0.9 * len(column):
         return Column(f"{ID} or a name", column)
-    return _categories(column, keep)
+    return _categories(column)
 
 
-def _categories(column: "pd.Series[str]", keep: bool) -> Column:
+def _categories(column: "pd.Series[str]") -> Column:
     """The values become each cell's place among the sorted categories."""
     found, counts = column.value_counts(), Counter[str]()
     too_many = Column(f"has {len(found):,} categories, over {MAX_CATEGORIES}", column)
@@ -96,7 +98,7 @@ def _categories(column: "pd.Series[str]", keep: bool) -> Column:
     spelt = {c: "" if tidy(c).casefold() in numbers.MISSING else tidy(c) for c in found.index}
     for cell, count in found.items():
         counts[spelt[cell]] += count
-    usual = usual_spellings(counts, letters_differ=False)
+    usual = usual_spellings(counts, are_labels=False)
     names = sorted(set(usual.values()), key=lambda name: (name.casefold(), name))
     if len(names) > MAX_CATEGORIES:
         return too_many

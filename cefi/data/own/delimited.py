@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from cefi.core.errors import CefiError
+from cefi.core.storage import Array
 from cefi.data.own import limits
 from cefi.data.own.header import Rows, locate, used
 from cefi.data.own.names import find_label, named
@@ -75,6 +76,12 @@ def _delimiter(head: list[str]) -> str:
     return max([*quoted, ("\t", csv.QUOTE_NONE), (",", csv.QUOTE_NONE)], key=fit)[0]
 
 
+def _long_counters(chunk: pd.DataFrame, rows: int) -> list[Any]:
+    """Columns that may be ids, which float32 would round to their neighbours."""
+    long = (chunk[place] for place in np.flatnonzero(chunk.head(1).to_numpy() > 2**24))
+    return [of.name for of in long if of.is_monotonic_increasing or np.ptp(of) < 3 * rows]
+
+
 @dataclass(frozen=True)
 class Body:
     """The lines under the header."""
@@ -113,7 +120,7 @@ class Body:
         except pd.errors.ParserError as error:
             raise CefiError(f"its {len(self._walk[0])} rows cannot be parsed: {error}") from error
         table.index += first
-        if not is_even or len(table) < lines or table.iloc[:, -1].isin(["", np.nan]).any():
+        if not is_even or len(table) < lines or self._may_be_padded(table):
             starts, _, is_filled = self._walk[:, : len(table)]
             table = table.set_axis(pd.Index(starts))[is_filled > 0]
         if all(table.dtypes == "str") and (again := table.eq(self.header).all(axis=1)).any():
@@ -123,13 +130,20 @@ class Body:
         table.attrs["decimal"] = self.decimal
         return table
 
+    def _may_be_padded(self, table: pd.DataFrame) -> bool:
+        if not table.iloc[:, -1].isin(["", np.nan]).any():
+            return False
+        with self._file() as file:
+            marks = {-1 if '"' in line else line.count(self.delimiter) for line in file}
+        return marks != {len(self.header) - 1} or bool(table[self.label].eq("").any())
+
     def _table(self, rows: int, width: int, worded: set[int]) -> pd.DataFrame:
         """The columns in `worded` as text. If more prove to hold any, the file is read again."""
         places = range(len(self.header))
         block, found, end = np.empty((len(places), rows), np.float32), set(worded), 0
         # While it is parsed, a text is its number among its column's distinct cells.
         cells = {place: defaultdict[str, int](count().__next__) for place in worded}
-        blanks: Any = {place: BLANKS for place in places if place not in worded}
+        exact: dict[int, Array] = {}
         with self._file() as file, np.errstate(all="ignore"):
             for chunk in pd.read_csv(
                 file,
@@ -137,7 +151,7 @@ class Body:
                 names=range(width),
                 index_col=False,
                 converters={place: cells[place].__getitem__ for place in worded},
-                na_values=blanks,
+                na_values=BLANKS,
                 keep_default_na=False,
                 decimal=self.decimal or ".",
                 skipinitialspace=True,
@@ -149,14 +163,17 @@ class Body:
             ):
                 kinds = chunk.dtypes.tolist()
                 found |= {place for place in places if kinds[place].kind not in "iuf"}
-                if found == worded:
-                    values = chunk.iloc[:, : len(places)].to_numpy(np.float32).T
-                    block[:, end : (end := end + len(chunk))] = values
-                    # An id may be a long number, which float32 would round to its neighbour.
-                    is_close = abs(values[:, 0] - values[:, -1]) < 3 * rows * (len(chunk) > 1)
-                    found |= {*np.flatnonzero((values[:, 0] > 2**24) & is_close).tolist()}
-                if found > worded and end <= len(chunk):
+                if found > worded and not end:
                     break
+                if found == worded:
+                    chunk = chunk.iloc[:, : len(places)] if width > len(places) else chunk
+                    exact = (
+                        exact if end else {n: np.empty(rows) for n in _long_counters(chunk, rows)}
+                    )
+                    span = slice(end, end := end + len(chunk))
+                    block[:, span] = chunk.to_numpy(np.float32).T
+                    for place, values in exact.items():
+                        values[span] = chunk[place]
         texts = {place: pd.Series(list(cells[place]), dtype="str") for place in worded}
         # Beside a decimal comma, 1.000 is a thousand.
         marked = (texts[n].str.contains(r"^[^A-Za-z]*,\d|\.\d{3}\.") for n in worded - {self.label})
@@ -165,10 +182,11 @@ class Body:
         if found > worded:
             return self._table(rows, width, found)
         table = pd.DataFrame(block[:, :end].T, copy=False)
+        for place, values in exact.items():
+            table[place] = values[:end]
         for place, text in texts.items():
-            table[place] = (
-                text.str.strip().str.rstrip("\x1a").array.take(table[place].to_numpy(int))
-            )
+            codes = table[place].to_numpy(int)
+            table[place] = text.str.strip().str.rstrip("\x1a").array.take(codes)
         return table
 
     @cached_property

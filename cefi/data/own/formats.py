@@ -1,14 +1,14 @@
 """A table's file as columns of numbers or of text, whatever its format."""
 
 import io
+import re
 import zipfile
 from collections.abc import Callable
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import IO
 
 import arff
-import numpy as np
 import pandas as pd
 import pyarrow
 import python_calamine
@@ -17,11 +17,14 @@ from pyarrow.dataset import dataset
 from cefi.core.decoding import encoding_of
 from cefi.core.errors import CefiError, unknown
 from cefi.data.own import delimited, limits
+from cefi.data.own.labels import tidy
 from cefi.data.own.names import named
 from cefi.data.sources import files_under
 from cefi.data.spec import DatasetSpec
 
 PARQUET, WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
+# liac-arff knows no dates.
+_ARFF_DATE = re.compile(r"""(?i)^(\s*@attribute\s+('.*?'|".*?"|\S+))\s+date\b.*""")
 FAULTS = (pyarrow.ArrowException, python_calamine.CalamineError, arff.ArffException)
 
 
@@ -37,33 +40,44 @@ def load(path: Path, spec: DatasetSpec, notes: list[str]) -> pd.DataFrame:
     limits.at_most(sum(p.stat().st_size for p in parts or [path]), limits.TABLE_BYTES, "bytes")
     try:
         if parts:
-            return _typed(_parquet(path, parts, notes))
+            return _typed(_parquet(path, parts, notes), notes)
         if path.suffix.lower() in WORKBOOKS:
             text = _sheet(path, spec.sheet, notes)
             spec = spec.model_copy(update={"delimiter": ","})
             return delimited.parse(lambda: io.StringIO(text, newline=None), spec, notes)
-        encoding = spec.encoding or _encoding(path, notes)
-
-        def opened() -> IO[str]:
-            return io.TextIOWrapper(pyarrow.input_stream(path, buffer_size=2**16), encoding)
-
-        if ".arff" in path.name.lower():
-            return _typed(_arff(opened))
-        return delimited.parse(opened, spec, notes)
-    except UnicodeError as error:
-        raise CefiError(f"it is not text in {encoding}. Name another with --encoding.") from error
+        return _text(path, spec, notes)
     except FAULTS as error:
         raise CefiError(f"it is damaged, or not what its name says: {error}") from error
 
 
-def _encoding(path: Path, notes: list[str]) -> str:
-    with pyarrow.input_stream(path) as file:
-        blocks = islice(iter(lambda: file.read(2**16), b""), limits.TABLE_BYTES // 2**16)
-        telling = max(blocks, key=lambda block: not block.isascii(), default=b"")
-    name = encoding_of(telling, "it", "If it is a table, name its encoding with --encoding.")
-    if not name.lower().startswith(("utf", "ascii")):
-        notes.append(f"It is read as {name}. If words look wrong, give --encoding, such as cp1251.")
-    return name
+def _text(path: Path, spec: DatasetSpec, notes: list[str]) -> pd.DataFrame:
+    packing = "gzip" if path.suffix.lower() == ".gz" else "detect"
+    encoding = spec.encoding or encoding_of(_sample(path, packing), "it", "See --encoding.")
+    if not spec.encoding and not encoding.lower().startswith(("utf", "ascii")):
+        notes.append(f"It is read as {encoding}. If words look wrong, give --encoding.")
+
+    def opened() -> IO[str]:
+        return io.TextIOWrapper(pyarrow.input_stream(path, packing, 2**16), encoding)
+
+    try:
+        return (
+            _arff(opened, notes)
+            if ".arff" in path.name.lower()
+            else delimited.parse(opened, spec, notes)
+        )
+    except UnicodeError as error:
+        raise CefiError(f"it is not text in {encoding}. Name another with --encoding.") from error
+
+
+def _sample(path: Path, packing: str) -> bytes:
+    """The first block that is more than ASCII, to the end of a character: all may not fit."""
+    with pyarrow.input_stream(path, packing) as file:
+        first = block = bytes(file.read(2**16))
+        size = 0
+        while block and block.isascii():
+            limits.at_most(size := size + len(block), limits.TABLE_BYTES, "or more bytes")
+            block = bytes(file.read(2**16))
+        return block + bytes(file.read(4)) or first
 
 
 def _sheet(path: Path, wanted: str | None, notes: list[str]) -> str:
@@ -93,18 +107,26 @@ def _parquet(path: Path, parts: list[Path], notes: list[str]) -> pd.DataFrame:
     return table.rename(columns=lambda name: "" if name.startswith("__index_level_") else name)
 
 
-def _arff(opened: Callable[[], IO[str]]) -> pd.DataFrame:
+def _arff(opened: Callable[[], IO[str]], notes: list[str]) -> pd.DataFrame:
     with opened() as file:
-        limits.at_most(sum(1 for _ in islice(file, 2 * limits.SAMPLES)), limits.SAMPLES, "lines")
+        header = takewhile(lambda line: line.strip().lower() != "@data", file)
+        width = sum(line.lstrip().lower().startswith("@attribute") for line in header)
+        limits.table(sum(1 for _ in islice(file, limits.SAMPLES + 1)), width)
     with opened() as file:
-        content = arff.load(line.strip("\ufeff\x1a") for line in file)
-    limits.table(len(content["data"]), len(content["attributes"]))
-    return pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
+        content = arff.load(_ARFF_DATE.sub(r"\1 string", line.strip("\ufeff\x1a")) for line in file)
+    kinds = dict(content["attributes"])
+    table = _typed(pd.DataFrame(content["data"], columns=list(kinds)), notes)
+    table.attrs["nominal"] = {tidy(name) for name in kinds if isinstance(kinds[name], list)}
+    return table
 
 
-def _typed(table: pd.DataFrame) -> pd.DataFrame:
+def _typed(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Numbers stay numbers; all else becomes text, as in a CSV."""
     table = table.set_axis(named(list(table.columns)), axis=1)
-    for name in table.select_dtypes(exclude=[np.floating, np.integer]):
-        table[name] = table[name].astype("str").fillna("").str.strip()
+    for name in [name for name, dtype in table.dtypes.items() if dtype.kind not in "iuf"]:
+        try:
+            table[name] = table[name].astype("str").fillna("").str.strip()
+        except UnicodeError:
+            notes.append(f"The column {name!r} holds bytes that are no text. It is left out.")
+            del table[name]
     return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))

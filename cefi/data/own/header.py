@@ -30,7 +30,9 @@ def locate(rows: Rows, spec: DatasetSpec, notes: list[str]) -> tuple[list[str], 
             header, first, start = ["", *above], start, start - 1  # R names its rows
         else:
             start = first = next((i for i in filled if len(table[i]) >= width), start)
-            header = [str(place) for place in range(max(used(table[i]) for i in wide))]
+            usual = Counter(map(len, table)).most_common(1)[0][0]
+            width = max(used(cells) for cells in table if len(cells) == usual)
+            header = [str(place) for place in range(width)]
             notes.append("There is no header, so the columns are numbered from 0; see --header.")
     if start:
         notes.append(f"The table starts on line {rows[start][0]}; what is above it is left out.")

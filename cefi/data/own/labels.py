@@ -28,27 +28,26 @@ def plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text)
 
 
-def _stem(text: str) -> str:
-    return plain(text).removesuffix(".")
+def _are_ordinary(cases: Collection[str]) -> bool:
+    return all(text[1:].islower() or text.isupper() or text.istitle() for text in cases)
 
 
-def usual_spellings(counts: Counter[str], letters_differ: bool) -> dict[str, str]:
+def usual_spellings(counts: Counter[str], are_labels: bool) -> dict[str, str]:
     """The name that each stands for. `Aa` and `aa` are two if both are common."""
     groups: dict[str, dict[str, list[str]]] = {}
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
-        groups.setdefault(_stem(text).casefold(), {}).setdefault(_stem(text), []).append(text)
+        stem = plain(text).removesuffix(".")
+        groups.setdefault(stem.casefold(), {}).setdefault(stem, []).append(text)
     # Yes, yes, No and no: every word is typed in several of the ordinary ways.
     is_habit = len(groups) > 1 and max(map(len, groups)) > 2
-    for cases in groups.values():
-        is_habit &= len(cases) > 1 and all(
-            c[1:].islower() or c.isupper() or c.istitle() for c in cases
-        )
+    is_habit &= all(len(cases) > 1 and _are_ordinary(cases) for cases in groups.values())
     usual: dict[str, str] = {}
     for word, cases in groups.items():
         first = next(iter(cases.values()))[0]
+        is_one = is_habit or (not are_labels and _are_ordinary(cases) and word != word[:1] * 2)
         for texts in cases.values():
-            is_slip = is_habit or STRAY * counts[texts[0]] <= counts[first]
-            merge = not letters_differ if len(word) == 1 else is_slip
+            is_slip = is_one or STRAY * counts[texts[0]] <= counts[first]
+            merge = not are_labels if len(word) == 1 else is_slip
             usual |= dict.fromkeys(texts, first if merge else texts[0])
     return usual
 

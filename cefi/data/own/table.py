@@ -18,6 +18,7 @@ PROSE_WORDS, FEW_FEATURES = 6, 2
 def read_table(path: Path, spec: DatasetSpec) -> Dataset:
     notes: list[str] = []
     table = formats.load(path, spec, notes)
+    given, table.attrs = table.attrs, {}  # pandas would copy them at every step
     if table.empty:
         raise CefiError("it has no rows of data")
     names = list(table.columns)
@@ -39,15 +40,21 @@ def read_table(path: Path, spec: DatasetSpec) -> Dataset:
         raise CefiError(f"{label!r} has {len(classes)} values in {len(table)} rows: it is no label")
     if lone := [classes[index] for index in np.flatnonzero(np.bincount(labels) == 1)]:
         notes.append(f"The classes {lone[:10]} have one row each. Are they data?")
+    if lone == [classes[labels[0]]] and spec.header is None and label == str(names.index(label)):
+        raise CefiError(
+            f"the first row may be a header, since no other has its label {lone[0]!r}. "
+            "Give --header or --no-header."
+        )
 
     if spec.text:
         text = find(names, spec.text)
         found = {text: Column("text", table[text].astype("str").fillna(""))}
     else:
         others = [name for name in names if name != label and name not in ignored]
-        found = {name: columns.classify(table[name], name in kept) for name in others}
+        nominal = given.get("nominal", ())
+        found = {n: columns.classify(table[n], n in kept, n in nominal) for n in others}
     written = [column.written for column in found.values() if column.written is not None]
-    mark = spec.decimal or table.attrs.get("decimal") or numbers.decimal_mark(written)
+    mark = spec.decimal or given.get("decimal") or numbers.decimal_mark(written)
     for name, column in found.items():
         if column.role == "number":
             columns.settle(column, mark, name in kept)
