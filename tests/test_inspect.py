@@ -48,8 +48,10 @@ def suite_of(workdir, monkeypatch):
     return suite
 
 
-def test_inspect_imports_no_torch(workdir):
-    words = [sys.executable, "-X", "importtime", "-m", "cefi", "inspect", "--data", write("t.csv")]
+def test_inspect_needs_neither_torch_nor_a_unicode_console(workdir, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    write("t.csv", ["猫", "dog"])
+    words = [sys.executable, "-X", "importtime", "-m", "cefi", "inspect", "--data", "t.csv"]
     printed = command(words)
     assert "120 vector samples" in printed and " torch" not in printed
 

@@ -1,6 +1,7 @@
 """The `cefi` command. Each sub-command imports what it needs, so that help is instant."""
 
 import argparse
+import io
 import json
 import os
 import sys
@@ -22,6 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Only a first word is the suite: any later one may be the value of one of Snakemake's flags.
     if words[:1] == ["run"] and words[1:] and words[1].lower().endswith((".yaml", ".yml")):
         words.insert(1, "--configfile")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a class name's script
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = _parser()
     args, further = parser.parse_known_args(words)
     if further and args.command != "run":

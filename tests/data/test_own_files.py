@@ -110,6 +110,7 @@ def fill(root, *folders):
         (["Train Set/Train Set/a", "Train Set/Train Set/b", "test_set/test_set/a", "pred"], "pred"),
         (["train/a", "train/b", "valid/a", "test/unknown"], "test"),
         (["train/a", "train/b", "valid/a", "test"], "test"),
+        (["training/a", "training/b", "evaluation/A"], ""),
         (["train/a", "train/a/@eaDir/1.png", "train/b", "test/a"], ""),
     ],
 )
@@ -119,6 +120,18 @@ def test_the_splits_are_found_under_other_names(folders, left_out, tmp_path):
     assert data.class_names == ["a", "b"] and sorted(data.labels[~data.is_test]) == [0, 1]
     assert data.labels[data.is_test].tolist() == [0]
     assert (f"['{left_out}']" in data.notes[0]) == bool(left_out)
+
+
+@pytest.mark.parametrize(
+    ("folders", "classes"),
+    [
+        (["train/train", "train/bus", "test/train"], ["bus", "train"]),
+        (["train_station/2020", "test_tube/2020"], ["test_tube", "train_station"]),
+    ],
+)
+def test_a_class_may_be_named_like_a_split(folders, classes, tmp_path):
+    fill(tmp_path, *folders)
+    assert read(tmp_path).class_names == classes
 
 
 def test_a_test_split_with_no_training_class_is_refused(tmp_path):

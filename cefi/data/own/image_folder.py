@@ -1,7 +1,7 @@
 """A folder with a sub-folder of images for each class, under `train/` and `test/` or directly."""
 
 import re
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -47,36 +47,46 @@ def _images(path: Path, notes: list[str]) -> list[Path]:
 
 def _places(files: list[Path], notes: list[str]) -> dict[Path, tuple[str, str]]:
     """Each image's split and class. A split with no training class, such as `pred`, is left out."""
-    tops = {file.parts[0] for file in files}
-    splits = {
-        top: split
-        for top in tops
-        for split, words in reversed(SPLITS.items())
-        if re.search(rf"(^|[^a-z])({words})(s?et|data)?($|[^a-z])", top.lower())
-    }
-    # Among vehicles, `train` is a class: it holds images, where a split holds folders.
-    nested = {f.parts[0] for f in files if splits.get(f.parts[0]) == "train" and f.parts[2:]}
-    is_named = any(re.fullmatch(SPLITS["train"], top.strip().lower()) for top in nested)
-    is_split = is_named or (nested and len({*splits.values()}) > 1)
+    inside: dict[str, set[str]] = {}
+    for file in files:
+        inside.setdefault(file.parts[0], set()).update(file.parts[1:-1][:1])
+    splits = _splits(inside)
     places = {}
     for file in files:
-        depth = 2 if file.parts[1:2] == file.parts[:1] else 1  # unpacked as train/train/
-        parts = file.parts[depth:] if is_split else file.parts
-        split = splits.get(file.parts[0], "") if is_split else "train"
-        if split == "train" and len(parts) < 2:
-            raise CefiError(f"{file} is in no class's folder. Move it into one, or away.")
-        places[file] = (split, parts[0] if parts[1:] else "")
-    known = {tidy(name).casefold() for split, name in places.values() if split == "train"}
-    found = ((file.parts[0], *place) for file, place in places.items())
-    labelled = {top for top, split, name in found if split and tidy(name).casefold() in known}
+        top = file.parts[0]
+        depth = 0 if not splits else 2 if inside[top] == {top} else 1  # unpacked as train/train/
+        split = splits.get(top, "") if splits else "train"
+        places[file] = (split, "".join(file.parts[depth:-1][:1]))
+    trained = {name for split, name in places.values() if split == "train"}
+    known = {tidy(name).casefold(): name for name in sorted(trained)}
+    labelled = set()
+    for file, (split, name) in places.items():
+        if split and (same := known.get(tidy(name).casefold())) is not None:
+            labelled.add(file.parts[0])
+            places[file] = (split, name if name in trained else same)
     places = {file: place for file, place in places.items() if file.parts[0] in labelled}
-    if others := sorted(tops - labelled):
+    if loose := [file for file, (_, name) in places.items() if not name]:
+        raise CefiError(f"{loose[0]} is in no class's folder. Move it into one, or away.")
+    if others := sorted(inside.keys() - labelled):
         if splits.keys() & others and {split for split, _ in places.values()} == {"train"}:
             raise CefiError(
                 f"no test class is a training class in {others}. Sort those images into their "
                 "classes' folders, or give the training folder alone."
             )
         notes.append(f"{others} are no splits with the training classes, and are left out.")
-    if loose := [file for file, (_, name) in places.items() if not name]:
-        raise CefiError(f"{loose[0]} is in no class's folder. Move it into one, or away.")
     return places
+
+
+def _splits(inside: dict[str, set[str]]) -> dict[str, str]:
+    """None where the top folders are classes, as `train` is among vehicles: it holds images."""
+    splits = {
+        top: split
+        for top, (split, words) in product(inside, reversed(SPLITS.items()))
+        if re.search(rf"(^|[^a-z])({words})(s?et|data)?($|[^a-z])", top.lower())
+    }
+    for top in (top for top in splits if splits[top] == "train" and inside[top]):
+        holds_classes = len(inside[top]) > 1 or inside[top] == {top}
+        is_paired = holds_classes and len(set(splits.values())) > 1
+        if is_paired or re.fullmatch(SPLITS["train"], top.strip().lower()):
+            return splits
+    return {}

@@ -13,7 +13,11 @@ from cefi.core.errors import CefiError
 from cefi.core.storage import Array
 from cefi.data.own import limits
 
-SPLITS = {"train": "train(ing)?", "val": "val|valid|validation|dev", "test": "test(ing)?"}
+SPLITS = {
+    "train": "train(ing)?",
+    "val": "e?val|valid|validation|evaluation|dev",
+    "test": "test(ing)?",
+}
 STRAY = 3  # a spelling is a slip if another is so many times as common
 
 
