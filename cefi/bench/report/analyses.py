@@ -24,6 +24,11 @@ def _label(found: Analysis) -> str:
     return f"{describe(found)}, seed {found['seed']}"
 
 
+def is_of_cefi(found: Analysis) -> bool:
+    """Whether it may hold the paper's method. One that names no method has all of ours."""
+    return found.get("method", "") in ("", "cefi")
+
+
 def geometry(analyses: list[Analysis]) -> list[Table | Plot]:
     table = Table(
         "geometry",
@@ -110,18 +115,19 @@ def traffic(analyses: list[Analysis]) -> list[Table | Plot]:
     table = Table(
         "traffic",
         "Communication (Table V)",
-        "From the channel's counters and real PNG sizes. Converged is the first epoch by which the "
+        "From the ledgers and real PNG sizes. Converged is the first epoch by which the "
         "loss has made 99% of its fall from the first epoch to its lowest.",
         ["Cell", "Quantity", "Ours", "Paper", "Difference"],
     )
     for found in analyses:
         result = dict(found["result"])
-        result["total_bytes"] = result["epoch_bytes"] * result["converged_epoch"]
+        if "epoch_bytes" in result:
+            result["total_bytes"] = result["epoch_bytes"] * result["converged_epoch"]
         cell = table.marked(_label(found), [found["marks"]])
         for key, (title, show) in quantities.items():
             if key in result:
                 spread = f" ± {size(result[f'{key}_std'])}" if f"{key}_std" in result else ""
-                theirs = published.lookup(found, key)
+                theirs = published.lookup(found, key) if is_of_cefi(found) else None
                 beside = (
                     [show(theirs.value), show(result[key] - theirs.value)] if theirs else ["", ""]
                 )

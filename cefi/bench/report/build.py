@@ -14,7 +14,7 @@ from cefi.bench.report import experiment_tables as tables
 from cefi.bench.report import summary_tables
 from cefi.bench.report.analyses import ANALYSES
 from cefi.bench.report.claims import claims
-from cefi.bench.report.figure import Plot, use_style
+from cefi.bench.report.figure import Plot, colours_with, use_style
 from cefi.bench.report.results import Results, load
 from cefi.bench.report.table import Table, latex_document
 from cefi.bench.report.wording import name
@@ -84,7 +84,7 @@ def _sections(results: Results) -> Iterator[Section]:
         for item in items:
             item.slug = f"{prefix}-{item.slug}"
         yield Section(prefix, title or experiment, items)
-    yield Section("methods", "Methods", [summary_tables.sharing()])
+    yield Section("methods", "Methods", [summary_tables.sharing(results)])
 
 
 def _experiment(results: Results, experiment: str) -> list[Item]:
@@ -92,15 +92,17 @@ def _experiment(results: Results, experiment: str) -> list[Item]:
     counts, rounds = (
         t[t["experiment"] == experiment] for t in (results.label_counts, results.rounds)
     )
+    colours = colours_with(summary_tables.own_methods(results.metrics))
     if len(rows):
-        items += [*plots.bars(rows), *plots.against_shared_size(rows), *tables.rules(rows)]
-        items += [*plots.against_solo(rows), *tables.dirichlet_gains(rows)]
-        items += [*plots.ablation_bars(rows), *tables.ablations(rows)]
-        items += [*plots.against_rounds(rows, rounds), *plots.against_bytes(rows, rounds)]
+        items += [*plots.bars(rows, colours), *plots.against_shared_size(rows, colours)]
+        items += [*tables.rules(rows), *plots.against_solo(rows, colours)]
+        items += [*tables.dirichlet_gains(rows), *plots.ablation_bars(rows, colours)]
+        items += [*tables.ablations(rows), *plots.against_rounds(rows, rounds, colours)]
+        items += plots.against_bytes(rows, rounds, colours)
     for analysis, present in ANALYSES.items():
         items += present(results.analysed(analysis, experiment))
     if len(rows):
-        items += [*tables.costs(rows), *plots.label_counts(counts, rows)]
+        items += [*tables.costs(rows, results.traffic), *plots.label_counts(counts, rows)]
     return items
 
 

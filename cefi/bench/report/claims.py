@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from cefi.bench.report.analyses import is_of_cefi
 from cefi.bench.report.experiment_tables import excluded_nothing
 from cefi.bench.report.results import CELL, Results, groups
 from cefi.bench.report.statistics import best_rule, gains, paired, select
@@ -106,12 +107,15 @@ def _exclusion_does_little(key: Key, rows: pd.DataFrame) -> bool | None:
     return None if gain is None else abs(gain) <= SMALL
 
 
-def _aligns(result: Key) -> bool:
-    panels = result["panels"]
+def _aligns(result: Key) -> bool | None:
+    if "contrastive" not in (panels := result["panels"]):
+        return None
     return bool(panels["contrastive"]["retrieval"] > panels["features"]["retrieval"])
 
 
-def _resists(result: Key) -> bool:
+def _resists(result: Key) -> bool | None:
+    if "contrastive" not in result["attacks"]:
+        return None
     attacks = [result["attacks"][source] for source in ("features", "contrastive")]
     return all(attack["rmse"] >= 0.195 and attack["ssim"] < 0.17 for attack in attacks)
 
@@ -181,7 +185,7 @@ def findings(results: Results) -> Iterator[tuple[str, list[Finding]]]:
         found = [
             _finding(one, held, [one["marks"]])
             for one in results.analysed(analysis)
-            if (held := judge(one["result"])) is not None
+            if is_of_cefi(one) and (held := judge(one["result"])) is not None
         ]
         yield claim, found
 

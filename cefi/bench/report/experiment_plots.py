@@ -1,5 +1,6 @@
 """Figures of one experiment's metrics."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
 from cefi.bench.report.class_names import legible
-from cefi.bench.report.experiment_tables import COOPERATIVE, ablated, excluded_nothing
-from cefi.bench.report.figure import COLOURS, MARKERS, Plot, legend, panels, set_title
+from cefi.bench.report.experiment_tables import ablated, cooperative, excluded_nothing
+from cefi.bench.report.figure import COLOURS, MARKERS, Colours, Plot, legend, panels, set_title
 from cefi.bench.report.results import CELL, PANEL, groups
 from cefi.bench.report.statistics import gains, select
 from cefi.bench.report.wording import describe, name
@@ -17,10 +18,6 @@ from cefi.bench.report.wording import describe, name
 CEFI_BARS = {"min_energy": COLOURS["cefi"], "soft_vote": "#8fb0e0", "oracle": "#d5e1f3"}
 SHARED_LIMIT = "split.shared_limit"
 MOST_PANELS, MOST_TICKS = 12, 30
-
-
-def _colour(method: str, methods: list[str]) -> Any:
-    return COLOURS.get(method, f"C{(9 - methods.index(method)) % 10}")
 
 
 def _plain(rows: pd.DataFrame) -> pd.DataFrame:
@@ -64,7 +61,7 @@ def _bar(axes: Axes, x: float, width: float, values: "pd.Series[float]", **style
         axes.plot(x, value, marker, markersize=2.8, color="white", mec="black", mew=0.4)
 
 
-def bars(rows: pd.DataFrame) -> list[Plot]:
+def bars(rows: pd.DataFrame, colours: Colours) -> list[Plot]:
     rows = _plain(rows)
     rows = rows[~rows["sweep"].str.contains(SHARED_LIMIT, regex=False)]
     methods, found = list(rows["method"].unique()), list(groups(rows, PANEL))
@@ -81,7 +78,7 @@ def bars(rows: pd.DataFrame) -> list[Plot]:
                 if len(ours := select(cell, method, rule)):
                     values = ours.set_index("origin")["accuracy"]
                     label = name(method) + (f", {rule}" if rule else "")
-                    colour = CEFI_BARS.get(rule) or _colour(method, methods)
+                    colour = CEFI_BARS.get(rule) or colours[method]
                     _bar(
                         axes,
                         x - 0.43 + width * (index + 0.5),
@@ -102,19 +99,19 @@ def bars(rows: pd.DataFrame) -> list[Plot]:
     return [Plot("accuracy", "Accuracy beside the baselines", caption, figure, rows["marks"])]
 
 
-def against_solo(rows: pd.DataFrame) -> list[Plot]:
+def against_solo(rows: pd.DataFrame, colours: Colours) -> list[Plot]:
     rows = _plain(rows[rows["partition"].str.startswith("dirichlet")])
     found = [(key, cell) for key, cell in groups(rows, CELL) if len(select(cell, "solo"))]
-    if not found or not rows["method"].isin(COOPERATIVE).any():
+    if not found or not rows["method"].isin(cooperative(rows)).any():
         return []
     figure, grid = panels(len(found), 3, 3, 3)
     for axes, (key, cell) in zip(grid, found, strict=True):
         solo = select(cell, "solo")
         axes.axline((0, 0), slope=1, color="grey", linewidth=0.8)
-        for method, marker in zip(COOPERATIVE, MARKERS, strict=False):
+        for method, marker in zip(cooperative(rows), cycle(MARKERS)):
             if len(both := solo.merge(select(cell, method), on=["seed", "origin"])):
                 points = both["accuracy_x"], both["accuracy_y"]
-                axes.scatter(*points, 16, marker=marker, color=COLOURS[method], label=name(method))
+                axes.scatter(*points, 16, marker=marker, color=colours[method], label=name(method))
         axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="Solo", ylabel="in cooperation", aspect=1)
         set_title(axes, describe(key), 36)
     legend(figure)
@@ -123,7 +120,7 @@ def against_solo(rows: pd.DataFrame) -> list[Plot]:
     return [Plot("against-solo", title, caption, figure, rows["marks"])]
 
 
-def ablation_bars(rows: pd.DataFrame) -> list[Plot]:
+def ablation_bars(rows: pd.DataFrame, colours: Colours) -> list[Plot]:
     cells = [(key, [a for a in ablated(cell) if len(a[3])]) for key, cell in groups(rows, CELL)]
     if not (found := [(key, variants) for key, variants in cells if variants]):
         return []
@@ -133,7 +130,7 @@ def ablation_bars(rows: pd.DataFrame) -> list[Plot]:
             if excluded_nothing(ours):
                 axes.text(x, 0, "not run", rotation=90, ha="center", va="bottom")
             else:
-                _bar(axes, x, 0.6, gains(ours, base), color=COLOURS.get(method), label=name(method))
+                _bar(axes, x, 0.6, gains(ours, base), color=colours[method], label=name(method))
         axes.set_xticks(range(len(variants)), [v[1] for v in variants], rotation=30, ha="right")
         axes.axhline(0, color="black", linewidth=0.8)
         axes.set(ylabel="change in accuracy", xlim=(-0.6, len(variants) - 0.4))
@@ -150,7 +147,7 @@ def _byte_axis(axes: Axes, label: str) -> None:
     axes.xaxis.set_minor_formatter(NullFormatter())
 
 
-def against_bytes(rows: pd.DataFrame, rounds: pd.DataFrame) -> list[Plot]:
+def against_bytes(rows: pd.DataFrame, rounds: pd.DataFrame, colours: Colours) -> list[Plot]:
     """For experiments that compare costs: those with a federated learner or the DS-FL baseline."""
     rows = _plain(rows)
     if rounds.empty and "ds_fl" not in set(rows["method"]):
@@ -161,7 +158,7 @@ def against_bytes(rows: pd.DataFrame, rounds: pd.DataFrame) -> list[Plot]:
         for method in methods:
             ours = select(cell, method)
             accuracy, sent = ours["accuracy"].mean(), ours["training_bytes"].mean()
-            style = {"color": _colour(method, methods), "label": name(method)}
+            style = {"color": colours[method], "label": name(method)}
             if sent:
                 axes.plot(sent, accuracy, "o", **style)
             elif len(ours):
@@ -184,7 +181,7 @@ def _path(rounds: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     return rounds.merge(keys).groupby("round")[["accuracy", "bytes"]].mean()
 
 
-def against_rounds(rows: pd.DataFrame, rounds: pd.DataFrame) -> list[Plot]:
+def against_rounds(rows: pd.DataFrame, rounds: pd.DataFrame, colours: Colours) -> list[Plot]:
     if rounds.empty:
         return []
     found = list(groups(_plain(rows), CELL))
@@ -192,7 +189,7 @@ def against_rounds(rows: pd.DataFrame, rounds: pd.DataFrame) -> list[Plot]:
     for axes, (key, cell) in zip(grid, found, strict=True):
         for method in cell["method"].unique():
             ours = select(cell, method)
-            style: dict[str, Any] = {"color": COLOURS.get(method), "label": name(method)}
+            style: dict[str, Any] = {"color": colours[method], "label": name(method)}
             if len(path := _path(rounds, ours)):
                 axes.plot(path.index, path["accuracy"], **style)
             elif method in ("solo", "centralised"):
@@ -205,7 +202,7 @@ def against_rounds(rows: pd.DataFrame, rounds: pd.DataFrame) -> list[Plot]:
     return [Plot("rounds", "Accuracy against rounds", caption, figure, rows["marks"])]
 
 
-def against_shared_size(rows: pd.DataFrame) -> list[Plot]:
+def against_shared_size(rows: pd.DataFrame, colours: Colours) -> list[Plot]:
     rows = _plain(rows[rows["sweep"].str.contains(SHARED_LIMIT, regex=False)])
     if rows.empty:
         return []
@@ -216,7 +213,7 @@ def against_shared_size(rows: pd.DataFrame) -> list[Plot]:
     for axes, (key, cell) in zip(grid, found, strict=True):
         for method in methods:
             means = select(cell, method).groupby("n_shared")["accuracy"].mean()
-            style = {"color": _colour(method, methods), "label": name(method)}
+            style = {"color": colours[method], "label": name(method)}
             if len(means) == 1:
                 axes.axhline(means.iloc[0], linestyle="--", linewidth=1, **style)
             else:

@@ -5,11 +5,15 @@ import pandas as pd
 from cefi.bench.report import published
 from cefi.bench.report.results import CELL, PANEL, groups
 from cefi.bench.report.statistics import gains, over, paired, select
-from cefi.bench.report.summary_tables import SHARING
+from cefi.bench.report.summary_tables import own_methods, sends
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import describe, name, size
 
 COOPERATIVE = ("cefi", "cefi_strict", "cefi_plus")
+
+
+def cooperative(rows: pd.DataFrame) -> list[str]:
+    return [*COOPERATIVE, *own_methods(rows)]
 
 
 def _beside(ours: float, theirs: published.Published | None, sign: str = "") -> list[str]:
@@ -19,12 +23,16 @@ def _beside(ours: float, theirs: published.Published | None, sign: str = "") -> 
 
 
 def rules(rows: pd.DataFrame) -> list[Table]:
+    """For CE-FI, and for each of the user's methods that was tried under several rules."""
+    tried = rows[rows["ablation"] == ""].groupby("method")["rule"].nunique()
+    methods = ["cefi", *(method for method in own_methods(rows) if tried.get(method, 0) > 1)]
+    found = groups(rows[rows["method"].isin(methods)], [*PANEL, "method"])
     tables = []
-    for index, (key, panel) in enumerate(groups(rows[rows["method"] == "cefi"], PANEL), 1):
-        cells = list(groups(panel, CELL))
+    for index, (key, panel) in enumerate(found, 1):
+        method, cells = key.pop("method"), list(groups(panel, CELL))
         table = Table(
             f"rules-{index}",
-            f"CE-FI under each ensemble rule (Table II): {describe(key)}",
+            f"{name(method)} under each ensemble rule (Table II): {describe(key)}",
             "Mean ± standard deviation over origin devices, each averaged over "
             f"{panel['seed'].nunique()} seed(s). The oracle reads the true label.",
             ["Rule"],
@@ -35,8 +43,8 @@ def rules(rows: pd.DataFrame) -> list[Table]:
         for rule in panel.loc[panel["ablation"] == "", "rule"].unique():
             row = [rule]
             for cell, part in cells:
-                ours = select(part, "cefi", rule)
-                theirs = published.lookup(cell, rule)
+                ours = select(part, method, rule)
+                theirs = published.lookup(cell, rule) if method == "cefi" else None
                 row += [over(ours, "origin"), *_beside(ours["accuracy"].mean(), theirs)]
             table.rows.append(row)
         tables.append(table.without_empty_columns())
@@ -44,14 +52,15 @@ def rules(rows: pd.DataFrame) -> list[Table]:
 
 
 def dirichlet_gains(rows: pd.DataFrame) -> list[Table]:
+    methods = cooperative(rows)
     table = Table(
         "gains",
         "Gain over Solo under Dirichlet partitions (Tables III and IV)",
         "Mean ± standard deviation over devices and trials, as the paper has it.",
-        ["Cell", "Trials", "CE-FI", "paper", "difference", *COOPERATIVE[1:]],
+        ["Cell", "Trials", "CE-FI", "paper", "difference", *methods[1:]],
     )
     for key, cell in groups(rows[rows["partition"].str.startswith("dirichlet")], CELL):
-        found = [gains(select(cell, method), select(cell, "solo")) for method in COOPERATIVE]
+        found = [gains(select(cell, method), select(cell, "solo")) for method in methods]
         texts = [f"{gain.mean():+.3f} ± {gain.std():.3f}" if len(gain) else "" for gain in found]
         if any(texts):
             theirs = published.lookup(key, "gain") if texts[0] else None
@@ -61,7 +70,7 @@ def dirichlet_gains(rows: pd.DataFrame) -> list[Table]:
     return [table.without_empty_columns()]
 
 
-def costs(rows: pd.DataFrame) -> list[Table]:
+def costs(rows: pd.DataFrame, traffic: pd.DataFrame) -> list[Table]:
     table = Table(
         "methods",
         "Every method on the same split, with what it sends",
@@ -82,7 +91,7 @@ def costs(rows: pd.DataFrame) -> list[Table]:
                         f"{ours['macro_f1'].mean():.3f}",
                         size(ours["training_bytes"].mean()),
                         size(ours["query_bytes"].mean()),
-                        SHARING.get(method, [""])[-1],
+                        sends(method, traffic),
                     ]
                 )
     return [table]

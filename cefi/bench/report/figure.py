@@ -2,10 +2,12 @@
 
 import io
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import cycle
 from math import ceil
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import seaborn as sns
@@ -33,6 +35,14 @@ COLOURS = {
     "fed_df": _DEEP[9],
     "fed_avg": _DEEP[8],
 }
+# For users' methods, in the order in which the suite names them.
+_SPARE = ["#008080", "#e6c200", "#c000c0", "#7ac70c", "#001c7f", *sns.color_palette("tab20b")]
+Colours = Mapping[str, Any]
+
+
+def colours_with(own_methods: Iterable[str]) -> Colours:
+    """One colour for each method, throughout a report."""
+    return COLOURS | dict(zip(own_methods, cycle(_SPARE)))
 
 
 def use_style() -> None:

@@ -27,6 +27,7 @@ class Results:
     metrics: pd.DataFrame
     label_counts: pd.DataFrame
     rounds: pd.DataFrame
+    traffic: pd.DataFrame
     analyses: list[dict[str, Any]]
     datasets: dict[str, Any]
     environments: list[dict[str, Any]]
@@ -90,6 +91,7 @@ def load(folders: Sequence[Path]) -> Results:
         _marked_incomplete(metrics, missing),
         pd.concat(tables["label_counts"], ignore_index=True),
         pd.concat(tables["rounds"], ignore_index=True),
+        _traffic(folders),
         analyses,
         {name: data for about in abouts for name, data in about["datasets"].items()},
         [found for about in abouts for found in about["environments"]],
@@ -115,6 +117,12 @@ def _check_alike(
             differences += name_differences(ours, theirs, ours.names(shared) & theirs.names(shared))
             if differences:
                 raise CefiError(f"{first[0]} and {second[0]} {differences[0]}. Report them apart.")
+
+
+def _traffic(folders: Sequence[Path]) -> pd.DataFrame:
+    """A folder that was pared down for a report may lack it."""
+    found = [read_table(f, "traffic") for f in folders if (f / "traffic.csv").exists()]
+    return pd.concat(found) if found else pd.DataFrame(columns=records.TABLES["traffic"])
 
 
 def read_about(folder: Path) -> dict[str, Any]:

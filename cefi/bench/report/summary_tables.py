@@ -1,5 +1,7 @@
 """Tables over the whole suite: the headline, our presets against the paper's method, sharing."""
 
+import pandas as pd
+
 from cefi.bench.report import published
 from cefi.bench.report.results import CELL, Results, groups
 from cefi.bench.report.statistics import best_rule, mean, paired, select
@@ -9,6 +11,7 @@ from cefi.core.recipes import RECIPES
 from cefi.core.registry import PAPER_RULES
 
 TOLERANCE = 0.01
+GREETINGS = ("class_names", "sizes", "digests")  # every fit sends them
 
 # Raw inputs, parameters, a common encoder, own labelled data after local training, what is sent.
 SHARING = {
@@ -27,6 +30,21 @@ SHARING = {
 }
 
 
+def own_methods(rows: pd.DataFrame) -> list[str]:
+    """The user's."""
+    return [method for method in rows["method"].unique() if method not in SHARING]
+
+
+def sends(method: str, traffic: pd.DataFrame) -> str:
+    """For a user's method, the kinds of message in its fit's ledger."""
+    if method in SHARING:
+        return SHARING[method][-1]
+    kinds = traffic.loc[traffic["method"] == method, "kind"].unique()
+    return "in its fit: " + (
+        "; ".join(kind for kind in kinds if kind not in GREETINGS) or "nothing"
+    )
+
+
 def _add_once(table: Table, row: list[str]) -> None:
     """Experiments may share a cell. A row that says nothing new is left out."""
     for earlier in table.rows:
@@ -37,8 +55,7 @@ def _add_once(table: Table, row: list[str]) -> None:
 
 def headline(results: Results) -> Table:
     metrics = results.metrics
-    others = [m for m in metrics["method"].unique() if m not in SHARING]
-    after = ["cefi_strict", "cefi_plus", *others, "centralised"]
+    after = ["cefi_strict", "cefi_plus", *own_methods(metrics), "centralised"]
     table = Table(
         "headline",
         "Accuracy, as the mean over origin devices and seeds",
@@ -63,6 +80,7 @@ def headline(results: Results) -> Table:
 
 
 def differences(results: Results) -> Table:
+    own = own_methods(results.metrics)
     table = Table(
         "differences",
         "Paired differences in accuracy",
@@ -71,7 +89,9 @@ def differences(results: Results) -> Table:
         f"cefi_plus is more than {TOLERANCE} below CE-FI's best rule.",
         [
             *("Cell", "CE-FI − Solo", "cefi_strict − CE-FI best", "cefi_plus − CE-FI best"),
-            *("cefi_plus − DS-FL-style", "cefi_plus − Centralised", "cefi_plus falls short"),
+            *("cefi_plus − DS-FL-style", "cefi_plus − Centralised"),
+            *(f"{method} − {rival}" for method in own for rival in ("Solo", "CE-FI best")),
+            "cefi_plus falls short",
         ],
     )
     for key, rows in groups(results.metrics, CELL):
@@ -82,23 +102,29 @@ def differences(results: Results) -> Table:
             paired(plus, best),
             paired(plus, select(rows, "ds_fl")),
             paired(plus, select(rows, "centralised")),
+            *(
+                paired(select(rows, m), rival)
+                for m in own
+                for rival in (select(rows, "solo"), best)
+            ),
         ]
         verdict = "" if not found[2] else "yes" if found[2].mean < -TOLERANCE else "no"
-        shown = rows[(rows["ablation"] == "") & rows["method"].isin(RECIPES)]
+        shown = rows[(rows["ablation"] == "") & rows["method"].isin([*RECIPES, *own])]
         cell = table.marked(describe(key), shown["marks"])
         if any(found):
             _add_once(table, [cell, *(str(difference or "") for difference in found), verdict])
     return table.without_empty_columns()
 
 
-def sharing() -> Table:
+def sharing(results: Results) -> Table:
+    own = [[m, *["not known"] * 4, sends(m, results.traffic)] for m in own_methods(results.metrics)]
     return Table(
         "sharing",
         "What each method shares (Table I)",
         "The last but one column says whether a device reads its labelled data again after it has "
         "trained its local model.",
         ["Method", "Raw inputs", "Parameters", "Common encoder", "Own labels again", "Sends"],
-        [[name(method), *facts] for method, facts in SHARING.items()],
+        [[name(method), *facts] for method, facts in SHARING.items()] + own,
     )
 
 

@@ -24,8 +24,8 @@ def run(task: Task) -> Record:
     if curve := aligned["curves"].get("all devices"):
         result["epoch_bytes"] = sum(aligned["ledger"].values()) / len(curve)
         result["converged_epoch"] = converged_epoch([epoch["loss"] for epoch in curve])
-    else:  # nothing is repeated, so the whole fit counts as one epoch
-        result |= {"epoch_bytes": sum(fitted["ledger"].values()), "converged_epoch": 1}
+    else:
+        result["total_bytes"] = sum(fitted["ledger"].values())
     inputs = task.array("dataset", "inputs")
     if data["modality"] == "image" and inputs.dtype == np.uint8:
         sizes = np.array([len(png(image)) for image in inputs[task.array("split", "evaluation")]])
