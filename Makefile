@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint check-wheel check-conda check-slurm check-gpu benchmark
+.PHONY: run test lint check-wheel check-conda check-slurm check-gpu check-network \
+	demo-network benchmark
 
 # The headline is printed here, since Snakemake runs no hook when it has nothing to do.
 run: .venv/installed
@@ -9,7 +10,7 @@ run: .venv/installed
 	@echo; cat reports/quick/headline.txt; echo; echo "Report: reports/quick/index.html"
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(FLAGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --ignore tests/network $(FLAGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -27,6 +28,12 @@ check-conda: .venv/installed
 
 check-slurm: .venv/installed
 	tests/deployment/slurm.sh
+
+check-network: .venv/installed
+	$(BIN)/pytest --numprocesses 2 tests/network $(FLAGS)
+
+demo-network: .venv/installed
+	$(BIN)/python examples/network/demo.py
 
 # A GPU machine may have its own torch and no network: make check-gpu GPU_PYTHON=python3
 GPU_PYTHON ?= $(BIN)/python

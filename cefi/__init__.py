@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from cefi.api.device import Device
     from cefi.api.evaluation import Evaluation
     from cefi.api.federation import Federation, Prediction
+    from cefi.api.member.member import Member as Member
     from cefi.core.errors import CefiError, CefiWarning
     from cefi.core.settings import Options
     from cefi.data.dataset import Dataset
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from cefi.methods.federated.loss import fed_et_loss
     from cefi.methods.losses import consensus_loss, distillation_loss
     from cefi.methods.rules import RuleContext, combine
+    from cefi.protocol.guard import Exchange, Shape
     from cefi.protocol.messages import Message
     from cefi.protocol.method import Method, operation
     from cefi.protocol.transport import Wrapper
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 sys.meta_path.insert(0, MovedModules())
 
+# Member is left out, since `from cefi import *` must work without the network's packages.
 __all__ = [
     "CefiError",
     "CefiWarning",
@@ -34,12 +37,14 @@ __all__ = [
     "Device",
     "Ensemble",
     "Evaluation",
+    "Exchange",
     "Federation",
     "Message",
     "Method",
     "Options",
     "Prediction",
     "RuleContext",
+    "Shape",
     "Wrapper",
     "combine",
     "consensus_loss",
@@ -55,12 +60,15 @@ _HOMES = {
     "Device": "cefi.api.device",
     "Ensemble": "cefi.methods.ensemble",
     "Evaluation": "cefi.api.evaluation",
+    "Exchange": "cefi.protocol.guard",
     "Federation": "cefi.api.federation",
+    "Member": "cefi.api.member.member",
     "Message": "cefi.protocol.messages",
     "Method": "cefi.protocol.method",
     "Options": "cefi.core.settings",
     "Prediction": "cefi.api.federation",
     "RuleContext": "cefi.methods.rules",
+    "Shape": "cefi.protocol.guard",
     "Wrapper": "cefi.protocol.transport",
     "combine": "cefi.methods.rules",
     "consensus_loss": "cefi.methods.losses",

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cefi import __version__
+from cefi.cli.network import add_commands, network
 from cefi.core.errors import CefiError
 
 READER_FLAGS = (
@@ -47,6 +48,8 @@ def _dispatch(args: argparse.Namespace, further: list[str]) -> int:
         from cefi.cli.run import run
 
         return run(args, further)
+    if args.command == "network":
+        return network(args)
     if args.command == "inspect":
         from cefi.cli.own import own_suite
         from cefi.cli.summary import as_text
@@ -100,6 +103,7 @@ def _parser() -> argparse.ArgumentParser:
     init = commands.add_parser("init", help="write a commented suite to edit")
     init.add_argument("folder", type=Path, metavar="DIR")
     commands.add_parser("list", help="show data sets, encoders, partitions, methods and rules")
+    add_commands(commands.add_parser("network", help="run a real federation over a network"))
     report = commands.add_parser("report", help="make tables and figures from stored results")
     merge = commands.add_parser("merge", help="join the results of runs made apart")
     for command in (report, merge):

@@ -20,13 +20,16 @@ class Peers:
     handle_own: Callable[[Message], Message]
 
     def ask(self, messages: Round) -> dict[int, Message]:
-        """A whole round, and its replies in the same order. A message to oneself does not cross."""
+        """A whole round, and its replies in the same order. A message to oneself does not cross.
+
+        Over a network, a query's round lacks the replies of peers that have failed.
+        """
         replies = {}
         if self.me in messages:
             replies[self.me] = copied(self.handle_own(copied(messages[self.me])))
         others = {to: message for to, message in messages.items() if to != self.me}
         replies |= self.transport.deliver(self.me, others)
-        return {peer: replies[peer] for peer in messages}
+        return {peer: replies[peer] for peer in messages if peer in replies}
 
     def ask_all(
         self, operation: str, tensors: Tensors | None = None, round: int = 0

@@ -1,0 +1,72 @@
+"""What the members of a fit must have in common, which is compared before any work."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BaseModel, Field
+from scipy import sparse
+from torch import Tensor
+
+from cefi.api import calls
+from cefi.api.chosen import Chosen
+from cefi.core.errors import CefiError
+from cefi.network.roster import Name
+
+
+class SharedSet(BaseModel, frozen=True):
+    """Digests of the shared set's rows: as they stand, and sorted."""
+
+    size: int
+    in_order: str
+    in_any_order: str
+
+    @classmethod
+    def of(cls, shared: Any) -> Self:
+        rows = [hashlib.sha256(row).digest() for row in _rows(shared)]
+        ordered, unordered = (hashlib.sha256(b"".join(r)).hexdigest() for r in (rows, sorted(rows)))
+        return cls(size=len(rows), in_order=ordered, in_any_order=unordered)
+
+
+def _rows(shared: Any) -> Iterator[bytes]:
+    """Numbers count by their value as float32, whatever holds them."""
+    for batch in calls.in_batches(shared.tocsr() if sparse.issparse(shared) else shared, 256):
+        if sparse.issparse(batch) or isinstance(batch, Tensor):
+            batch = calls.as_tensor(batch).cpu().float().numpy()
+        for row in map(np.asarray, batch.to_numpy() if hasattr(batch, "to_numpy") else batch):
+            is_numeric = row.dtype.kind in "biuf"
+            yield row.astype(np.float32).tobytes() if is_numeric else repr(row.tolist()).encode()
+
+
+class Terms(BaseModel, frozen=True):
+    """A proposal. A member only compares `method` and `settings` with its own, and runs its own.
+
+    Attributes:
+        members: their order gives their positions.
+    """
+
+    method: str
+    settings: dict[str, Any]
+    members: Annotated[tuple[Name, ...], Field(min_length=2, max_length=1000)]
+    seed: Annotated[int, Field(ge=0, lt=2**63)]
+    shared: SharedSet
+
+    def check_against(self, own: Chosen, shared: SharedSet) -> None:
+        ours = settings_of(own)
+        for key in sorted(ours.keys() | self.settings.keys()):
+            if ours.get(key) != self.settings.get(key):
+                values = f"{ours.get(key)!r} here, and {self.settings.get(key)!r} in the proposal"
+                raise CefiError(f"the setting {key} is {values}")
+        if shared.size != self.shared.size:
+            sizes = f"{shared.size} samples here, and {self.shared.size} in the proposal"
+            raise CefiError(f"the shared sets differ in size: {sizes}")
+        if shared.in_any_order != self.shared.in_any_order:
+            raise CefiError("the shared sets differ in content")
+        if shared.in_order != self.shared.in_order:
+            raise CefiError("the shared sets hold the same samples, but differ in order")
+
+
+def settings_of(chosen: Chosen) -> dict[str, Any]:
+    groups = {**chosen.settings.model_dump(mode="json"), "options": chosen.choice.options}
+    return {f"{group}.{key}": value for group in groups for key, value in groups[group].items()}

@@ -1,0 +1,106 @@
+"""The answerer's side of a call. A request runs once, however often its pieces arrive."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from cefi.core.errors import CefiError
+from cefi.network import frames
+from cefi.network.frames import Frame
+
+REMEMBERED = 32  # finished calls of a peer, whose replies it can ask for again
+ABANDONED = 120.0  # seconds after which half a request is dropped
+
+Handler = Callable[[str, bytes], Awaitable[bytes]]
+
+
+@dataclass
+class Open:
+    size: int
+    pieces: list[bytes] = field(default_factory=list)
+    touched: float = field(default_factory=time.monotonic)
+    task: asyncio.Task[None] | None = None
+
+
+class Answerer:
+    """Args:
+    handle: gives the reply to a peer's request. A `CefiError` refuses it.
+    greet: gives the reply to hello.
+    """
+
+    def __init__(
+        self,
+        handle: Handler,
+        greet: Callable[[], bytes],
+        publish: Callable[[str, bytes], Awaitable[None]],
+    ) -> None:
+        self.handle, self.greet, self.publish = handle, greet, publish
+        self.open: dict[str, dict[str, Open]] = defaultdict(dict)
+        self.finished: dict[str, dict[str, bytes | str]] = defaultdict(dict)
+
+    async def hear(self, peer: str, frame: Frame, body: bytes) -> None:
+        if frame.version != frames.PROTOCOL:  # the asker sees our version in any frame
+            await self._say(peer, frame, "refused")
+        elif frame.kind == "hello":
+            await self._give(peer, frame, self.greet(), 0)
+        elif frame.call in self.finished[peer]:
+            index = frame.index if frame.kind == "get" else 0
+            await self._give(peer, frame, self.finished[peer][frame.call], index)
+        elif frame.call in self.open[peer] or not (refusal := self._no_room(peer, frame.size)):
+            await self._gather(peer, frame, body)
+        else:
+            await self._give(peer, frame, refusal, 0)
+
+    def _no_room(self, peer: str, size: int) -> str | None:
+        calls, early = self.open[peer], time.monotonic() - ABANDONED
+        for name in [n for n, call in calls.items() if not call.task and call.touched < early]:
+            del calls[name]
+        if size > frames.MOST_BYTES:
+            return frames.too_large(size)
+        held = size + sum(call.size for call in calls.values())
+        if len(calls) >= frames.MOST_CALLS or held > frames.MOST_BYTES:
+            limits = f"{frames.MOST_CALLS} requests and {frames.MOST_BYTES:,} bytes"
+            return f"too much at once: the limit for one peer is {limits}"
+        return None
+
+    async def _gather(self, peer: str, frame: Frame, body: bytes) -> None:
+        call = self.open[peer].setdefault(frame.call, Open(frame.size))
+        call.touched = time.monotonic()
+        if call.task:
+            await self._say(peer, frame, "busy")
+            return
+        if frame.kind == "put" and frame.index == len(call.pieces):
+            call.pieces.append(body)
+            if len(call.pieces) * frames.PIECE >= call.size:
+                call.task = asyncio.create_task(self._work(peer, frame, call))
+                return
+        await self._say(peer, frame, "more", len(call.pieces))
+
+    async def _work(self, peer: str, frame: Frame, call: Open) -> None:
+        reply: bytes | str
+        try:
+            reply = await self.handle(peer, b"".join(call.pieces))
+        except CefiError as error:
+            reply = str(error)
+        del self.open[peer][frame.call]
+        done = self.finished[peer]
+        done[frame.call] = reply
+        while len(done) > REMEMBERED or (
+            len(done) > 1 and sum(map(len, done.values())) > frames.MOST_BYTES
+        ):
+            del done[next(iter(done))]
+        await self._give(peer, frame, reply, 0)
+
+    async def _give(self, peer: str, asked: Frame, reply: bytes | str, index: int) -> None:
+        if isinstance(reply, str):
+            await self._say(peer, asked, "refused", body=reply[:1000].encode())
+        else:
+            await self._say(peer, asked, "piece", index, len(reply), frames.piece_of(reply, index))
+
+    async def _say(
+        self, peer: str, asked: Frame, kind: str, index: int = 0, size: int = 0, body: bytes = b""
+    ) -> None:
+        fields = {"call": asked.call, "turn": asked.turn, "kind": kind, "index": index}
+        await self.publish(peer, Frame.model_validate({**fields, "size": size}).with_body(body))

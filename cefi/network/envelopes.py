@@ -1,0 +1,47 @@
+"""A message as bytes: safetensors, with what it belongs to as JSON in its header."""
+
+import json
+from typing import Annotated, Literal
+
+import safetensors.torch
+from pydantic import BaseModel, Field
+from safetensors import SafetensorError
+
+from cefi.core.errors import CefiError
+from cefi.protocol.messages import Message
+
+Word = Annotated[str, Field(pattern=r"^\w{1,64}$")]
+
+
+class Envelope(BaseModel, frozen=True):
+    """Attributes:
+    purpose: `propose`, `store` and `switch` open and end a fit, and belong to no method.
+    fit: a finished fit's digest, or the name of an attempt at one.
+    step: counts an attempt's requests to one member, so that none is carried out twice.
+    """
+
+    purpose: Literal["query", "propose", "fit", "store", "switch", "abandon"]
+    fit: Word
+    step: Annotated[int, Field(ge=0)] = 0
+
+
+class Header(Envelope, frozen=True):
+    operation: Word
+    round: Annotated[int, Field(ge=0, lt=2**31)]
+
+
+def sealed(envelope: Envelope, message: Message) -> bytes:
+    header = Header(**envelope.model_dump(), operation=message.operation, round=message.round)
+    tensors = {name: t.detach().cpu().contiguous().clone() for name, t in message.tensors.items()}
+    return safetensors.torch.save(tensors, {"cefi": header.model_dump_json()})
+
+
+def opened(content: bytes) -> tuple[Envelope, Message]:
+    try:
+        tensors = safetensors.torch.load(content)
+        entries = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        header = Header.model_validate_json(entries["__metadata__"]["cefi"])
+    except (SafetensorError, ValueError, KeyError, RuntimeError, TypeError) as error:
+        raise CefiError(f"the message is no safetensors file of cefi's: {error}") from error
+    envelope = Envelope(purpose=header.purpose, fit=header.fit, step=header.step)
+    return envelope, Message(header.operation, tensors, header.round)

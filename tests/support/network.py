@@ -1,0 +1,89 @@
+"""A federation on loopback, with a real hub. Members are threads, or processes to kill."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from released import pinned
+
+from cefi import Federation, Member
+from cefi.network.hub import command, set_up
+
+NAMES = ["a", "b", "c"]
+SETTINGS = {**pinned.SETTINGS, "ce": {"epochs": 4, "width": 16, "batch_size": 64, "lr": 0.01}}
+
+
+def device(name):
+    return pinned.devices()[NAMES.index(name)]
+
+
+def in_process(method="cefi_strict", names=NAMES, seed=0, devices=None):
+    devices = devices or [device(name) for name in names]
+    options = {"settings": SETTINGS, "seed": seed, "compute_on": "cpu"}
+    return Federation(devices, method, **options).fit(pinned.SHARED)
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+class Net(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self.address = folder, free_address()
+
+    def set_up(self, names=NAMES, **options):
+        set_up(self.folder, names, self.address, **options)
+
+    def _spawn(self, words, log, **options):
+        with log.open("w") as file:
+            process = subprocess.Popen(words, stdout=file, stderr=file, **options)
+        self.callback(process.wait)
+        self.callback(process.kill)
+        return process
+
+    def start_hub(self):
+        words, folder = command(self.folder)
+        self.hub_log = folder / "log"
+        self.hub = self._spawn(words, self.hub_log, cwd=folder)
+        until(lambda: "Server is ready" in self.hub_log.read_text())
+
+    def relist(self, names, **options):
+        before = self.hub_log.read_text().count("Reloaded server configuration")
+        self.set_up(names, **options)
+        self.hub.send_signal(signal.SIGHUP)
+        until(lambda: self.hub_log.read_text().count("Reloaded server configuration") > before)
+
+    def member(self, name, methods=("cefi_strict",), own=None, shared=pinned.SHARED, **options):
+        options = {"settings": SETTINGS, "compute_on": "cpu", "timeout": 30, **options}
+        found = Member(self.folder / name, own or device(name), shared, methods, **options)
+        return self.enter_context(found)
+
+    def members(self, *arguments, **options):
+        return [self.member(name, *arguments, **options) for name in NAMES]
+
+    def process(self, name, *flags):
+        """A member from the command line, whose model is in `support.stalling`."""
+        words = [sys.executable, "-m", "cefi", "network", "member", str(self.folder / name)]
+        words += [f"support.stalling:{name}", "--shared", "released.pinned:SHARED"]
+        words += ["--settings", "support.network:SETTINGS", *flags]
+        log, tests = self.folder / f"{name}.log", Path(__file__).parents[1]
+        stall = {"STALL": str(self.folder / f"stall-{name}")}
+        process = self._spawn(words, log, cwd=tests, env=os.environ | stall)
+        until(lambda: "is connected" in log.read_text() or process.poll() is not None)
+        assert "is connected" in log.read_text(), log.read_text()
+        return process
