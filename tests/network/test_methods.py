@@ -71,7 +71,7 @@ def test_the_origins_options_and_its_evaluation_are_the_librarys(fitted):
     federation, labels = in_process(), Y[800:900]
     assert_alike(fitted, federation, class_mix="own", min_confidence=0.6)
     found = fitted[1].evaluate(QUERIES, labels)
-    assert str(found) == str(federation.evaluate(QUERIES, labels, 1)) and "Solo" in str(found)
+    assert str(found) == str(federation.evaluate(QUERIES, labels, 1)) and "together" in str(found)
 
 
 def test_a_users_method_runs_once_it_declares_its_messages(net):
