@@ -15,6 +15,7 @@ from support.runs import command, run_jobs
 
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.report.class_names import legible
+from cefi.bench.results.contents import contents_of
 from cefi.cli import main
 
 
@@ -92,10 +93,14 @@ def test_a_frozen_encoder_gets_its_own_resolution(inspect, suite_of):
     frozen = ["--encoders", "resnet50"]
     sides = [inspect("photos", *flags)["shape"][1] for flags in ([], frozen, ["--image-size", "9"])]
     assert sides == [64, 224, 9]
-    plan = load_plan(suite_of("photos", *frozen))
-    (job,) = (job for job in plan.jobs.values() if job.stage == "dataset")
-    run_jobs(plan, job.lineage(set()))
-    assert json.loads(Path(job.record).read_text())["shape"] == [3, 224, 224]
+    jobs = []
+    for flags, side in (([], 64), (frozen, 224)):
+        plan = load_plan(suite_of("photos", *flags))
+        jobs += [job for job in plan.jobs.values() if job.stage == "dataset"]
+        run_jobs(plan, jobs[-1].lineage(set()))
+        assert json.loads(Path(jobs[-1].record).read_text())["shape"] == [3, side, side]
+    # Merging must not take the two sizes for two versions of the data.
+    assert len(contents_of(jobs)["datasets"]["photos"]) == 2
 
 
 def test_a_run_among_its_data_does_not_learn_from_its_report(inspect, suite_of, capsys):

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from cefi.core.encoder_spec import EncoderSpec
 from cefi.core.settings import Count, Fraction, Group
 
+USUAL_SIDE = 64
 PRETRAINED_SIDE = 224  # of every built-in pretrained encoder
 
 
@@ -26,7 +27,7 @@ class DatasetSpec(Group):
     header: bool | None = None
     sheet: str | None = None
     image_size: Count | None = None
-    max_image_size: Count = 64
+    max_image_size: Count = USUAL_SIDE
     modality: Literal["image", "series", "vector"] | None = None
     test_fraction: Fraction = 0.2
 

@@ -8,6 +8,7 @@ from cefi.bench.plan.digest import digest
 from cefi.bench.plan.job import Job, canonical
 from cefi.bench.stages.task import read_record
 from cefi.core.storage import damaged
+from cefi.data.spec import USUAL_SIDE
 
 
 def contents_of(finished: Iterable[Job]) -> dict[str, dict[str, dict[str, str]]]:
@@ -15,8 +16,13 @@ def contents_of(finished: Iterable[Job]) -> dict[str, dict[str, dict[str, str]]]
     found: dict[str, dict[str, dict[str, str]]] = {"datasets": {}, "encoders": {}}
     for job in finished:
         if job.stage == "dataset":
-            limits = canonical({k: v for k, v in job.settings["data"].items() if v is not None})
-            found["datasets"].setdefault(job.label, {})[limits] = _samples(Path(job.folder))
+            limits = {k: v for k, v in job.settings["data"].items() if v is not None}
+            if (
+                side := (job.settings["options"] or {}).get("max_image_size", USUAL_SIDE)
+            ) != USUAL_SIDE:
+                limits["max_image_size"] = side
+            samples = _samples(Path(job.folder))
+            found["datasets"].setdefault(job.label, {})[canonical(limits)] = samples
         elif job.stage == "weights":
             record = read_record(Path(job.folder))
             # The hub's folder is named after its commit.

@@ -10,16 +10,16 @@ from PIL import Image, ImageOps
 from cefi.core.errors import CefiError
 from cefi.core.storage import Array
 from cefi.data.own import limits
-from cefi.data.spec import DatasetSpec
+from cefi.data.spec import USUAL_SIDE, DatasetSpec
 
-LEAST_SIDE, USUAL_BYTES, GLANCED = 64, 2 * 2**30, 50
+USUAL_BYTES, GLANCED = 2 * 2**30, 50
 
 
 def read_images(files: list[Path], spec: DatasetSpec, glance: bool, notes: list[str]) -> Array:
     some = files[:: max(1, len(files) // GLANCED)]
     sides = [max(np.asarray(_open(file)).shape[:2]) for file in some]
     own = int(np.clip(np.median(sides), 8, spec.max_image_size))
-    side = spec.image_size or min(own, max(LEAST_SIDE, isqrt(USUAL_BYTES // 3 // len(files))))
+    side = spec.image_size or min(own, max(USUAL_SIDE, isqrt(USUAL_BYTES // 3 // len(files))))
     limits.at_most(len(files) * 3 * side**2, limits.ARRAY_BYTES, "bytes", "Lower --image-size.")
     why = f", not {own}, to fit in 2 GiB" if side < own and not spec.image_size else ""
     notes.append(f"Images are scaled to {side} x {side} pixels{why}; see --image-size.")
