@@ -13,6 +13,8 @@ from cefi.core.errors import CefiError
 from cefi.network.roster import AUTHORITY, CERTIFICATE, HUB_IDENTITY, KEY, Roster, subject
 
 log = logging.getLogger("cefi")
+# asyncio says this, to no purpose, whenever a stream that was upgraded to TLS ends.
+logging.getLogger("asyncio").addFilter(lambda record: "eof_received" not in record.getMessage())
 Listener = Callable[[Msg], Awaitable[None]]
 
 

@@ -3,6 +3,8 @@
 import json
 from typing import Annotated, Literal
 
+import numpy as np
+import safetensors.numpy
 import safetensors.torch
 from pydantic import BaseModel, Field
 from safetensors import SafetensorError
@@ -32,8 +34,12 @@ class Header(Envelope, frozen=True):
 
 def sealed(envelope: Envelope, message: Message) -> bytes:
     header = Header(**envelope.model_dump(), operation=message.operation, round=message.round)
-    tensors = {name: t.detach().cpu().contiguous().clone() for name, t in message.tensors.items()}
-    return safetensors.torch.save(tensors, {"cefi": header.model_dump_json()})
+    try:
+        arrays = {n: np.asarray(t.numpy(force=True), order="C") for n, t in message.tensors.items()}
+    except TypeError as error:
+        raise CefiError(f"a message cannot hold such a tensor: {error}") from error
+    # Through numpy, since safetensors' way for torch takes six times as long on a query's row.
+    return safetensors.numpy.save(arrays, {"cefi": header.model_dump_json()})
 
 
 def opened(content: bytes) -> tuple[Envelope, Message]:

@@ -12,7 +12,11 @@ LOG = "sent.jsonl"
 
 class SentLog:
     def __init__(self, folder: Path) -> None:
-        self.path = folder / LOG
+        # Unbuffered, so that each line is one write, and lines of threads and processes stay whole.
+        self._file = (folder / LOG).open("ab", buffering=0)
+
+    def close(self) -> None:
+        self._file.close()
 
     def sealed(self, receiver: str, envelope: Envelope, message: Message) -> bytes:
         """The message's bytes, once it is in the log."""
@@ -21,6 +25,6 @@ class SentLog:
             kind = name.partition("/")[0]
             kinds[kind] = kinds.get(kind, 0) + tensor.nbytes
         entry = {"time": datetime.now(UTC).isoformat(), "to": receiver, **envelope.model_dump()}
-        with self.path.open("a") as file:
-            file.write(json.dumps({**entry, "operation": message.operation, "bytes": kinds}) + "\n")
+        entry |= {"operation": message.operation, "bytes": kinds}
+        self._file.write(json.dumps(entry).encode() + b"\n")
         return content

@@ -7,7 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -75,7 +75,7 @@ class Member:
         processor = torch.device(compute_on or ("cuda" if torch.cuda.is_available() else "cpu"))
         check_card(processor)
         self.name, self.training_bytes = roster.me, dict[str, int]()
-        self._log, self._closed = SentLog(self.folder), threading.Event()
+        self._closed = threading.Event()
         with ExitStack() as stack:
             if serve:
                 if not (lock := take(self.folder / ".lock", wait=False)):
@@ -83,6 +83,7 @@ class Member:
                         f"{self.name} is serving already. To only ask, say serve=False."
                     )
                 stack.enter_context(lock)
+            self._log = stack.enter_context(closing(SentLog(self.folder)))
             self._desk = Desk(self.folder, device, shared, accepted, processor, patience)
             # Two threads, so that queries are answered during a fit.
             self._answering, self._fitting = (ThreadPoolExecutor(1) for _ in range(2))
@@ -183,6 +184,8 @@ class Member:
         return self._ask(absent, question)
 
     def _ask(self, absent: Iterable[str], question: Callable[[Origin, list[int]], T]) -> T:
+        if self._closed.is_set():
+            raise CefiError(f"{self.name} has been closed")
         if not (served := self._desk.current):
             raise CefiError(f"{self.name} has no fit yet. Call fit, here or at another member.")
         names, node = served.stored.members, served.method.node
