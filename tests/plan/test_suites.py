@@ -1,3 +1,4 @@
+import re
 import sys
 from pathlib import Path
 
@@ -104,6 +105,19 @@ def test_the_paper_encodes_each_data_set_once_with_each_encoder():
 def test_our_presets_run_beside_cefi_in_every_bundled_experiment(path):
     for experiment in load_plan({"suite_file": path}).suite.experiments.values():
         assert {"cefi", "cefi_strict", "cefi_plus"} <= set(experiment.methods)
+
+
+def test_the_snakefile_needs_only_packages_that_come_with_snakemake():
+    """Under --use-conda it has no others."""
+    rules = "".join(path.read_text() for path in (ROOT / "workflow/rules").iterdir())
+    modules = ", ".join(re.findall(r"(?m)^from (cefi\S+)", rules))
+    code = (
+        "import sys, yaml; from pydantic import BaseModel, Field; Field(); before = [*sys.modules];"
+        f"import {modules}; cefi.bench.plan.plan.load_plan({{}});"
+        "tops = lambda names: {name.partition('.')[0] for name in names};"
+        "print(*tops(sys.modules) - tops(before) - sys.stdlib_module_names)"
+    )
+    assert command([sys.executable, "-c", code]).split() == ["cefi"]
 
 
 def test_planning_and_help_import_nothing_heavy():

@@ -1,14 +1,24 @@
 """Reading a suite's YAML, and remembering the line of every key."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from cefi.core.decoding import encoding_of
 from cefi.core.errors import CefiError
 from cefi.core.validation import Place
+
+
+def _text(path: Path) -> str:
+    """UTF-8 needs no detector, and under --use-conda the Snakefile has none."""
+    if b"\0" not in (content := path.read_bytes()):
+        with suppress(UnicodeError):
+            return content.decode("utf-8")
+    from cefi.core.decoding import encoding_of
+
+    return content.decode(encoding_of(content, path))
 
 
 class SuiteFile:
@@ -16,8 +26,7 @@ class SuiteFile:
         self.path = path
         self.lines: dict[Place, int] = {}
         try:
-            content = path.read_bytes()
-            text = content.decode(encoding_of(content, path)).strip("\ufeff\x1a")
+            text = _text(path).strip("\ufeff\x1a")
             if root := yaml.compose(text, yaml.SafeLoader):
                 self._index(root, ())
             self.content: dict[str, Any] = yaml.safe_load(text)
