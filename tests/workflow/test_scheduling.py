@@ -23,6 +23,7 @@ from cefi.bench.workflow.scheduling import Scheduling
         (4, None, "local", "train.yaml"),
         (4, 4, "local", "train.yaml"),
         (4, None, "dry run", "train.yaml"),
+        (4, 4, "dry run", "train.yaml"),
         (None, 50, "cluster", "train-cuda.yaml"),
         (64, 50, "cluster", "train-cuda.yaml"),
         (1, 50, "dry run", "train-cuda.yaml"),

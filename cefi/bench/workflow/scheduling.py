@@ -27,7 +27,8 @@ class Scheduling:
     def on_cluster(self) -> bool:
         workflow, nodes = self.workflow, self.workflow.resource_settings.nodes
         # A dry run, or one that only makes environments, has no executor to go by.
-        would_submit = nodes is not None and (self._cores is None or workflow.dryrun)
+        is_planned = self._cores is None or (workflow.dryrun and self._cores != nodes)
+        would_submit = nodes is not None and is_planned
         return bool(workflow.remote_exec or not workflow.local_exec or would_submit)
 
     def train_environment(self, wildcards: object) -> str:
