@@ -1,14 +1,11 @@
 """Heads trained from scratch. Each is built from one device's own inputs and gives `[N, D]`."""
 
-from functools import partial
-
 import torch
 from torch import Tensor, nn
 
 from cefi.core.settings import ModelSettings
 from cefi.models.layers import Standardise
 from cefi.models.pooling import GridAverage
-from cefi.models.spectral import PooledConvolution
 
 
 def identity(own: Tensor, settings: ModelSettings) -> nn.Module:
@@ -31,10 +28,9 @@ def cnn(own: Tensor, settings: ModelSettings) -> nn.Module:
     layers: list[nn.Module] = []
     channels, side = own.shape[1], min(own.shape[2:])
     for width in settings.cnn_channels:
-        convolution = PooledConvolution if side >= 2 else partial(nn.Conv2d, padding=2)
-        # Pooling before ReLU gives the same values for a quarter of the work. Stored weights are
-        # named by their layer's place, which the identity keeps.
-        layers += [convolution(channels, width, 5), nn.Identity(), nn.ReLU()]
+        pooling = nn.MaxPool2d(2) if side >= 2 else nn.Identity()
+        # Pooling before ReLU gives the same values for a quarter of the work.
+        layers += [nn.Conv2d(channels, width, 5, padding=2), pooling, nn.ReLU()]
         channels, side = width, side // 2
     if max(own.shape[2:]) >= 40:
         layers.append(GridAverage(4))

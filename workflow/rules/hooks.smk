@@ -8,8 +8,8 @@ rerun_by_contents(workflow, commands, WorkflowError)
 
 onstart:
     # The default of 100 jobs a second never binds here. But under any limit, Snakemake plans all
-    # the waiting jobs again each second, once for every job that has ended. After 300 jobs of
-    # config/cpu.yaml that takes a whole core, for as long as jobs wait.
+    # the waiting jobs again each second, once for every job that has ended. That takes a fifth of
+    # two cores in config/cpu.yaml (benchmarks/scheduler.py).
     limiter = workflow.scheduler.job_rate_limiter
     if limiter and (limiter.max_jobs, limiter.timespan) == (100, 1) and not on_cluster:
         workflow.scheduler.job_rate_limiter = None
