@@ -34,6 +34,10 @@ def first(inputs: Any, size: int) -> Any:
     return _sliceable(inputs)[:size]
 
 
+def every(inputs: Any, step: int) -> Any:
+    return _sliceable(inputs)[::step]
+
+
 def copy_of(values: Any) -> Any:
     """For a model that may work in place."""
     if isinstance(values, Tensor):

@@ -125,6 +125,7 @@ class Federation:
         rule: str | None = None,
         class_mix: ClassMix | None = None,
         min_confidence: float = 0,
+        lean: bool | None = None,
     ) -> Prediction:
         """Answer queries that `origin` holds.
 
@@ -137,10 +138,17 @@ class Federation:
             class_mix: the shares of the classes that the origin expects among its queries, by
                 name, or "own" for those of its own data.
             min_confidence: a query whose likeliest class is less likely gets the label None.
+            lean: whether the origin's own model chooses among the classes that it knows. By
+                default it does where the fit has warned of the shared set.
         """
         asking, indices = self._origin(origin, absent)
         found = asking.predict(
-            inputs, list(indices), rule=rule, class_mix=class_mix, min_confidence=min_confidence
+            inputs,
+            list(indices),
+            rule=rule,
+            class_mix=class_mix,
+            min_confidence=min_confidence,
+            lean=lean,
         )
         devices, missing = ([indices[k] for k in some] for some in (found.devices, found.missing))
         return replace(found, devices=devices, missing=missing)
@@ -154,10 +162,13 @@ class Federation:
         absent: Who | Iterable[Who] = (),
         rule: str | None = None,
         class_mix: ClassMix | None = None,
+        lean: bool | None = None,
     ) -> Evaluation:
         """Solo against cooperation, on labelled samples that no model was trained on."""
         asking, indices = self._origin(origin, absent)
-        return asking.evaluate(inputs, labels, list(indices), rule=rule, class_mix=class_mix)
+        return asking.evaluate(
+            inputs, labels, list(indices), rule=rule, class_mix=class_mix, lean=lean
+        )
 
     def _origin(self, who: Who, absent: Who | Iterable[Who]) -> tuple[Origin, dict[int, int]]:
         """And the place in `devices` of each who is present, by fitted position."""

@@ -31,6 +31,8 @@ class About(BaseModel):
     position: the device's place in the federation that was fitted.
     feature_shape: of what the device's head gives for one sample.
     columns: of the shared set, if that was a data frame.
+    doubts: the device's warnings about the fit.
+    leans: whether the shared set was so poor that its answers lean on its own model.
     """
 
     fit: str
@@ -42,6 +44,8 @@ class About(BaseModel):
     method: Choice
     settings: Settings = Settings()
     columns: list[str] | None = None
+    doubts: list[str] = []
+    leans: bool = False
 
 
 def _from_format_1(about: dict[str, Any]) -> dict[str, Any]:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from cefi.api import calls
+from cefi.api import calls, doubts
 from cefi.api.class_mix import ClassMix, reweighted, shares_of
 from cefi.api.device import Device, labels_of
 from cefi.api.evaluation import Evaluation
 from cefi.api.layers import Layers
+from cefi.api.own_view import OwnView
 from cefi.api.participant import Batch
 from cefi.api.prediction import Prediction
 from cefi.core.errors import CefiError
@@ -47,13 +48,24 @@ class Origin:
         rule: str | None = None,
         class_mix: ClassMix | None = None,
         min_confidence: float = 0,
+        lean: bool | None = None,
     ) -> Prediction:
         """`members` are the fitted positions of those to ask, this device's too."""
         if not 0 <= min_confidence <= 1:
             raise CefiError(f"min_confidence must lie between 0 and 1, not {min_confidence}")
         classes, shares = self.layers.about.classes, self._shares(class_mix)
         peers, ledger = self.connect(members)
-        answer = self.method.answer(self._batch(inputs), peers, rule)
+        lean = self._leans(lean, rule)
+        is_checked = self.method.cooperates and calls.count(inputs) >= doubts.FEWEST_QUERIES
+        batch = self._batch(inputs, with_logits=lean or is_checked)
+        answer, found = self.method.answer(batch, peers, rule), list(self.layers.about.doubts)
+        if lean:
+            answer = self._view(answer, batch, peers).leaning()
+        elif is_checked:
+            view = self._view(answer, batch, peers)
+            found += doubts.about_answers(view, self.method.node.position, self.names)
+            found += doubts.about_class_mix(view) if shares is None else []
+        doubts.announce(found := list(dict.fromkeys(found)))
         answer = self._reweighted(answer, shares, peers)
 
         probabilities, is_mixed = answer.probabilities, len(set(map(type, classes))) > 1
@@ -71,6 +83,7 @@ class Origin:
             bytes_sent=ledger.total(),
             missing=[k for k in asked if k not in answer.logits],
             probabilities=probabilities,
+            doubts=found,
         )
 
     @torch.no_grad()
@@ -82,6 +95,7 @@ class Origin:
         *,
         rule: str | None = None,
         class_mix: ClassMix | None = None,
+        lean: bool | None = None,
     ) -> Evaluation:
         """The inputs go out once, as queries do. The labels stay here."""
         method, node, shares = self.method, self.method.node, self._shares(class_mix)
@@ -94,6 +108,8 @@ class Origin:
         batch, (peers, _) = self._batch(inputs, with_logits=True), self.connect(members)
 
         def labelled(answer: Answer) -> Array:
+            if self._leans(lean, rule):
+                answer = self._view(answer, batch, peers).leaning()
             found: Array = names[self._reweighted(answer, shares, peers).scores.argmax(axis=1)]
             return found
 
@@ -111,11 +127,18 @@ class Origin:
             raise CefiError("there are no inputs to answer")
         return Batch(inputs, with_logits)
 
+    def _leans(self, lean: bool | None, rule: str | None) -> bool:
+        return self.layers.about.leans and not rule if lean is None else lean
+
+    def _view(self, answer: Answer, batch: Batch, peers: Peers) -> OwnView:
+        node = self.method.node
+        return OwnView.of(self.method, answer, node.spread(node.me.logits(batch)), peers)
+
     def _shares(self, mix: ClassMix | None) -> Array | None:
         return None if mix is None else shares_of(mix, self.layers.about.classes, self.device)
 
     def _reweighted(self, answer: Answer, shares: Array | None, peers: Peers) -> Answer:
         if shares is None:
             return answer
-        assumed = self.method.assumed_counts(list(answer.logits), peers)
+        assumed = self.method.assumed_counts(answer, peers)
         return Answer(reweighted(answer.probabilities, shares, assumed), answer.logits)

@@ -19,6 +19,7 @@ class Prediction:
     bytes_sent: over all these queries, in both directions.
     missing: the positions of those who were asked and did not answer.
     probabilities: `[N, C]`, of each class.
+    doubts: the warnings about the fit and about these answers, which Python shows only once.
     """
 
     labels: Array
@@ -29,6 +30,7 @@ class Prediction:
     bytes_sent: int
     missing: list[int] = field(default_factory=list)
     probabilities: Array = field(default_factory=lambda: np.empty((0, 0)))
+    doubts: list[str] = field(default_factory=list)
 
     @property
     def confidence(self) -> Array:

@@ -4,17 +4,21 @@ from collections.abc import Sequence
 
 import torch
 
+from cefi.api import doubts
 from cefi.api.chosen import Chosen
 from cefi.api.device import Device
 from cefi.api.layers import About, Layers
+from cefi.api.own_view import OwnView
 from cefi.api.participant import DeviceParticipant
 from cefi.core.errors import CefiError
 from cefi.core.imports import resolve
-from cefi.core.recipes import OUR_CLASSES
+from cefi.core.recipes import OUR_CLASSES, Recipe
 from cefi.methods.assemble import options_of
 from cefi.protocol.assembly import Assembly, Wrap
 from cefi.protocol.method import Method
 from cefi.protocol.node import TENSORS, Node
+from cefi.protocol.peers import Peers
+from cefi.protocol.transport import InProcess
 
 CPU = torch.device("cpu")
 
@@ -34,7 +38,29 @@ def keep(node: Node, me: DeviceParticipant, chosen: Chosen) -> Layers:
     )
     states = {g: {k: v.detach().cpu() for k, v in s.items()} for g, s in node.states().items()}
     states[TENSORS] |= me.keepsakes()
-    return Layers(about, states)
+    layers = Layers(about, states)
+    if chosen.kind.rests_on_shared_set:
+        _examine(revive(Node(node.position, me, node.seed, node.host), layers, chosen), me, about)
+    doubts.announce(about.doubts)
+    return layers
+
+
+@torch.no_grad()
+def _examine(method: Method, me: DeviceParticipant, about: About) -> None:
+    """Notes the device's doubts. It asks nobody: all that it needs has come in the fit."""
+    node = method.node
+    alone = Peers(node.position, [node.position], InProcess({}, node.processor), node.handle)
+    faults = list(doubts.about_shared_set(method, me, method.assumed_counts(None, alone)))
+    # `cefi` stays as the paper has it, and a user's class as it is written.
+    about.leans = bool(faults and isinstance(method.options, Recipe) and method.options.rule)
+    remedy = " Its answers will lean on the origin's own model." if about.leans else ""
+    about.doubts = [
+        f"{fault}. The fit may be worse than Solo.{remedy} {doubts.MEASURE}" for fault in faults
+    ]
+    if not faults and (answer := method.rehearsal(alone)):
+        view = OwnView.of(method, answer, node.shared_logits, alone)
+        names = {node.position: me.device.name or str(node.position)}
+        about.doubts = list(doubts.about_answers(view, node.position, names))
 
 
 def revive(node: Node, layers: Layers, chosen: Chosen) -> Method:

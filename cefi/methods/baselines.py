@@ -1,6 +1,5 @@
 """What the paper compares with: answering alone, and answering together without privacy."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor
@@ -10,14 +9,14 @@ from cefi.core.storage import Array
 from cefi.methods.ensemble import Ensemble
 from cefi.methods.rules import as_array
 from cefi.protocol.messages import Message, Tensors
-from cefi.protocol.method import Method, operation
+from cefi.protocol.method import Answer, Method, operation
 from cefi.protocol.peers import Peers
 
 COMPARED_ROWS = 2  # of the shared set, to see that encoders are the same
 
 
 class Solo(Method):
-    cooperates = False
+    cooperates = rests_on_shared_set = False
 
     def fit(self, peers: Peers) -> None:
         """There is nothing to learn."""
@@ -25,12 +24,14 @@ class Solo(Method):
     def query(self, inputs: Any, peers: Peers) -> Tensor:
         return self.node.spread(self.node.me.logits(inputs))
 
-    def assumed_counts(self, members: Sequence[int], peers: Peers) -> Array:
+    def assumed_counts(self, answer: Answer | None, peers: Peers) -> Array:
         return as_array(self.node.class_counts)
 
 
 class InputSharing(Ensemble):
     """Every participant sees the query itself."""
+
+    rests_on_shared_set = False
 
     def fit(self, peers: Peers) -> None:
         peers.ask_all("score_shared_set")

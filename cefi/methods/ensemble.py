@@ -11,8 +11,17 @@ from torch import Tensor
 from cefi.core.seeds import derive
 from cefi.core.settings import Settings
 from cefi.core.storage import Array
-from cefi.methods.count_rules import on_one_scale
-from cefi.methods.rules import FACTS, RuleContext, apply_rule, as_array, needs_of
+from cefi.methods.confidence import temperature_of_rule
+from cefi.methods.count_rules import count_vote, on_one_scale
+from cefi.methods.rules import (
+    FACTS,
+    RuleContext,
+    apply_rule,
+    as_array,
+    needs_of,
+    soft_vote,
+    softmax,
+)
 from cefi.protocol.messages import Message, Tensors
 from cefi.protocol.method import Answer, Method, operation
 from cefi.protocol.node import Node
@@ -59,15 +68,37 @@ class Ensemble(Method):
             self._memos = {key: known}  # only the last, since it may be large
         rng = np.random.default_rng(derive(self.node.seed, "rule", self.node.position))
         context = RuleContext(known.class_counts, known.shared_logits, rng, memo=known.memo)
-        return Answer(apply_rule(torch.stack(list(logits.values())), rule, context), logits)
+        scores = apply_rule(torch.stack(list(logits.values())), rule, context)
+        return Answer(scores, logits, temperature_of_rule(rule, context))
 
-    def assumed_counts(self, members: Sequence[int], peers: Peers) -> Array:
-        """Under a rule that reads no counts, nobody is asked for them."""
-        if "class_counts" not in needs_of(self.rule or DEFAULT_RULE):
-            return super().assumed_counts(members, peers)
-        counts = RuleContext(**self.facts(["class_counts"], members, peers)).need("class_counts")
-        pooled: Array = counts.sum(axis=0)
-        return pooled
+    def rehearsal(self, peers: Peers) -> Answer | None:
+        kept, told = self.node.tensors, self._told("scores")
+        if not (self.rule and told and "shared_logits" in kept):
+            return None
+        logits = {self.node.position: kept["shared_logits"]} | {
+            k: kept[f"scores/{k}"] for k in told
+        }
+        return self.combined(logits, peers)
+
+    def plain_vote(self, answer: Answer, peers: Peers) -> Array:
+        logits = as_array(torch.stack(list(answer.logits.values())))
+        counts = self._counts(list(answer.logits), peers)
+        return softmax((soft_vote if counts is None else count_vote)(logits, RuleContext(counts)))
+
+    def assumed_counts(self, answer: Answer | None, peers: Peers) -> Array:
+        members = answer.logits if answer else {self.node.position, *self._told("class_counts")}
+        counts = self._counts(list(members), peers)
+        return super().assumed_counts(answer, peers) if counts is None else counts.sum(axis=0)
+
+    def _counts(self, members: Sequence[int], peers: Peers) -> Array | None:
+        """Where the method's own rule reads no counts, nobody is asked for them."""
+        kinds = {"class_counts"} & {*needs_of(self.rule or DEFAULT_RULE)}
+        return self.facts(list(kinds), members, peers).get("class_counts")
+
+    def _told(self, kind: str) -> list[int]:
+        """The positions of those whose facts of this kind it holds."""
+        names = (name.partition("/") for name in self.node.tensors)
+        return [int(position) for first, _, position in names if first == kind and position]
 
     def forget(self) -> None:
         """Frees what was worked out for the last query."""
@@ -86,7 +117,7 @@ class Ensemble(Method):
         return found
 
     def _gather(self, kind: str, members: Sequence[int], peers: Peers) -> dict[str, Tensor]:
-        replies = peers.ask(dict.fromkeys(members, Message(f"tell_{kind}")))
+        replies = peers.ask(dict.fromkeys(members, Message(f"tell_{kind}"))) if members else {}
         return {f"{kind}/{k}": reply[kind] for k, reply in replies.items() if reply.tensors}
 
     def share(self, kinds: Sequence[str], peers: Peers) -> None:

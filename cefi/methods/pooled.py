@@ -20,13 +20,14 @@ from cefi.core.recipes import Recipe
 from cefi.core.seeds import derive
 from cefi.core.settings import PooledSettings
 from cefi.methods import probes
+from cefi.methods.confidence import temperature_of_student
 from cefi.methods.knowledge import Knowledge, Teacher
 from cefi.methods.rules import RuleContext, apply_rule, as_array
 from cefi.methods.stored_layers import blank_for
 from cefi.models.layers import Classifier
 from cefi.models.training import Curve, infer
 from cefi.protocol.messages import Message, Tensors
-from cefi.protocol.method import POOLED_COUNTS, Method, operation
+from cefi.protocol.method import POOLED_COUNTS, TEMPERATURE, Answer, Method, operation
 from cefi.protocol.node import Node
 from cefi.protocol.peers import Peers
 
@@ -61,7 +62,20 @@ class Pooled(Method):
         student = Student(self.node, self.knowledge, message, self.settings.pooled)
         self.node.curves[f"device {self.node.position}"] = self.study(student)
         self.node.tensors[POOLED_COUNTS] = message["class_counts"]
+        self.node.tensors[TEMPERATURE] = torch.tensor(self._temperature())
         del self.knowledge
+
+    def _temperature(self) -> float:
+        me, knowledge, layers = self.node.me, self.knowledge, self.node.layers
+        views = [knowledge.features, knowledge.own.features]
+        if "head" in layers:
+            views = [me.features(part, layers["head"]) for part in (me.shared, me.records().inputs)]
+        last = layers["tail" if "tail" in layers else "output"]
+        shared, own = (as_array(infer(last, view)) for view in views)
+        return temperature_of_student(shared, own, knowledge.own.labels.cpu().numpy())
+
+    def rehearsal(self, peers: Peers) -> Answer:
+        return self.answer(self.node.me.shared, peers)
 
     def study(self, student: "Student") -> Curve:
         return student.from_scratch(self.node.me.may_tune_head)

@@ -6,7 +6,7 @@ asking for operations, which run on the others' instances.
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -22,7 +22,7 @@ from cefi.protocol.node import TENSORS, Node
 from cefi.protocol.participant import Label
 from cefi.protocol.peers import Peers
 
-POOLED_COUNTS = "pooled_counts"
+POOLED_COUNTS, TEMPERATURE = "pooled_counts", "answer_temperature"  # among a node's tensors
 Function = TypeVar("Function", bound=Callable[..., Tensors | None])
 
 
@@ -80,11 +80,13 @@ class Method(Part):
     Options: the model of the method's own settings, which `options` then holds.
     has_server: whether a party that is no member coordinates it. Otherwise the first member does.
     cooperates: whether participants meet at all.
+    rests_on_shared_set: whether it can answer only what the shared set has shown it.
     """
 
     Options: ClassVar[type[Group]] = Group
     has_server: ClassVar[bool] = False
     cooperates: ClassVar[bool] = True
+    rests_on_shared_set: ClassVar[bool] = True
 
     def __init__(self, node: Node, settings: Settings, options: Any) -> None:
         self.options = options
@@ -124,10 +126,19 @@ class Method(Part):
         if rule:
             raise CefiError("under this method the origin answers alone, so no rule applies")
         logits = self.checked(self.query(inputs, peers), inputs)
-        return Answer(logits.cpu().double().numpy(), {self.node.position: logits})
+        temperature = float(self.node.tensors.get(TEMPERATURE, 1))
+        return Answer(logits.cpu().double().numpy(), {self.node.position: logits}, temperature)
 
-    def assumed_counts(self, members: Sequence[int], peers: Peers) -> Array:
-        """`[C]`, in proportion to the mix of classes that the answers of `members` assume."""
+    def rehearsal(self, peers: Peers) -> Answer | None:
+        """Its answer to the shared set, if this participant can work that out alone."""
+        return None
+
+    def plain_vote(self, answer: Answer, peers: Peers) -> Array:
+        """`[N, C]` probabilities, by the simplest use of what was answered."""
+        return answer.probabilities
+
+    def assumed_counts(self, answer: Answer | None, peers: Peers) -> Array:
+        """`[C]`, in proportion to the mix of classes that `answer` assumes, or any answer."""
         equal = torch.ones(len(self.node.classes))
         return self.node.tensors.get(POOLED_COUNTS, equal).cpu().double().numpy()
 

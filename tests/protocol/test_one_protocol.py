@@ -90,7 +90,10 @@ def test_all_three_give_the_same_answers_and_the_ledger_is_what_crossed(method, 
 
     row = cell.metrics[cell.metrics["method"] == method].iloc[0]
     for origin in range(3):
-        found, (scores, sent) = federation.predict(cell.queries, origin), apart.ask(origin)
+        found, (scores, sent) = (
+            federation.predict(cell.queries, origin, lean=False),
+            apart.ask(origin),
+        )
         np.testing.assert_allclose(scores, found.scores, atol=1e-4)
         assert (found.labels == cell.predictions[f"{method}/{row['rule']}"][origin]).all()
         assert sent == found.bytes_sent == row["query_bytes"] * len(cell.queries)

@@ -4,6 +4,8 @@ import numpy as np
 
 from cefi.core.storage import Array
 
+BINS = 15
+
 
 def scores(labels: Array, predicted: Array, classes: int) -> dict[str, float]:
     """Accuracy, and F1 averaged over the classes that are present or predicted."""
@@ -18,3 +20,15 @@ def class_accuracy(labels: Array, predicted: Array, classes: int) -> list[float 
     hits = np.bincount(labels[labels == predicted], minlength=classes).tolist()
     sizes = np.bincount(labels, minlength=classes).tolist()
     return [hit / size if size else None for hit, size in zip(hits, sizes, strict=True)]
+
+
+def calibration_error(confidence: Array, is_right: Array) -> float:
+    """The expected gap between confidence and accuracy, over 15 bins of equal width."""
+    bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
+    return float(np.abs(np.bincount(bins, confidence - is_right)).sum() / len(confidence))
+
+
+def own_accuracy(labels: Array, predicted: Array, counts: Array) -> float | None:
+    """On the samples of the classes that a device holds, of which it has `counts`."""
+    is_own = counts[labels] > 0
+    return float((labels == predicted)[is_own].mean()) if is_own.any() else None

@@ -34,7 +34,7 @@ class Federated(Method):
     """
 
     Options = Trainer
-    has_server = True
+    has_server, rests_on_shared_set = True, False
     watch: Callable[[int], None] | None = None
     first_round = 0
 

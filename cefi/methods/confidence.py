@@ -1,0 +1,58 @@
+"""The temperature that makes a method's scores probabilities. No shared sample has a label.
+
+Each method estimates its accuracy on the shared set, and its mean confidence there is set to that.
+"""
+
+from math import ceil, exp, log
+
+import numpy as np
+from scipy.optimize import brentq
+
+from cefi.core.storage import Array
+from cefi.methods.count_rules import calibrated, count_vote
+from cefi.methods.rules import RuleContext, function_of, softmax
+
+COLDEST, HOTTEST = 0.2, 8.0
+MOST_ROWS = 2000
+COMMON_ERRORS = 0.03  # the share of samples on which two rules are wrong alike
+UNSEEN_ERRORS = 1.5  # errors on new samples, for each that the training data let one expect
+
+
+def confidence(scores: Array) -> float:
+    return float(softmax(scores).max(axis=1).mean())
+
+
+def temperature_for(scores: Array, accuracy: float) -> float:
+    def excess(log_temperature: float) -> float:
+        return confidence(scores / exp(log_temperature)) - accuracy
+
+    if excess(log(COLDEST)) <= 0:
+        return COLDEST
+    if excess(log(HOTTEST)) >= 0:
+        return HOTTEST
+    return exp(brentq(excess, log(COLDEST), log(HOTTEST), xtol=1e-3))
+
+
+def temperature_of_rule(rule: str, context: RuleContext) -> float:
+    """1, but for `calibrated`. That is taken to be right about as often as `count_vote` agrees with
+    it, and no more often than either it or the holders of its answer believe."""
+    if function_of(rule) is not calibrated:
+        return 1
+    if "temperature" not in context.memo:
+        shared = context.need("shared_logits")
+        shared = shared[:, :: ceil(shared.shape[1] / MOST_ROWS)]
+        scores, votes = calibrated(shared, context), count_vote(shared, context)
+        labels = scores.argmax(axis=1)
+        agreement = (votes.argmax(axis=1) == labels).mean()
+        belief = np.exp(votes[np.arange(len(labels)), labels]).mean()
+        accuracy = min(agreement - COMMON_ERRORS, max(confidence(scores), belief))
+        context.memo["temperature"] = temperature_for(scores, accuracy)
+    return float(context.memo["temperature"])
+
+
+def temperature_of_student(shared: Array, own: Array, labels: Array) -> float:
+    """From its logits. The own labelled samples show by how much its confidence falls short."""
+    shared = shared[:: ceil(len(shared) / MOST_ROWS)]
+    shortfall = (own.argmax(axis=1) == labels).mean() - confidence(own)
+    errors = max(1 - confidence(shared) - shortfall, 0.01)
+    return temperature_for(shared, 1 - UNSEEN_ERRORS * errors)
