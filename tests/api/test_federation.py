@@ -12,7 +12,7 @@ from cefi import CefiError, Device, Federation
 from cefi.api import layers
 from cefi.api.device import FLOOR
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*has no torch tail")
+pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
 WORDS = np.array(["zero", "one", "two", "three", "four", "five"])
 X, Y = load_digits(n_class=6, return_X_y=True)
 ORDER = np.random.default_rng(0).permutation(len(X))

@@ -8,6 +8,7 @@ from cefi import CefiError
 from cefi.api.evaluation import paired_gain
 from cefi.methods import count_rules
 
+pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
 INPUTS, TRUTH = X[QUERIES], Y[QUERIES]
 
 

@@ -96,5 +96,12 @@ def test_all_three_give_the_same_answers_and_the_ledger_is_what_crossed(method, 
         )
         np.testing.assert_allclose(scores, found.scores, atol=1e-4)
         assert (found.labels == cell.predictions[f"{method}/{row['rule']}"][origin]).all()
+        rows = cell.metrics[cell.metrics["method"] == method].iloc[origin]
+        right = found.labels == cell.predictions["labels"]
+        bins = (found.confidence * 15).clip(max=14).astype(int)
+        gaps = [(found.confidence - right)[bins == k].sum() for k in range(15)]
+        assert rows["calibration_error"] == pytest.approx(np.abs(gaps).sum() / len(right), abs=0.01)
+        own = np.isin(cell.predictions["labels"], cell.devices[origin].data[1])
+        assert rows["own_accuracy"] == pytest.approx(right[own].mean(), abs=1e-5)
         assert sent == found.bytes_sent == row["query_bytes"] * len(cell.queries)
     assert len(set(found.labels)) > 2

@@ -16,11 +16,11 @@ X, Y = X[ORDER] / 16, Y[ORDER]
 OWN, SHARED, QUERIES = np.split(np.arange(len(X)), [480, 780])
 EVEN = [OWN[k::3] for k in range(3)]
 SKEWED = [rows[np.isin(Y[rows], (np.arange(4) + 2 * k) % 6)] for k, rows in enumerate(EVEN)]
-# cefi_strict with a tenth of its steps, where its accuracy is not at stake.
+# cefi_strict with a quarter of its steps, where its accuracy is not at stake.
 QUICK = {"alignment": "gcca", "rule": "calibrated"}
 SETTINGS = {
     "ce": {"epochs": 15, "width": 32, "lr": 0.01},
-    "co": {"epochs": 10, "width": 32, "lr": 0.02},
+    "co": {"epochs": 25, "width": 32, "lr": 0.02},
     "ratio": {"width": 32, "steps": 30, "lr": 0.01},
     "pooled": {"width": 32, "steps": 40, "lr": 0.01, "head_steps": 2},
 }

@@ -174,12 +174,15 @@ class Member:
         absent: Iterable[str] = (),
         rule: str | None = None,
         class_mix: ClassMix | None = None,
+        lean: bool | None = None,
     ) -> Evaluation:
         """As `Federation.evaluate`. The inputs go out as queries do, and the labels stay here."""
         truth = list(labels)
 
         def question(origin: Origin, members: list[int]) -> Evaluation:
-            return origin.evaluate(inputs, truth, members, rule=rule, class_mix=class_mix)
+            return origin.evaluate(
+                inputs, truth, members, rule=rule, class_mix=class_mix, lean=lean
+            )
 
         return self._ask(absent, question)
 

@@ -75,8 +75,13 @@ def costs(rows: pd.DataFrame, traffic: pd.DataFrame) -> list[Table]:
         "methods",
         "Every method on the same split, with what it sends",
         "Accuracy is the mean over origin devices, ± its standard deviation over seeds. Bytes are "
-        "totals over all devices. Federated learners report their last round's server model.",
-        ["Cell", "Method", "Rule", "Accuracy", "Macro F1", "Training", "A query", "Sends"],
+        "totals over all devices. Federated learners report their last round's server model. "
+        "Own classes is the accuracy on the classes that the origin holds, and ECE is the expected "
+        "calibration error.",
+        [
+            *("Cell", "Method", "Rule", "Accuracy", "Own classes", "ECE", "Macro F1"),
+            *("Training", "A query", "Sends"),
+        ],
     )
     for key, cell in groups(rows[rows["ablation"] == ""], CELL):
         for index, method in enumerate(cell["method"].unique()):
@@ -88,13 +93,18 @@ def costs(rows: pd.DataFrame, traffic: pd.DataFrame) -> list[Table]:
                         table.marked(name(method), ours["marks"]),
                         "" if rule == "none" else rule,
                         over(ours, "seed"),
-                        f"{ours['macro_f1'].mean():.3f}",
+                        *map(_mean, (ours["own_accuracy"], ours["calibration_error"])),
+                        _mean(ours["macro_f1"]),
                         size(ours["training_bytes"].mean()),
                         size(ours["query_bytes"].mean()),
                         sends(method, traffic),
                     ]
                 )
-    return [table]
+    return [table.without_empty_columns()]
+
+
+def _mean(values: "pd.Series[float]") -> str:
+    return "" if values.isna().any() else f"{values.mean():.3f}"
 
 
 def ablated(cell: pd.DataFrame) -> list[tuple[str, str, pd.DataFrame, pd.DataFrame]]:

@@ -56,6 +56,7 @@ def read_table(folder: Path, name: str) -> pd.DataFrame:
     path, columns = folder / f"{name}.csv", records.TABLES[name]
     try:
         table = pd.read_csv(path, dtype=str, keep_default_na=False)
+        table = table.assign(**{c: "" for c in records.LATER_COLUMNS if c not in table})
         if absent := [column for column in columns if column not in table]:
             raise ValueError(f"its first line, split at commas, names no column {absent[0]!r}")
         table = table[columns]

@@ -13,11 +13,13 @@ FORMAT = 1
 
 CELL = ["experiment", "dataset", "shared_set", "encoders", "partition", "devices", "seed"]
 KEY = [*CELL, "method", "variant", "rule", "origin"]
+LATER_COLUMNS = ("own_accuracy", "calibration_error")  # which earlier results folders lack
 TABLES = {
     "metrics": [
         *KEY,
         *("accuracy", "macro_f1", "n_evaluation", "n_private", "n_shared", "training_bytes"),
         *("query_bytes", "excluded_share", "ablation", "sweep", "evaluate_on", "marks"),
+        *LATER_COLUMNS,
     ],
     "per_class": [*KEY, "class", "accuracy"],
     "label_counts": [*CELL, "sweep", "device", "class", "samples"],

@@ -19,14 +19,16 @@ def save_answers(task: Task, assembly: Assembly[Method]) -> Record:
     first = assembly.instances[assembly.members[0]]
     if isinstance(first, Ensemble) and not first.rule:
         return _save_logits(task, assembly, first)
-    labels, sent = [], 0
+    labels, confidence, sent = [], [], 0
     for origin in assembly.members:
         answer, bytes_sent = assembly.answer(origin, EVALUATION)
         labels.append(answer.scores.argmax(axis=1))
+        confidence.append(answer.probabilities.max(axis=1))
         sent += bytes_sent
         if isinstance(method := assembly.instances[origin], Ensemble):
             method.forget()
-    write_arrays(task.folder / "answers.npz", {"labels": np.stack(labels)})
+    arrays = {"labels": np.stack(labels), "confidence": np.stack(confidence, dtype=np.float32)}
+    write_arrays(task.folder / "answers.npz", arrays)
     rule = getattr(first, "rule", None) or getattr(first.options, "rule", None)
     return {"rule": rule, "query_bytes": sent // np.size(labels)}
 

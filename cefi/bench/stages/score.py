@@ -5,13 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from cefi.bench.analysis.accuracy import class_accuracy, scores
+from cefi.bench.analysis.accuracy import calibration_error, class_accuracy, own_accuracy, scores
 from cefi.bench.stages.task import Record, Task, read_record
 from cefi.core.seeds import derive
 from cefi.core.storage import Array, read_array, read_arrays, write_arrays
-from cefi.methods.rules import RuleContext, combine, function_of, needs_of, oracle
+from cefi.methods.confidence import temperature_of_rule
+from cefi.methods.rules import RuleContext, apply_rule, function_of, needs_of, oracle, softmax
 
 NO_RULE = "none"
+Answered = tuple[Array, Array | None]  # one origin's labels, and its confidence if that was kept
 
 
 class Scorer:
@@ -26,20 +28,26 @@ class Scorer:
         folders = self.task.all(f"answers_{index}")
         record, classes = read_record(folders[0]), self.counts.shape[1]
         if "logit_files" in record:
-            labels = self._combined(folders[0], record["logit_files"])
+            answers = self._combined(folders[0], record["logit_files"])
         else:
-            own = [read_array(folder / "answers.npz", "labels") for folder in folders]
-            labels = {record.get("rule") or NO_RULE: np.concatenate(own)}
+            answers = {record.get("rule") or NO_RULE: self._own(folders)}
         ledger = record["ledger"] if "ledger" in record else self._pooling()
 
         rows = []
-        for rule, by_origin in labels.items():
-            self.predictions[f"{index}/{rule}"] = by_origin.astype(np.int16)
+        for rule, by_origin in answers.items():
+            labels = np.stack([predicted for predicted, _ in by_origin])
+            self.predictions[f"{index}/{rule}"] = labels.astype(np.int16)
             told = record.get("fact_bytes", {})
             sent = sum(ledger.values()) + sum(told[kind] for kind in told if kind in needs_of(rule))
-            for origin, predicted in enumerate(by_origin):
+            for origin, (predicted, confidence) in enumerate(by_origin):
                 row = {"rule": rule, "origin": origin, "training_bytes": sent}
                 row |= scores(self.labels, predicted, classes)
+                if confidence is not None:
+                    row["calibration_error"] = calibration_error(
+                        confidence, predicted == self.labels
+                    )
+                if "ledger" in record:  # `centralised` has no origin
+                    row["own_accuracy"] = own_accuracy(self.labels, predicted, self.counts[origin])
                 rows.append({**row, "classes": class_accuracy(self.labels, predicted, classes)})
         found = {"rows": rows, "ledger": ledger, "query_bytes": record.get("query_bytes", 0)}
         if "bytes_by_round" in record:
@@ -52,8 +60,16 @@ class Scorer:
         """`centralised` is no federation. It is charged the size of the others' samples."""
         return {"input": int(self.counts[1:].sum()) * self.task.record("dataset")["sample_bytes"]}
 
-    def _combined(self, folder: Path, files: list[str]) -> dict[str, Array]:
-        facts, found = read_arrays(folder / "facts.npz"), defaultdict(list)
+    def _own(self, folders: list[Path]) -> list[Answered]:
+        found: list[Answered] = []
+        for arrays in (read_arrays(folder / "answers.npz") for folder in folders):
+            confidences = arrays.get("confidence", [None] * len(arrays["labels"]))
+            found += zip(arrays["labels"], confidences, strict=True)
+        return found
+
+    def _combined(self, folder: Path, files: list[str]) -> dict[str, list[Answered]]:
+        facts = read_arrays(folder / "facts.npz")
+        found: dict[str, list[Answered]] = defaultdict(list)
         memos: dict[str, Record] = defaultdict(dict)
         for origin, file in enumerate(files):
             logits = read_array(folder / file, "logits")
@@ -66,8 +82,10 @@ class Scorer:
                     self.labels if function_of(rule) is oracle else None,
                     memos[rule],
                 )
-                found[rule].append(combine(logits, rule, context))
-        return {rule: np.stack(labels) for rule, labels in found.items()}
+                ruled = apply_rule(logits, rule, context)
+                probabilities = softmax(ruled / temperature_of_rule(rule, context))
+                found[rule].append((ruled.argmax(axis=1), probabilities.max(axis=1)))
+        return dict(found)
 
 
 def run(task: Task) -> Record:
