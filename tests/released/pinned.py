@@ -19,7 +19,8 @@ from sklearn.datasets import load_digits
 
 from cefi import Device, Federation
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
+SIGNED = "import signs, torch; torch.linalg.eigh = signs.signed_eigh"
 # Without dropout in the CE layers, participants' own generators change no digit of `cefi`.
 SETTINGS = {
     "model": {"tail_width": 32, "mlp_width": 32},
@@ -132,6 +133,7 @@ def archive_a_run():
 
 
 if __name__ == "__main__":
+    exec(SIGNED)
     golden = {"library": {}}
     for method in COOPERATIVE:
         federation = fitted(method)
@@ -141,6 +143,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         archive_a_run()
+        Path("sitecustomize.py").write_text(SIGNED)  # for the jobs
+        os.environ["PYTHONPATH"] += os.pathsep + os.pathsep.join([folder, str(HERE)])
         run(SUITE)
         golden["benchmark"] = predictions("results/pinned")
     (HERE / "golden.json").write_text(json.dumps(golden, indent=1) + "\n")

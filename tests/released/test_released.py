@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from released import pinned
+from released import pinned, signs
 from support.manual import block
 from support.runs import accuracy, run_here
 
@@ -15,6 +15,11 @@ from cefi import Federation
 
 GOLDEN = json.loads((pinned.HERE / "golden.json").read_text())
 pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
+
+
+@pytest.fixture(autouse=True)
+def _same_signs(monkeypatch):
+    monkeypatch.setattr("torch.linalg.eigh", signs.signed_eigh)
 
 
 def agreement(ours, theirs):
