@@ -11,7 +11,6 @@ from typing import Any
 
 from cefi.core.errors import CefiError
 from cefi.core.imports import resolve
-from cefi.core.registry import IMPORT_PATH
 
 
 def add_commands(parser: argparse.ArgumentParser) -> None:
@@ -77,6 +76,8 @@ def _hub(args: argparse.Namespace) -> None:
 
 
 def _named(path: str) -> Any:
+    from cefi.core.registry import IMPORT_PATH
+
     if not IMPORT_PATH.fullmatch(path):
         raise CefiError(f"{path!r} is no import path, such as my_model:device")
     found = resolve(path)
