@@ -5,12 +5,14 @@ benchmarks/safety.py measures how often they are missed, and how often they misl
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from math import ceil
 
 import numpy as np
+from torch import Tensor
 
 from cefi.api import calls
 from cefi.api.own_view import OwnView
-from cefi.api.participant import DeviceParticipant
+from cefi.api.participant import Batch, DeviceParticipant
 from cefi.core.errors import CefiWarning
 from cefi.core.storage import Array
 from cefi.methods.per_device import PerDevice
@@ -44,24 +46,36 @@ def about_shared_set(method: Method, me: DeviceParticipant, counts: Array) -> It
         return
     # Samples of classes that a device lacks only add to what it sees of its own.
     own = as_array(node.class_counts / node.class_counts.sum())
-    seen = as_array(node.shared_logits.argmax(1).bincount(minlength=classes)) / node.shared_size
-    is_rare = seen < np.minimum(own, counts / counts.sum()) / 2
+    expected = np.minimum(own, counts / counts.sum())
+    if sample := _own_sample(me):  # a class that the model misses anywhere is no fault of the set
+        expected = np.minimum(expected, _shares_found(node.spread(me.logits(sample[0]))))
+    is_rare = _shares_found(node.shared_logits) < expected / 2
     if own[is_rare].sum() > MOST_UNCOVERED:
         rare = [node.classes[place] for place in np.flatnonzero(is_rare)]
         yield f"the model of {me.device} finds the classes {rare} too seldom in the shared set"
-    elif isinstance(method, PerDevice) and (loss := _copy_loss(method, me)) > MOST_COPY_LOSS:
-        yield (
-            f"on its own data, the layers of {me.device} are {loss:.2f} less accurate than the "
-            "model that they copy, so the shared set is unlike those data, or training too brief"
-        )
+    elif sample and isinstance(method, PerDevice):
+        if (loss := _copy_loss(method, me, *sample)) > MOST_COPY_LOSS:
+            yield (
+                f"on its own data, the layers of {me.device} are {loss:.2f} less accurate than "
+                "the model that they copy, so the shared set is unlike those data, or training "
+                "too brief"
+            )
 
 
-def _copy_loss(method: PerDevice, me: DeviceParticipant) -> float:
+def _own_sample(me: DeviceParticipant) -> tuple[Batch, Tensor] | None:
     if not me.device.data:
-        return 0
-    node, records = method.node, me.records()
-    step = -(-len(records.labels) // OWN_ROWS)
-    batch, labels = me.seen(calls.every(records.inputs, step), True), records.labels[::step]
+        return None
+    records = me.records()
+    step = ceil(len(records.labels) / OWN_ROWS)
+    return me.seen(calls.every(records.inputs, step), with_logits=True), records.labels[::step]
+
+
+def _shares_found(logits: Tensor) -> Array:
+    return as_array(logits.argmax(1).bincount(minlength=logits.shape[1])) / len(logits)
+
+
+def _copy_loss(method: PerDevice, me: DeviceParticipant, batch: Batch, labels: Tensor) -> float:
+    node = method.node
     copy = infer(node.layers["output"], method.embed(batch))[:, node.columns]
     is_held = me.class_counts.to(copy) > 0
     model_right, copy_right = (
