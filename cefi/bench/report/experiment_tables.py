@@ -10,6 +10,10 @@ from cefi.bench.report.table import Table
 from cefi.bench.report.wording import describe, name, size
 
 COOPERATIVE = ("cefi", "cefi_strict", "cefi_plus")
+OWN_AND_ECE = (
+    " Own classes is the accuracy on the classes that the origin holds, and ECE is the expected "
+    "calibration error."
+)
 
 
 def cooperative(rows: pd.DataFrame) -> list[str]:
@@ -75,9 +79,8 @@ def costs(rows: pd.DataFrame, traffic: pd.DataFrame) -> list[Table]:
         "methods",
         "Every method on the same split, with what it sends",
         "Accuracy is the mean over origin devices, ± its standard deviation over seeds. Bytes are "
-        "totals over all devices. Federated learners report their last round's server model. "
-        "Own classes is the accuracy on the classes that the origin holds, and ECE is the expected "
-        "calibration error.",
+        "totals over all devices. Federated learners report their last round's server model."
+        + (OWN_AND_ECE if rows["calibration_error"].notna().any() else ""),
         [
             *("Cell", "Method", "Rule", "Accuracy", "Own classes", "ECE", "Macro F1"),
             *("Training", "A query", "Sends"),
