@@ -153,6 +153,7 @@ class Member:
         rule: str | None = None,
         class_mix: ClassMix | None = None,
         min_confidence: float = 0,
+        lean: bool | None = None,
     ) -> Prediction:
         """As `Federation.predict`, with this member as the origin.
 
@@ -161,7 +162,12 @@ class Member:
 
         def question(origin: Origin, members: list[int]) -> Prediction:
             return origin.predict(
-                inputs, members, rule=rule, class_mix=class_mix, min_confidence=min_confidence
+                inputs,
+                members,
+                rule=rule,
+                class_mix=class_mix,
+                min_confidence=min_confidence,
+                lean=lean,
             )
 
         return self._ask(absent, question)
