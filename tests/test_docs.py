@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support.manual import block
+from support.manual import block, blocks
 from support.needs import missing
 from support.runs import ROOT, accuracy, run_here
 
@@ -23,6 +23,17 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_the_readmes_snippet(capsys):
     exec(block("README.md", "python"), {})
     assert float(capsys.readouterr().out.split()[0]) > 0.85
+
+
+@pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
+def test_the_librarys_guide_shows_what_it_says(workdir, capsys):
+    exec("".join(blocks("docs/library.md", "python")), {})
+    printed = re.findall(r"(?m)^([a-z][^:,]+)[:,].*?(\d\.\d+)$", capsys.readouterr().out)
+    found, own = dict(printed), [float(value) for name, value in printed if name == "own classes"]
+    two, three = (float(found[f"{count} devices"]) for count in ("two", "three"))
+    assert max(two, float(found["without south"])) < three < float(found["of those"])
+    assert found["after loading"] == found["three devices"]
+    assert own[0] < own[1]
 
 
 def test_the_plugins_appear_in_the_tables(workdir, monkeypatch):

@@ -53,13 +53,11 @@ def about_shared_set(method: Method, me: DeviceParticipant, counts: Array) -> It
     if own[is_rare].sum() > MOST_UNCOVERED:
         rare = [node.classes[place] for place in np.flatnonzero(is_rare)]
         yield f"the model of {me.device} finds the classes {rare} too seldom in the shared set"
-    elif sample and isinstance(method, PerDevice):
-        if (loss := _copy_loss(method, me, *sample)) > MOST_COPY_LOSS:
-            yield (
-                f"on its own data, the layers of {me.device} are {loss:.2f} less accurate than "
-                "the model that they copy, so the shared set is unlike those data, or training "
-                "too brief"
-            )
+    elif (loss := _copy_loss(method, me, sample)) > MOST_COPY_LOSS:
+        yield (
+            f"on its own data, the layers of {me.device} are {loss:.2f} less accurate than the "
+            "model that they copy, so the shared set is unlike those data, or training too brief"
+        )
 
 
 def _own_sample(me: DeviceParticipant) -> tuple[Batch, Tensor] | None:
@@ -74,8 +72,10 @@ def _shares_found(logits: Tensor) -> Array:
     return as_array(logits.argmax(1).bincount(minlength=logits.shape[1])) / len(logits)
 
 
-def _copy_loss(method: PerDevice, me: DeviceParticipant, batch: Batch, labels: Tensor) -> float:
-    node = method.node
+def _copy_loss(method: Method, me: DeviceParticipant, sample: tuple[Batch, Tensor] | None) -> float:
+    if not (sample and isinstance(method, PerDevice)):
+        return 0
+    node, (batch, labels) = method.node, sample
     copy = infer(node.layers["output"], method.embed(batch))[:, node.columns]
     is_held = me.class_counts.to(copy) > 0
     model_right, copy_right = (

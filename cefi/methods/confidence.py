@@ -15,7 +15,8 @@ from cefi.methods.rules import RuleContext, function_of, softmax
 COLDEST, HOTTEST = 0.2, 8.0
 MOST_ROWS = 2000
 COMMON_ERRORS = 0.03  # the share of samples on which two rules are wrong alike
-UNSEEN_ERRORS = 1.5  # errors on new samples, for each that the training data let one expect
+MOST_CORRECTION = 0.03  # of the mean confidence; the second rule may itself be far off
+UNSEEN_ERRORS = 1.35  # errors on new samples, for each that the training data let one expect
 
 
 def confidence(scores: Array) -> float:
@@ -34,18 +35,16 @@ def temperature_for(scores: Array, accuracy: float) -> float:
 
 
 def temperature_of_rule(rule: str, context: RuleContext) -> float:
-    """1, but for `calibrated`. That is taken to be right about as often as `count_vote` agrees with
-    it, and no more often than either it or the holders of its answer believe."""
+    """1, but for `calibrated`, which is taken to be right about as often as `count_vote` agrees."""
     if function_of(rule) is not calibrated:
         return 1
     if "temperature" not in context.memo:
         shared = context.need("shared_logits")
         shared = shared[:, :: ceil(shared.shape[1] / MOST_ROWS)]
         scores, votes = calibrated(shared, context), count_vote(shared, context)
-        labels = scores.argmax(axis=1)
-        agreement = (votes.argmax(axis=1) == labels).mean()
-        belief = np.exp(votes[np.arange(len(labels)), labels]).mean()
-        accuracy = min(agreement - COMMON_ERRORS, max(confidence(scores), belief))
+        agreement, sure = (votes.argmax(axis=1) == scores.argmax(axis=1)).mean(), confidence(scores)
+        correction = np.clip(agreement - COMMON_ERRORS - sure, -MOST_CORRECTION, MOST_CORRECTION)
+        accuracy = sure + float(correction)
         context.memo["temperature"] = temperature_for(scores, accuracy)
     return float(context.memo["temperature"])
 

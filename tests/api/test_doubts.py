@@ -5,7 +5,6 @@ import pytest
 from support.members import (
     EVEN,
     QUERIES,
-    QUICK,
     SHARED,
     SKEWED,
     X,
@@ -13,7 +12,6 @@ from support.members import (
     accuracy,
     fitted,
     linear,
-    skewed,
 )
 
 from benchmarks import safety
@@ -34,9 +32,9 @@ def solo(device):
     return (device.tail(INPUTS).argmax(1) == TRUTH).mean()
 
 
-@pytest.mark.parametrize("method", [QUICK, "cefi_plus"])
+@pytest.mark.parametrize("method", ["cefi_strict", "cefi_plus"])
 def test_a_sound_fit_has_no_doubts_and_its_probabilities_are_calibrated(method):
-    federation = skewed() if method is QUICK else fitted(linear(SKEWED), method)
+    federation = Federation(linear(SKEWED), method).fit(X[SHARED])
     answers = [federation.predict(INPUTS, origin) for origin in range(3)]
     assert [found.doubts for found in answers] == [[], [], []]
     pairs = np.hstack([[found.confidence, found.labels == TRUTH] for found in answers])

@@ -5,5 +5,9 @@ import re
 from support.runs import ROOT
 
 
+def blocks(page, language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / page).read_text())
+
+
 def block(page, language, index=0):
-    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / page).read_text())[index]
+    return blocks(page, language)[index]
