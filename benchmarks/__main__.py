@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from threadpoolctl import threadpool_limits
 
-from benchmarks import alignment, distance, encoding, memory, network, scaling, training
+from benchmarks import alignment, distance, encoding, memory, network, queries, scaling, training
 from cefi.bench.workflow.provenance import describe
 from cefi.core.hardware import choose
 
@@ -19,6 +19,7 @@ BENCHMARKS = {
     "encoding": encoding.against_libraries,
     "scaling": scaling.growth,
     "memory": memory.largest_jobs,
+    "query": queries.one_row,
     "network": network.against_one_process,
     "network_memory": network.many_queries,
     "network_members": network.many_members,

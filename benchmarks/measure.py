@@ -64,3 +64,16 @@ def fashion_mnist(data_dir: Path) -> tuple[Tensor, Tensor]:
     ensure(FASHION_MNIST, data_dir)
     data = read_fashion_mnist(FASHION_MNIST.found(data_dir))
     return torch.from_numpy(data.inputs[:60_000]), torch.from_numpy(data.labels[:60_000]).long()
+
+
+def medians(turns: int, *works: Callable[[], object], calls: int = 1) -> list[float]:
+    """Seconds by the clock. They take turns, since a machine's speed drifts. A brief work needs many `calls` in
+    a turn, or it is timed on caches that the others have emptied."""
+    seconds: list[list[float]] = [[] for _ in works]
+    for _ in range(turns):
+        for work, own in zip(works, seconds, strict=True):
+            for _ in range(calls):
+                started = time.perf_counter()
+                work()
+                own.append(time.perf_counter() - started)
+    return [median(own) for own in seconds]

@@ -1,30 +1,18 @@
 """What the network costs on loopback. Times are by the clock, so use a quiet machine."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
 
 import psutil
 import torch
 
 from benchmarks.loopback import CLASSES, device, echoing, federation, samples
+from benchmarks.measure import medians
 from cefi import Federation, Member, Message
 from cefi.core.settings import Settings
 from cefi.network.envelopes import Envelope, sealed
 
 SHARED, BATCH, QUERIES = 10_000, 1000, 100_000
-
-
-def _medians(turns: int, *works: Callable[[], object]) -> list[float]:
-    """Seconds. They take turns, since a machine's speed drifts."""
-    seconds: list[list[float]] = [[] for _ in works]
-    for _ in range(turns):
-        for work, own in zip(works, seconds, strict=True):
-            started = time.perf_counter()
-            work()
-            own.append(time.perf_counter() - started)
-    return [median(own) for own in seconds]
 
 
 def _fit(member: Member, members: int) -> None:
@@ -40,7 +28,7 @@ def against_one_process(data_dir: Path) -> Iterator[str]:
     shared, queries = samples(SHARED, 0)[0], samples(BATCH, 1)[0]
     with federation(3, SHARED) as (member, _):
         local = Federation([device(k) for k in range(3)], compute_on="cpu")
-        near, far = _medians(3, lambda: local.fit(shared), lambda: _fit(member, 3))
+        near, far = medians(3, lambda: local.fit(shared), lambda: _fit(member, 3))
         yield f"a strict fit: {far:.1f} s against {near:.1f} s in one process, {far / near:.2f}x"
 
         sizes, row = (
@@ -49,13 +37,13 @@ def against_one_process(data_dir: Path) -> Iterator[str]:
         )
         with echoing(member.folder.parent, *sizes) as echo:
             works = (lambda: local.predict(row), lambda: member.predict(row), echo)
-            near, far, bare = (1000 * seconds for seconds in _medians(2000, *works))
+            near, far, bare = (1000 * seconds for seconds in medians(20, *works, calls=100))
         yield (
             f"one row: {far:.2f} ms against {near:.2f} ms in one process. It adds "
             f"{far - near:.2f} ms, {(far - near) / bare:.1f}x a bare echo's {bare:.2f} ms"
         )
 
-        near, far = _medians(30, lambda: local.predict(queries), lambda: member.predict(queries))
+        near, far = medians(30, lambda: local.predict(queries), lambda: member.predict(queries))
         same = (local.predict(queries).labels == member.predict(queries).labels).sum()
         yield (
             f"batches of {BATCH}: {BATCH / far:,.0f} rows a second against {BATCH / near:,.0f} "
@@ -78,8 +66,8 @@ def many_queries(data_dir: Path) -> Iterator[str]:
 def many_members(data_dir: Path) -> Iterator[str]:
     queries, labels = samples(BATCH, 1)
     with federation(30, 2000) as (member, _):
-        [fit] = _medians(1, lambda: _fit(member, 30))
-        [query] = _medians(200, lambda: member.predict(queries[:1]))
+        [fit] = medians(1, lambda: _fit(member, 30))
+        [query] = medians(200, lambda: member.predict(queries[:1]))
         found = member.predict(queries)
     local = Federation([device(k) for k in range(30)], compute_on="cpu").fit(samples(2000, 0)[0])
     same = (local.predict(queries).labels == found.labels).sum()
