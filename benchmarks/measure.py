@@ -67,8 +67,8 @@ def fashion_mnist(data_dir: Path) -> tuple[Tensor, Tensor]:
 
 
 def medians(turns: int, *works: Callable[[], object], calls: int = 1) -> list[float]:
-    """Seconds by the clock. They take turns, since a machine's speed drifts. A brief work needs many `calls` in
-    a turn, or it is timed on caches that the others have emptied."""
+    """Seconds by the clock. They take turns, since a machine's speed drifts. With one call in a
+    turn, a brief work runs on caches that the others have emptied."""
     seconds: list[list[float]] = [[] for _ in works]
     for _ in range(turns):
         for work, own in zip(works, seconds, strict=True):

@@ -37,11 +37,12 @@ def against_one_process(data_dir: Path) -> Iterator[str]:
         )
         with echoing(member.folder.parent, *sizes) as echo:
             works = (lambda: local.predict(row), lambda: member.predict(row), echo)
-            near, far, bare = (1000 * seconds for seconds in medians(20, *works, calls=100))
-        yield (
-            f"one row: {far:.2f} ms against {near:.2f} ms in one process. It adds "
-            f"{far - near:.2f} ms, {(far - near) / bare:.1f}x a bare echo's {bare:.2f} ms"
-        )
+            for pace, calls in (("now and then", 1), ("back to back", 100)):
+                near, far, bare = (1000 * s for s in medians(2000 // calls, *works, calls=calls))
+                yield (
+                    f"one row, {pace}: {far:.2f} ms against {near:.2f} ms in one process. It adds "
+                    f"{far - near:.2f} ms, {(far - near) / bare:.1f}x a bare echo's {bare:.2f} ms"
+                )
 
         near, far = medians(30, lambda: local.predict(queries), lambda: member.predict(queries))
         same = (local.predict(queries).labels == member.predict(queries).labels).sum()
