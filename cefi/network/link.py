@@ -6,6 +6,7 @@ import secrets
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Mapping
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -69,7 +70,8 @@ class Link:
 
     def close(self) -> None:
         if not self._loop.is_closed():
-            with suppress(OSError, nats.errors.Error):  # the hub may be gone already
+            # The hub may be gone. If the client is just losing it, closing cancels its own wait.
+            with suppress(OSError, nats.errors.Error, CancelledError):
                 self._run(self._client.close())
             self._stop()
 

@@ -1,12 +1,14 @@
 """Peers die, stall and talk nonsense; the hub dies; frames are lost; members come and go."""
 
 import random
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
+from nats.errors import StaleConnectionError
 from released.pinned import QUERIES
 from support.network import NAMES, in_process, until
 from support.stalling import stalling
@@ -145,6 +147,15 @@ def test_a_hub_killed_in_a_fit(is_back_in_time, net):
         assert_answers_as(second, before, 1)
         first.fit(seed=1)
     assert_answers_as(second, after, 1)
+
+
+def test_a_member_closes_at_the_moment_that_it_loses_the_hub(net):
+    member = net.member("a")
+    link = member._link
+    net.hub.send_signal(signal.SIGSTOP)  # so that the client stays in its wait for the line's end
+    link._run(link._client._process_op_err(StaleConnectionError()))
+    member.close()
+    assert not link._thread.is_alive()
 
 
 @pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
