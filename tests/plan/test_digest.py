@@ -83,3 +83,14 @@ def test_a_plugin_on_the_python_path_is_tracked_and_a_library_is_not(tmp_path, m
     (tmp_path / "on_the_path.py").write_text("import json, numpy")
     monkeypatch.syspath_prepend(tmp_path)
     assert list(digest.tracked(["on_the_path"])) == ["on_the_path"]
+
+
+def test_nor_is_a_library_that_was_installed_on_the_python_path(tmp_path, monkeypatch):
+    for folder in ("wide", "wide-1.dist-info"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "wide-1.dist-info/RECORD").write_text("wide/__init__.py,,\nnarrow.py,,\n")
+    (tmp_path / "wide/__init__.py").touch()
+    (tmp_path / "narrow.py").touch()
+    (tmp_path / "beside_them.py").write_text("import wide, narrow")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert list(digest.tracked(["beside_them"])) == ["beside_them"]

@@ -48,9 +48,17 @@ def _checkouts(top: str) -> list[Path]:
     if top == "__main__" or top in sys.stdlib_module_names or not (spec := find_spec(top)):
         return []
     places = spec.submodule_search_locations or filter(None, [spec.origin])
-    installed = [*site.getsitepackages(), site.getusersitepackages()]
+    sites = [*site.getsitepackages(), site.getusersitepackages()]
     folders = [Path(place).parent for place in places]
-    return [folder for folder in folders if not any(map(folder.is_relative_to, installed))]
+    elsewhere = [folder for folder in folders if not any(map(folder.is_relative_to, sites))]
+    return [folder for folder in elsewhere if top not in _installed_in(folder)]
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """A cluster's modules and `pip install --target` supply libraries through PYTHONPATH too."""
+    records = (file.read_text("utf-8") for file in folder.glob("*.dist-info/RECORD"))
+    return {Path(line.split(",")[0].split("/")[0]).stem for r in records for line in r.splitlines()}
 
 
 @cache
