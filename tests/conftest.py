@@ -11,6 +11,11 @@ settings.register_profile("quick", derandomize=True, max_examples=40, deadline=N
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, or one worker would be left alone with them at the end."""
+    items.sort(key=lambda item: item.path.name != "test_snakemake.py")
+
+
 @pytest.fixture
 def workdir(tmp_path, monkeypatch):
     """An empty working directory whose path holds a space."""

@@ -20,7 +20,7 @@ def tables(report):
 
 @pytest.mark.parametrize("name", ["cpu", "gpu"])
 def test_the_published_tables_follow_from_the_published_metrics(name, tmp_path, monkeypatch):
-    if name == "gpu":  # drawing is slow, and one suite shows that it works
+    if name == "cpu":  # drawing is slow, and one suite shows that it works
         monkeypatch.setattr(Plot, "write", lambda plot, to: (to / f"{plot.slug}.png").touch())
     build_report([ROOT / "results" / name], tmp_path)
     assert tables(tmp_path) == tables(ROOT / "reports" / name)
