@@ -20,8 +20,8 @@ def tables(report):
 
 @pytest.mark.parametrize("name", ["cpu", "gpu"])
 def test_the_published_tables_follow_from_the_published_metrics(name, tmp_path, monkeypatch):
-    if name == "cpu":  # drawing is slow, and one suite shows that it works
-        monkeypatch.setattr(Plot, "write", lambda plot, to: (to / f"{plot.slug}.png").touch())
+    # Saving figures is slow, and the quick suite's test saves one of each kind.
+    monkeypatch.setattr(Plot, "write", lambda plot, to: (to / f"{plot.slug}.png").touch())
     build_report([ROOT / "results" / name], tmp_path)
     assert tables(tmp_path) == tables(ROOT / "reports" / name)
 

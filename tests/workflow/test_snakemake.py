@@ -10,8 +10,9 @@ from pathlib import Path
 
 import psutil
 from support.releases import lay_out, mnist_files
-from support.runs import CEFI, ROOT, command, run_here, snakemake, suite, write_suite
+from support.runs import CEFI, ROOT, command, run_here, run_jobs, snakemake, suite, write_suite
 
+from cefi.bench.plan.plan import load_plan
 from cefi.bench.workflow.run_lock import RUN_LOCK
 from cefi.core.locks import take
 from cefi.models import checkpoints
@@ -39,6 +40,9 @@ def planned(*flags, root=ROOT):
 
 
 def test_the_quick_suite_makes_one_of_everything_and_then_nothing(workdir):
+    # A job spends most of its time starting, so Snakemake is left two of the five experiments.
+    ahead = load_plan({"device": "cpu", "only": ["scratch", "shift", "shared_size"]})
+    run_jobs(ahead, ahead.jobs.values())
     printed = snakemake("--config", "device=cpu")
     assert "cefi_plus" in printed and "reports/quick/index.html" in printed
     figures = {path.stem.partition("-")[2] for path in Path("reports/quick/figures").glob("*.pdf")}
