@@ -1,11 +1,15 @@
 """torch's random state, seeded for one purpose at a time."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
 from cefi.core.seeds import derive
+
+# A process has one default generator, so the threads that seed it take it in turn.
+SEEDING = threading.RLock()
 
 
 @contextmanager

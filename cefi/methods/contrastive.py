@@ -7,6 +7,7 @@ from torch import Tensor
 
 from cefi.core.draws import seeded
 from cefi.core.progress import tracked
+from cefi.core.seeds import derive
 from cefi.core.settings import ContrastiveSettings
 from cefi.methods.alignment import CONSENSUS, Aligner, ConsensusLayer
 from cefi.methods.losses import consensus_gradient
@@ -84,8 +85,11 @@ class LayerTraining:
     def begin_epoch(self, seed: int, epoch: int) -> None:
         """The order follows from the common seed, so that no row numbers are sent."""
         settings, processor = self.settings, self.rows.device
-        with seeded(seed, "ce epoch", epoch):
-            order = batches(len(self.features), settings.batch_size, processor, whole_only=True)
+        # Not torch's default generator: another thread's draw would pair unlike rows.
+        common = torch.Generator().manual_seed(derive(seed, "ce epoch", epoch))
+        order = batches(
+            len(self.features), settings.batch_size, processor, whole_only=True, generator=common
+        )
         self.rows.copy_(torch.stack(order))
         self.kept.copy_(torch.rand(self.kept.shape, device=processor) >= settings.dropout)
         self.cursor.zero_()

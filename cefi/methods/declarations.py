@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import torch
 
-from cefi.core.draws import seeded
+from cefi.core.draws import SEEDING, seeded
 from cefi.methods.baselines import COMPARED_ROWS, EdgeEnsemble, InputSharing
 from cefi.methods.contrastive import Contrastive
 from cefi.methods.ensemble import Ensemble
@@ -118,7 +118,7 @@ class Declarations:
 
 
 def _parameters(trainer: Federated, head: str) -> dict[str, Shape]:
-    with seeded(0):
+    with SEEDING, seeded(0):
         state = as_kind("parameters", trainer.build(head, trainer.public).state_dict())
     return {name: Shape(tuple(value.shape), value.dtype) for name, value in state.items()}
 

@@ -20,10 +20,14 @@ State = dict[str, Tensor]
 
 
 def batches(
-    count: int, size: int, processor: torch.device, whole_only: bool = False
+    count: int,
+    size: int,
+    processor: torch.device,
+    whole_only: bool = False,
+    generator: torch.Generator | None = None,
 ) -> list[Tensor]:
     """Shuffled row numbers. A last batch of one is dropped, since BatchNorm cannot take it."""
-    parts = list(torch.randperm(count).to(processor).split(size))
+    parts = list(torch.randperm(count, generator=generator).to(processor).split(size))
     short = len(parts[-1]) < (size if whole_only else 2)
     return parts[:-1] if short and len(parts) > 1 else parts
 

@@ -36,6 +36,21 @@ def test_the_protocol_takes_the_steps_of_joint_back_propagation():
         torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-4, rtol=0)
 
 
+def test_another_threads_draws_do_not_change_the_common_order(monkeypatch):
+    settings = Settings(ce={"epochs": 2, "width": 8, "dropout": 0, "batch_size": 4})
+    wanted, _ = aligned(Contrastive, views(16), settings)
+    randperm = torch.randperm
+
+    def interrupted(*arguments, **options):
+        torch.rand(1)
+        return randperm(*arguments, **options)
+
+    monkeypatch.setattr(torch, "randperm", interrupted)
+    found, _ = aligned(Contrastive, views(16), settings)
+    for ours, theirs in zip(found.layers, wanted.layers, strict=True):
+        torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=0, rtol=0)
+
+
 def test_each_participant_drops_out_by_its_own_generator():
     def first_embeddings(participants):
         seen = []

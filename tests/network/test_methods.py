@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import time
 from collections import Counter
 
 import numpy as np
@@ -16,6 +17,7 @@ from support.runs import ROOT
 
 from cefi import CefiError, Device
 from cefi.core.recipes import CENTRALISED, METHODS
+from cefi.methods.federated.rounds import Federated
 from cefi.network import frames
 
 pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
@@ -52,6 +54,22 @@ def test_a_method_gives_the_same_answers_and_ledger(method, net):
     federation = in_process(method, seed=2, devices=devices_for(method))
     assert members[0].training_bytes == federation.training_bytes
     assert_alike(members, federation)
+
+
+def test_members_in_one_process_never_draw_weights_at_the_same_time(net, monkeypatch):
+    build, building, counts = Federated.build, [], []
+
+    def slowly(*arguments):
+        building.append(None)
+        time.sleep(0.1)
+        counts.append(len(building))
+        model = build(*arguments)
+        building.pop()
+        return model
+
+    monkeypatch.setattr(Federated, "build", slowly)
+    net.members(["fed_et"])[0].fit()
+    assert set(counts) == {1}
 
 
 @pytest.mark.parametrize("method", ["cefi", "cefi_plus", "fed_et"])

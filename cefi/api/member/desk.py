@@ -3,7 +3,6 @@
 import copy
 import hashlib
 import logging
-import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -20,6 +19,7 @@ from cefi.api.member.fits import Fits, Stored, layers_file
 from cefi.api.member.terms import SharedSet, Terms
 from cefi.api.participant import DeviceParticipant
 from cefi.api.serving import CPU, keep, revive
+from cefi.core.draws import SEEDING
 from cefi.core.errors import CefiError
 from cefi.core.replay import computing_on
 from cefi.methods.assemble import options_of
@@ -34,8 +34,6 @@ from cefi.protocol.method import Method
 from cefi.protocol.node import Host, Node
 
 log = logging.getLogger("cefi")
-# A fit's steps seed torch's one generator, so members in one process take theirs in turn.
-_SEEDING = threading.RLock()
 
 
 @dataclass
@@ -123,7 +121,7 @@ class Desk:
         layers = device.layers
         assert layers
         me = DeviceParticipant(self.device, CPU, self.shared, layers.about.feature_shape)
-        with _SEEDING:
+        with SEEDING:
             node = Node(layers.about.position, me, stored.seed, Host(CPU))
             method = revive(node, layers, self.accepted[stored.method])
         return Served(
@@ -208,7 +206,7 @@ class Desk:
         attempt = self.under_way
         attempt.heard = float("inf")  # a step may take long
         try:
-            with _SEEDING, torch.enable_grad(), computing_on(self.processor):
+            with SEEDING, torch.enable_grad(), computing_on(self.processor):
                 return attempt.method.node.handle(message)
         finally:
             attempt.heard = time.monotonic()
