@@ -6,7 +6,6 @@ Each method estimates its accuracy on the shared set, and its mean confidence th
 from math import ceil, exp, log
 
 import numpy as np
-from scipy.optimize import brentq
 
 from cefi.core.storage import Array
 from cefi.methods.count_rules import calibrated, count_vote
@@ -24,6 +23,8 @@ def confidence(scores: Array) -> float:
 
 
 def temperature_for(scores: Array, accuracy: float) -> float:
+    from scipy.optimize import brentq  # half a second, which most jobs need not spend
+
     def excess(log_temperature: float) -> float:
         return confidence(scores / exp(log_temperature)) - accuracy
 
