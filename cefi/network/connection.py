@@ -77,6 +77,8 @@ def _refusal(error: Exception, roster: Roster) -> str:
         return f"{hub} does not speak TLS"
     if "authorization violation" in str(error).lower():
         return f"{hub} does not list {roster.me} as a member"
-    if isinstance(error, ssl.SSLError | ConnectionResetError | nats.errors.UnexpectedEOF):
+    # The hub judges a certificate after the handshake, and hangs up while we read or write.
+    hung_up = ConnectionResetError | ConnectionAbortedError | BrokenPipeError
+    if isinstance(error, ssl.SSLError | nats.errors.UnexpectedEOF | hung_up):
         return f"{hub} refused {roster.me}'s certificate as foreign or expired: {error}"
-    return f"cannot reach {hub}: {error or 'no answer'}. Is `cefi network hub` running?"
+    return f"cannot reach {hub}: {str(error) or 'no answer'}. Is `cefi network hub` running?"

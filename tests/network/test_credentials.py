@@ -49,6 +49,25 @@ def test_a_foreign_certificate_or_hub(net, tmp_path):
         net.member("a")
 
 
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (BrokenPipeError(), "refused a's certificate"),
+        (ConnectionResetError(), "refused a's certificate"),
+        (ConnectionAbortedError(), "refused a's certificate"),
+        (TimeoutError(), "cannot reach the hub .*: no answer"),
+    ],
+)
+def test_each_way_in_which_connecting_ends_is_explained(error, message, tmp_path, monkeypatch):
+    async def fail(*arguments, **options):
+        raise error
+
+    set_up(tmp_path, NAMES, free_address())
+    monkeypatch.setattr("asyncio.open_connection", fail)
+    with pytest.raises(CefiError, match=message):
+        status(tmp_path / "a")
+
+
 def test_an_unlisted_member(net, caplog):
     with net.member("c") as running:
         net.relist(["a", "b"])
