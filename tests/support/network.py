@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from released import pinned
@@ -16,6 +16,9 @@ from cefi.network.hub import command, set_up
 
 NAMES = ["a", "b", "c"]
 SETTINGS = {**pinned.SETTINGS, "ce": {"epochs": 4, "width": 16, "batch_size": 64, "lr": 0.01}}
+# Each worker's own, and below those that the system hands out, so that nothing takes one first.
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+PORTS = iter(range(20000 + 500 * WORKER, 20500 + 500 * WORKER))
 
 
 def device(name):
@@ -37,8 +40,10 @@ def until(condition, seconds=120):
 
 
 def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    for port in PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return f"127.0.0.1:{port}"
+    raise AssertionError("no port is free")
 
 
 class Net(ExitStack):
