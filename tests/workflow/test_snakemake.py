@@ -40,6 +40,8 @@ def planned(*flags, root=ROOT):
 
 
 def test_the_quick_suite_makes_one_of_everything_and_then_nothing(workdir):
+    snakemake("--config", "device=cpu", "--until", "gather")  # no other test's suite encodes
+    assert any(Path("results/cache/gather").glob("*/record.json"))
     # A job spends most of its time starting, so Snakemake is left two of the five experiments.
     ahead = load_plan({"device": "cpu", "only": ["scratch", "shift", "shared_size"]})
     run_jobs(ahead, ahead.jobs.values())
