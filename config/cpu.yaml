@@ -214,11 +214,12 @@ experiments:
     encoders: small_clients
     partition: dirichlet_0.1
     devices: 20
+    seed: [0, 1, 2]
     methods: [fed_et, fed_avg]
     settings:
       split: {shared_limit: 5120}
       fed_et: &tuned
-        {rounds: 20, server: vgg_small, client_steps: 12, server_steps: 30, score_every: 10,
+        {rounds: 20, server: vgg_small, client_steps: 20, server_steps: 30, score_every: 10,
          optimiser: sgd, lr: 0.05, server_lr: 0.0003, balanced_clients: true, weigh_by_size: true}
 
   fed_et_cifar10:
@@ -229,7 +230,7 @@ experiments:
     devices: 20
     methods: fed_et
     settings:
-      fed_et: {<<: *tuned, rounds: 32, client_steps: 15, score_every: 8}
+      fed_et: {<<: *tuned, rounds: 48, client_steps: 15, score_every: 8}
 
   # What follows sets our methods against their rivals, and tries them where they are weak.
   rivals:
@@ -328,4 +329,4 @@ experiments:
     title: UCI-HAR, with a device for each of 30 subjects
     dataset: uci_har_subjects
     partition: natural
-    methods: [solo, cefi_moments, analytic]
+    methods: [solo, cefi_strict, cefi_plus, cefi_moments, analytic]
