@@ -13,13 +13,13 @@ from torch import Tensor, nn
 
 from benchmarks.views import aligned
 from cefi import Device, Federation
-from cefi.bench.analysis.reconstruction import train_decoder
 from cefi.core.draws import seeded
 from cefi.core.settings import AttackSettings, LocalSettings, ModelSettings, Settings
 from cefi.methods import ratios
 from cefi.methods.contrastive import Contrastive
 from cefi.methods.knowledge import Knowledge, OwnData
 from cefi.models.local import LocalModel, head_builder, train_local
+from cefi.privacy.decoder import train_decoder
 
 Trained = tuple[int, list[Tensor]]
 CLASSES = 10
@@ -81,8 +81,8 @@ class Loops:
             epochs=length, patience=length, batch_size=batch, validation_fraction=1.01 / (steps + 1)
         )
         images = self.samples("image", count) / 255
-        decoder, _ = train_decoder(self.samples("vector", count), images, settings, 0)
-        return length * steps, list(decoder.state_dict().values())
+        codes = self.samples("vector", count)
+        return length * steps, [train_decoder(codes, images, settings, 0)[0](codes[:batch])]
 
     def _federation(self, method: Any, modality: str, **settings: Any) -> list[Tensor]:
         inputs = self.samples(modality, self.size(1600, 32))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from cefi.core.moved import MovedModules
 
 if TYPE_CHECKING:
+    from cefi.api.audit import Audit
     from cefi.api.device import Device
     from cefi.api.evaluation import Evaluation
     from cefi.api.federation import Federation, Prediction
@@ -31,6 +32,7 @@ sys.meta_path.insert(0, MovedModules())
 
 # Member is left out, since `from cefi import *` must work without the network's packages.
 __all__ = [
+    "Audit",
     "CefiError",
     "CefiWarning",
     "Dataset",
@@ -54,6 +56,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Audit": "cefi.api.audit",
     "CefiError": "cefi.core.errors",
     "CefiWarning": "cefi.core.errors",
     "Dataset": "cefi.data.dataset",

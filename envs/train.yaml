@@ -20,7 +20,6 @@ dependencies:
   - python-calamine=0.6.1
   - pyyaml=6.0.3
   - safetensors=0.8.0
-  - scikit-image=0.26.0
   - scikit-learn=1.9.1
   - scipy=1.18.1
   - timm=1.0.27

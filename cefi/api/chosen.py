@@ -1,12 +1,12 @@
 """What a user's `method` and `settings` arguments stand for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from cefi.core.errors import CefiError
 from cefi.core.imports import resolve
-from cefi.core.recipes import METHODS, MOMENTS, Choice, Recipe, choose
+from cefi.core.recipes import METHODS, MOMENTS, OUR_CLASSES, Choice, Recipe, choose
 from cefi.core.settings import Settings
 from cefi.core.validation import LocatedError, validate
 from cefi.methods.assemble import class_of, options_of
@@ -48,3 +48,23 @@ class Chosen:
         if checked.privacy.epsilon and choice != choose(MOMENTS):
             raise CefiError(f"privacy.epsilon: only {MOMENTS} is differentially private")
         return cls(kind, choice, checked)
+
+    def as_fitted(self, choice: Choice, settings: Settings, is_named: bool) -> "Chosen":
+        """What loaded layers answer by, unless the user has named another method."""
+        if choice == self.choice:
+            return replace(self, settings=settings)
+        if is_named or choice.code not in OUR_CLASSES:
+            return self
+        return Chosen(resolve(choice.code), choice, settings)
+
+    def with_known_queries(self) -> "Chosen":
+        attack = self.settings.attack.model_copy(update={"known_queries": True})
+        return replace(self, settings=self.settings.model_copy(update={"attack": attack}))
+
+    def check_defence(self, fitted: Settings) -> None:
+        """Layers answer under their fit's defence, and one that is asked for must not lapse."""
+        if self.settings.defence.is_on and self.settings.defence != fitted.defence:
+            raise CefiError(
+                f"the layers were fitted under the defence {fitted.defence.name!r}, and not "
+                f"{self.settings.defence.name!r}. Fit again."
+            )

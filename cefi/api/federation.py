@@ -1,5 +1,6 @@
 """Devices that answer together."""
 
+import copy
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import Any, Self
 import torch
 
 from cefi.api import calls, membership
+from cefi.api.audit import Audit, attacks_by_name, audit
 from cefi.api.chosen import Chosen, MethodArgument
 from cefi.api.class_mix import ClassMix
 from cefi.api.device import Device
@@ -23,6 +25,7 @@ from cefi.core.hardware import check_card
 from cefi.core.progress import showing
 from cefi.core.replay import computing_on
 from cefi.methods.assemble import assemble
+from cefi.privacy.reconstruction import Attack
 from cefi.protocol.assembly import Assembly, Wrap
 from cefi.protocol.method import Method
 
@@ -56,7 +59,7 @@ class Federation:
         progress: bool | None = None,
     ) -> None:
         self.devices, self.seed, self.progress = _distinct(list(devices)), seed, progress
-        self._is_named = method is not None
+        self._is_named, self._has_settings = method is not None, settings is not None
         self.chosen = Chosen.of("cefi_strict" if method is None else method, settings or {})
         self.settings, self.cuda_graphs, self.wrap = self.chosen.settings, cuda_graphs, wrap
         self.processor = torch.device(
@@ -75,6 +78,13 @@ class Federation:
 
         Under `cefi_moments`, with the same shared set, only the new device sends a message.
         """
+        for member in self.devices:
+            held = self._layers.get(member, member.layers)
+            if held and held.about.settings.defence.is_on and not self.settings.defence.is_on:
+                raise CefiError(
+                    f"{member} has the defence {held.about.settings.defence.name!r}, which a new "
+                    "fit would drop. Give it in the federation's settings, or call fit."
+                )
         return self._fit(_distinct([*self.devices, device]), shared, is_joining=True)
 
     def leave(self, who: Who) -> Self:
@@ -95,22 +105,9 @@ class Federation:
     @torch.inference_mode(False)
     @torch.enable_grad()
     def _fit(self, devices: list[Device], shared: Any, is_joining: bool = False) -> Self:
-        for what, count in (("devices", len(devices)), ("shared samples", calls.count(shared))):
-            if count < 2:
-                raise CefiError(f"fitting needs at least 2 {what}, not {count}")
-        check_card(self.processor)
+        members = self._members(devices, shared)
         with computing_on(self.processor, self.cuda_graphs), showing(self.progress):
-            members = [DeviceParticipant(device, self.processor, shared) for device in devices]
-            assembly = assemble(
-                self.chosen.choice,
-                self.settings,
-                dict(enumerate(members)),
-                lambda: DeviceParticipant(Device.without_model(), self.processor, shared),
-                self.seed,
-                self.processor,
-                self.wrap,
-                self.chosen.kind,
-            )
+            assembly = self._unfitted(self.chosen, members, self.wrap)
             if is_joining:
                 held = [self._layers.get(device, device.layers) for device in self.devices]
                 membership.resume(assembly, held, self.chosen)
@@ -121,6 +118,62 @@ class Federation:
         for device, layers in self._layers.items():
             device.layers = layers
         return self
+
+    def _members(self, devices: list[Device], shared: Any) -> list[DeviceParticipant]:
+        for what, count in (("devices", len(devices)), ("shared samples", calls.count(shared))):
+            if count < 2:
+                raise CefiError(f"fitting needs at least 2 {what}, not {count}")
+        check_card(self.processor)
+        return [DeviceParticipant(device, self.processor, shared) for device in devices]
+
+    def _unfitted(
+        self, chosen: Chosen, members: list[DeviceParticipant], wrap: Wrap | None
+    ) -> Assembly[Method]:
+        return assemble(
+            chosen.choice,
+            chosen.settings,
+            dict(enumerate(members)),
+            lambda: DeviceParticipant(Device.without_model(), self.processor, members[0].shared),
+            self.seed,
+            self.processor,
+            wrap,
+            chosen.kind,
+        )
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def audit(
+        self,
+        inputs: Any,
+        shared: Any,
+        origin: Who = 0,
+        *,
+        attacks: Iterable[str | Attack] = ("nearest", "ridge", "kernel"),
+    ) -> Audit:
+        """How well a peer could rebuild the queries `inputs`. No device's layers change.
+
+        It makes a trial fit, in which the peer has also seen the origin's messages for `shared`.
+
+        Args:
+            origin: a member, or a device that has not joined. If it is alone, a copy is its peer.
+            attacks: built-in names, import paths or functions; see docs/privacy.md.
+        """
+        is_new = isinstance(origin, Device) and origin not in self.devices
+        victim = (
+            origin if is_new and isinstance(origin, Device) else self.devices[self._index(origin)]
+        )
+        leader, *others = [d for d in self.devices if d is not victim] or [copy.copy(victim)]
+        members, named = self._members([leader, victim, *others], shared), attacks_by_name(attacks)
+        chosen, first = self.chosen, self.devices[0]
+        if not self._has_settings and (held := self._layers.get(first, first.layers)):
+            chosen = chosen.as_fitted(held.about.method, held.about.settings, self._is_named)
+
+        def assembled(tap: Wrap) -> Assembly[Method]:
+            wrap = self.wrap or (lambda transport: transport)
+            return self._unfitted(chosen.with_known_queries(), members, lambda t: wrap(tap(t)))
+
+        with computing_on(self.processor, self.cuda_graphs), showing(self.progress):
+            return audit(assembled, members[1], inputs, named)
 
     def predict(
         self,
@@ -136,7 +189,7 @@ class Federation:
         """Answer queries that `origin` holds.
 
         Under `cefi` and `cefi_strict` its peers get each query's embedding, from which they may be
-        able to rebuild much of the query. docs/methods.md says what each method reveals.
+        able to rebuild much of the query. `audit` measures how much.
 
         Args:
             absent: devices that do not answer. Like `origin`: positions, names or devices.
@@ -216,6 +269,7 @@ class Federation:
             if layers.about.position in positions:
                 raise CefiError(f"{device} has loaded the same layers as another device")
             positions.add(layers.about.position)
+            self.chosen.check_defence(layers.about.settings)
             if device not in self._layers:
                 device.check_model(layers)
         if self._is_named and first.method != self.chosen.choice:

@@ -1,8 +1,10 @@
 """Every size and hyperparameter. The defaults are the paper's (Sec. IV-A) where it gives them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from cefi.core.errors import CefiError
 
 Count = Annotated[int, Field(ge=1)]
 BatchSize = Annotated[int, Field(ge=2)]
@@ -159,6 +161,40 @@ class PrivacySettings(Group):
     delta: Annotated[float, Field(ge=1e-15, lt=0.1)] = 1e-5
 
 
+class DefenceSettings(Group):
+    """docs/privacy.md describes each. `clip` and `noise` go by a row's root mean square."""
+
+    width: Count | None = None
+    bits: Literal[1, 2, 3, 4, 5, 6, 7, 8, 16, 32] = 32
+    clip: Positive | None = None
+    noise: NonNegative = 0
+    top_k: Count | None = None
+    hard_labels: bool = False
+    covers: Literal["all", "embeddings", "answers"] = "all"
+    in_fit: bool = True
+
+    @property
+    def is_on(self) -> bool:
+        return any(
+            (self.width, self.bits < 32, self.clip, self.noise, self.top_k, self.hard_labels)
+        )
+
+    @property
+    def changes_queries(self) -> bool:
+        is_blurred = self.bits < 32 or self.clip or self.noise
+        return bool(self.width or (is_blurred and self.covers != "answers"))
+
+    @property
+    def name(self) -> str:
+        given = self.model_dump(exclude_defaults=True).items()
+        words = (f"{k}={v:g}" if isinstance(v, float) else f"{k}={v}".lower() for k, v in given)
+        return " ".join(words) if self.is_on else "none"
+
+    def check_for_sums(self) -> None:
+        if self.in_fit and (self.top_k or self.hard_labels):
+            raise CefiError("cefi_moments sends sums, which top_k and hard_labels would ruin")
+
+
 class FedAuxSettings(Group):
     penalty: Positive = 0.01
     sharpening: Positive = 1.0
@@ -197,10 +233,22 @@ class FedEtSettings(Group):
 
 
 class AttackSettings(Training):
-    epochs: Count = 200
+    """Those of `Training`, and the next three, are the decoder's."""
+
+    epochs: Count = 20
+    batch_size: BatchSize = 64
+    lr: Positive = 3e-3
+    weight_decay: NonNegative = 1e-5
     channels: Count = 32
     validation_fraction: Fraction = 0.1
-    patience: Count = 5
+    patience: Count = 10
+    party: Annotated[int, Field(ge=0)] = 0
+    victim: Annotated[int, Field(ge=0)] = 1
+    known_queries: bool = False
+    queries: BatchSize = 2000
+    shadows: Annotated[int, Field(ge=4, le=256, multiple_of=2)] = 8
+    candidates: Annotated[int, Field(ge=10)] = 10_000
+    planted: Annotated[int, Field(ge=0)] = 0
 
 
 class GeometrySettings(Group):
@@ -223,12 +271,21 @@ class Settings(Group):
     deep: DeepSettings = DeepSettings()
     moments: MomentsSettings = MomentsSettings()
     privacy: PrivacySettings = PrivacySettings()
+    defence: DefenceSettings = DefenceSettings()
     fed_aux: FedAuxSettings = FedAuxSettings()
     selective_fd: SelectiveFdSettings = SelectiveFdSettings()
     analytic: AnalyticSettings = AnalyticSettings()
     fed_et: FedEtSettings = FedEtSettings()
     attack: AttackSettings = AttackSettings()
     geometry: GeometrySettings = GeometrySettings()
+
+    @model_validator(mode="after")
+    def _learn_the_narrow_embedding(self) -> Self:
+        """Cutting off a wide one would cost far more accuracy."""
+        for name in ("ce", "gcca"):
+            if self.defence.width and (group := getattr(self, name)).width > self.defence.width:
+                vars(self)[name] = group.model_copy(update={"width": self.defence.width})
+        return self
 
 
 # Where the paper's pretrained-encoder setting departs from its scratch setting.

@@ -24,6 +24,14 @@ def steps_an_epoch(samples: int, settings: ContrastiveSettings) -> int:
     return max(1, samples // settings.batch_size)
 
 
+def rows_of_epoch(samples: int, settings: ContrastiveSettings, seed: int, epoch: int) -> Tensor:
+    """`[steps, batch]`. They follow from the common seed, so that no row numbers are sent."""
+    # Not torch's default generator: another thread's draw would pair unlike rows.
+    common = torch.Generator().manual_seed(derive(seed, "ce epoch", epoch))
+    order = batches(samples, settings.batch_size, common.device, whole_only=True, generator=common)
+    return torch.stack(order)
+
+
 class Contrastive(Aligner):
     def fit(self, peers: Peers) -> None:
         ce, curve = self.settings.ce, []
@@ -83,14 +91,8 @@ class LayerTraining:
         self.cursor = self.rows.new_zeros(1)
 
     def begin_epoch(self, seed: int, epoch: int) -> None:
-        """The order follows from the common seed, so that no row numbers are sent."""
         settings, processor = self.settings, self.rows.device
-        # Not torch's default generator: another thread's draw would pair unlike rows.
-        common = torch.Generator().manual_seed(derive(seed, "ce epoch", epoch))
-        order = batches(
-            len(self.features), settings.batch_size, processor, whole_only=True, generator=common
-        )
-        self.rows.copy_(torch.stack(order))
+        self.rows.copy_(rows_of_epoch(len(self.features), settings, seed, epoch))
         self.kept.copy_(torch.rand(self.kept.shape, device=processor) >= settings.dropout)
         self.cursor.zero_()
         anneal(self.optimiser, settings, epoch)

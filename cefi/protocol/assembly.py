@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import torch
 
+from cefi.protocol.defence import Defence, defended
 from cefi.protocol.method import Answer, Method, Part, SeesEveryone
 from cefi.protocol.node import SERVER, Host, Node
 from cefi.protocol.participant import Participant
@@ -22,7 +23,8 @@ class Assembly(Generic[P]):
 
     Args:
         participants: by position. A method that has a server needs one at `SERVER` too.
-        wrap: puts a user's wrappers around the transport. The ledger counts what they pass on.
+        wrap: puts a user's wrappers around the transport. They see messages as they cross, after
+            any defence, and the ledger counts what they pass on.
     """
 
     def __init__(
@@ -49,10 +51,12 @@ class Assembly(Generic[P]):
 
     def peers(self, me: int, members: Sequence[int] | None = None) -> tuple[Peers, Counter[str]]:
         """The others as `me` reaches them, and a new ledger of what then crosses."""
-        handlers = {k: node.handle for k, node in self.nodes.items()}
+        is_query = bool(self.nodes[me].fit)
+        defences = {k: Defence.of(part, is_query) for k, part in self.instances.items()}
+        handlers = {k: defences[k].serving(node.handle) for k, node in self.nodes.items()}
         counted = Counted(InProcess(handlers, self.host.processor))
-        transport = self.wrap(counted) if self.wrap else counted
-        return Peers(me, members or self.members, transport, handlers[me]), counted.ledger
+        transport = defended(self.wrap(counted) if self.wrap else counted, defences)
+        return Peers(me, members or self.members, transport, self.nodes[me].handle), counted.ledger
 
     def fit(self: "Assembly[M]") -> Counter[str]:
         """Gives the bytes sent, by kind."""

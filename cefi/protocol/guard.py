@@ -8,6 +8,7 @@ from torch import Tensor
 
 from cefi.core.errors import CefiError
 from cefi.protocol.messages import Message
+from cefi.protocol.packing import unpacked
 
 Side = int | range | str
 
@@ -66,16 +67,17 @@ class Guard:
             raise CefiError(f"{request.operation!r} may be asked for only in a fit")
         if request.round >= exchange.rounds:
             raise CefiError(f"{request.operation!r} has no round {request.round}")
-        check(request, exchange.request, {})
+        check(unpacked(request), exchange.request, {})
 
     def check_reply(self, peer: int, request: Message, reply: Message) -> None:
         if (reply.operation, reply.round) != (request.operation, request.round):
             raise CefiError(f"it answered {reply.operation!r} when asked for {request.operation!r}")
         exchange, named = self._exchange(request.operation, peer), dict[str, int]()
+        request = unpacked(request)
         for name, shape in exchange.request.items():
             if name in request.tensors:
                 _fits(request[name], shape, named)
-        check(reply, exchange.reply, named)
+        check(unpacked(reply), exchange.reply, named)
 
 
 def check(message: Message, shapes: Mapping[str, Shape], named: dict[str, int]) -> None:

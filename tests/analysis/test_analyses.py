@@ -3,9 +3,8 @@ import pytest
 import torch
 from scipy.stats import ortho_group
 
-from cefi.bench.analysis import bound, geometry, reconstruction
+from cefi.bench.analysis import bound, geometry
 from cefi.bench.stages.analyses.traffic import converged_epoch
-from cefi.core.settings import AttackSettings
 from cefi.models.layers import Classifier
 from cefi.models.training import infer
 
@@ -29,24 +28,6 @@ def test_where_equation_11_is_met_the_label_is_unchanged(noise):
     assert (found["meets_eq11"] == 1) == (noise == 0)
     moved = (infer(layers[0], first) - infer(layers[0], second)).norm(dim=1).max()
     assert moved <= found["lipschitz"] * found["epsilon"]
-
-
-def test_the_attack_beats_the_mean_image_only_where_the_codes_tell_something():
-    torch.manual_seed(0)
-    secrets = torch.rand(400, 1, 2, 2)
-    images = torch.nn.functional.interpolate(secrets, size=10)
-    targets, settings = (
-        images[300:].numpy(),
-        AttackSettings(epochs=15, channels=4, lr=0.01, batch_size=32),
-    )
-    mean = reconstruction.likeness(targets, np.full_like(targets, 0.5))
-    gains = []
-    for codes in (secrets.flatten(1), torch.rand(400, 4)):
-        decoder, _ = reconstruction.train_decoder(codes[:300], images[:300], settings, 0)
-        found = reconstruction.likeness(targets, infer(decoder, codes[300:]).numpy())
-        gains.append(mean["rmse"] - found["rmse"])
-    assert gains[0] > 0.1 and gains[1] < 0.01
-    assert reconstruction.likeness(targets, targets) == {"rmse": 0, "ssim": pytest.approx(1)}
 
 
 def test_converged_means_99_per_cent_of_the_fall():

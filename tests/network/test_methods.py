@@ -12,10 +12,10 @@ import pytest
 import torch
 from released.pinned import QUERIES, SHARED, Y
 from support.manual import block
-from support.network import NAMES, device, in_process
+from support.network import NAMES, SETTINGS, device, in_process
 from support.runs import ROOT
 
-from cefi import CefiError, Device
+from cefi import CefiError, Device, Federation
 from cefi.core.recipes import CENTRALISED, METHODS
 from cefi.methods.federated.rounds import Federated
 from cefi.network import frames
@@ -53,6 +53,19 @@ def test_a_method_gives_the_same_answers_and_ledger(method, net):
     members[0].fit(seed=2)
     federation = in_process(method, seed=2, devices=devices_for(method))
     assert members[0].training_bytes == federation.training_bytes
+    assert_alike(members, federation)
+
+
+@pytest.mark.parametrize("method", ["cefi_strict", "fed_avg"])
+def test_a_defence_gives_the_same_answers_and_ledger_and_outlives_a_restart(method, net):
+    settings = {**SETTINGS, "defence": {"width": 8, "bits": 6, "top_k": 2}}
+    members = net.members([method], settings=settings)
+    members[0].fit()
+    federation = Federation(devices_for(method), method, settings=settings).fit(SHARED)
+    assert members[0].training_bytes == federation.training_bytes
+    assert sum(federation.training_bytes.values()) < sum(in_process(method).training_bytes.values())
+    members[1].close()
+    members[1] = net.member("b", [method])
     assert_alike(members, federation)
 
 

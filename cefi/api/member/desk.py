@@ -29,6 +29,7 @@ from cefi.network.envelopes import Envelope
 from cefi.network.roster import Roster
 from cefi.network.status import Greeting
 from cefi.network.transport import moved
+from cefi.protocol.defence import Defence
 from cefi.protocol.guard import Guard, check
 from cefi.protocol.messages import Message, to_json
 from cefi.protocol.method import Method
@@ -123,6 +124,7 @@ class Desk:
         device.load(layers_file(self.folder, stored.fit))
         layers = device.layers
         assert layers
+        self.accepted[stored.method].check_defence(layers.about.settings)
         me = DeviceParticipant(self.device, CPU, self.shared, layers.about.feature_shape)
         with SEEDING:
             node = Node(layers.about.position, me, stored.seed, Host(CPU))
@@ -143,7 +145,7 @@ class Desk:
         if peer not in served.stored.members:
             raise CefiError(f"{peer} has no part in the fit {envelope.fit[:12]}")
         served.guard.check_request(served.method.node.position, message, is_query=True)
-        return served.method.node.handle(message)
+        return Defence.of(served.method, is_query=True).serving(served.method.node.handle)(message)
 
     # Fits.
 
@@ -164,7 +166,7 @@ class Desk:
                 raise CefiError(f"it has carried out step {attempt.step}, not {envelope.step - 1}")
             attempt.step = envelope.step
             attempt.guard.check_request(attempt.method.node.position, message, is_query=False)
-            return self.step(moved(message, self.processor))
+            return self.step_for_peer(moved(message, self.processor))
         {"store": self.store, "switch": self.switch, "abandon": self.abandon}[envelope.purpose]()
         return done
 
@@ -205,6 +207,9 @@ class Desk:
         if not self.attempt:
             raise CefiError("the fit has been abandoned")
         return self.attempt
+
+    def step_for_peer(self, message: Message) -> Message:
+        return Defence.of(self.under_way.method, is_query=False).serving(self.step)(message)
 
     def step(self, message: Message) -> Message:
         attempt = self.under_way

@@ -19,6 +19,7 @@ from cefi.network.envelopes import Envelope
 from cefi.network.link import Link
 from cefi.network.sent_log import SentLog
 from cefi.network.transport import Remote
+from cefi.protocol.defence import Defence, defended
 from cefi.protocol.messages import Message, Tensors, from_json
 from cefi.protocol.node import SERVER
 from cefi.protocol.peers import Peers
@@ -61,12 +62,13 @@ class Leader:
         own, handle_own, local = method.node.position, desk.step, {}
         if method.has_server:  # it runs here too, beside this member's own client
             server = DeviceParticipant(Device.without_model(), desk.processor, desk.shared)
-            method, local = desk.instance(self.terms, SERVER, server), {own: desk.step}
+            method, local = desk.instance(self.terms, SERVER, server), {own: desk.step_for_peer}
             guard = guard_of(method, len(members), self.terms.shared.size)
             handle_own = method.node.handle
         envelope = Envelope(purpose="fit", fit=self.name)
         counted = Counted(Remote(self.link, self.log, envelope, members, guard, patience, local))
-        peers = Peers(method.node.position, range(len(members)), counted, handle_own)
+        transport = defended(counted, {method.node.position: Defence.of(method, is_query=False)})
+        peers = Peers(method.node.position, range(len(members)), transport, handle_own)
         with torch.inference_mode(False), torch.enable_grad(), computing_on(desk.processor):
             for stretch in (method.open, method.lead, method.close):
                 stretch(peers)

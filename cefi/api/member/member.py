@@ -33,6 +33,7 @@ from cefi.network.link import Link
 from cefi.network.roster import Roster
 from cefi.network.sent_log import SentLog
 from cefi.network.transport import Remote
+from cefi.protocol.defence import Defence, defended
 from cefi.protocol.messages import Message
 from cefi.protocol.peers import Peers
 from cefi.protocol.transport import Counted
@@ -212,7 +213,8 @@ class Member:
                 self._link, self._log, envelope, names, served.guard, patience, {}, failed
             )
             counted = Counted(remote)
-            return Peers(node.position, members, counted, node.handle), counted.ledger
+            transport = defended(counted, {node.position: Defence.of(served.method, is_query=True)})
+            return Peers(node.position, members, transport, node.handle), counted.ledger
 
         origin = Origin(self.device, served.layers, served.method, connect, dict(enumerate(names)))
         members = [position for position, name in enumerate(names) if name not in gone]

@@ -1,6 +1,7 @@
-"""The analyses that an experiment can ask for, by name."""
+"""The analyses that an experiment can ask for by name, and all that the stage `analyse` runs."""
 
-ANALYSES = {
+ANALYSES = ("geometry", "bound", "traffic", "reconstruction")
+STEPS = {
     name: f"cefi.bench.stages.analyses.{name}:run"
-    for name in ("geometry", "bound", "traffic", "reconstruction")
+    for name in (*ANALYSES, "attacks", "shadows", "membership")
 }

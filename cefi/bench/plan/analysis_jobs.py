@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from cefi.bench.plan.analyses import ANALYSES
+from cefi.bench.plan.analyses import STEPS
 from cefi.bench.plan.graph import CellGraph, dump
 from cefi.bench.plan.grid import Entry
 from cefi.bench.plan.job import Job
@@ -53,4 +53,4 @@ def _job(graph: CellGraph, name: str, entries: list[Entry], method: str) -> Job:
         upstream["input_sharing"] = [graph.baseline(settings, "input_sharing")]
     values: dict[str, Any] = {"analysis": name, "spaces": list(spaces), "studied": method}
     values |= dump(settings, *GROUPS.get(name, []))
-    return graph.job("analyse", f"{graph.label}-{name}", values, upstream, [ANALYSES[name]], 50)
+    return graph.job("analyse", f"{graph.label}-{name}", values, upstream, [STEPS[name]], 50)

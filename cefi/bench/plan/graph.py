@@ -29,9 +29,12 @@ def effective(settings: Settings, group: str, heads: list[str]) -> Settings:
 
 def augmentation(settings: Settings, cell: Cell) -> dict[str, Any]:
     """It acts where a head is trained on images, and is part of no other job's key."""
-    published = catalogue.DATASETS.get(cell.dataset)
-    acts = not cell.frozen and (not published or published.modality == "image")
+    acts = not cell.frozen and cell.modality in (None, "image")
     return dump(settings, "augment") if acts and settings.augment.is_on else {}
+
+
+def defence(settings: Settings) -> dict[str, Any]:
+    return dump(settings, "defence") if settings.defence.is_on else {}
 
 
 class CellGraph:
@@ -152,6 +155,7 @@ class CellGraph:
         function = registry.code("alignment", alignment, registry.ALIGNMENTS)
         groups = groups_read(alignment)
         values = {"function": function, **dump(settings, *groups)}
+        values |= defence(settings) if settings.defence.in_fit else {}
         label = f"{features.label}-{alignment}"
         cost = self.cell.devices * (10 if "ce" in groups else 1)
         return self.job("align", label, values, {"features": [features]}, [function], cost)
@@ -180,7 +184,7 @@ class CellGraph:
             assert entry.own_class
             choice, groups = entry.own_class, list(METHOD_GROUPS)
             code, name = [choice.code], choice.code.partition(":")[2]
-        values = {"method": asdict(choice), **dump(settings, *groups)}
+        values = {"method": asdict(choice), **dump(settings, *groups), **defence(settings)}
         values |= augmentation(settings, self.cell) if "pooled" in groups else {}
         cost = self.cell.devices * (5 + 10 * local.cost / settings.local.epochs)
         code = [*local.code, *code]
@@ -189,6 +193,11 @@ class CellGraph:
     def baseline(self, settings: Settings, method: str) -> Job:
         """It learns nothing from the shared set, so no setting of that is part of its key."""
         members = self.members
+        if method == "input_sharing" and self.cell.frozen and settings.defence.changes_queries:
+            raise CefiError(
+                "frozen encoders cannot encode defended inputs, so input_sharing needs a defence "
+                "that has `covers: answers` and no `width`"
+            )
         if method == "edge_ensemble":
             if not self.cell.frozen:
                 raise CefiError("edge_ensemble needs frozen encoders")
@@ -196,7 +205,7 @@ class CellGraph:
         local, choice = self.local(settings, members), choose(method)
         upstream = {**{role: list(jobs) for role, jobs in local.upstream.items()}, "local": [local]}
         code, cost = [*local.code, choice.code], local.cost / settings.local.epochs
-        values = {"method": asdict(choice)}
+        values = {"method": asdict(choice), **({} if method == "solo" else defence(settings))}
         return self.job("cooperate", f"{self.label}-{method}", values, upstream, code, cost)
 
     def federate(self, entry: Entry) -> Job:
@@ -210,7 +219,7 @@ class CellGraph:
         heads, cost = self._heads(named if fed_et.clients else [*named, *self.members])
         values = dump(effective(entry.settings, "fed_et", heads), "model", "fed_et")
         values["fed_et"] |= {"server": heads[0], "clients": heads[1:]}
-        values |= augmentation(entry.settings, cell)
+        values |= augmentation(entry.settings, cell) | defence(entry.settings)
         choice = choose(entry.method)
         values |= {"method": asdict(choice), "shared_limit": entry.settings.split.shared_limit}
         label, code = f"{self.label}-{entry.method}", [choice.code, *heads]

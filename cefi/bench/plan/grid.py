@@ -12,13 +12,14 @@ from cefi.bench.plan.own_options import check_options
 from cefi.bench.plan.suite import Experiment, Overrides, Suite
 from cefi.bench.plan.suite_file import merged
 from cefi.core import registry
+from cefi.core.attacks import paths_of
 from cefi.core.errors import CefiError, unknown
-from cefi.core.recipes import METHODS, WHOLE, Choice, Recipe
-from cefi.core.settings import FROZEN_DEFAULTS, Settings
-from cefi.core.validation import Place, at, validate
+from cefi.core.recipes import CENTRALISED, METHODS, MOMENTS, WHOLE, Choice, Recipe
+from cefi.core.settings import FROZEN_DEFAULTS, DefenceSettings, Settings
+from cefi.core.validation import LocatedError, Place, at, validate
 from cefi.data import catalogue
 
-MAX_CELLS = 20_000
+MAX_CELLS, MAX_STRENGTHS = 20_000, 100
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,11 @@ class Entry:
         """Whether it is a built-in cooperative method that has no parts."""
         return self.method in WHOLE and not (self.recipe or self.own_class)
 
+    @property
+    def sends(self) -> bool:
+        """Whether it has messages, to defend or to attack."""
+        return self.method not in ("solo", CENTRALISED)
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -56,6 +62,7 @@ class Cell:
     frozen: bool
     settings: Settings
     entries: tuple[Entry, ...]
+    modality: str | None  # where it is known without reading the data
 
     def key(self) -> dict[str, Any]:
         names = ("experiment", "dataset", "shared_set", "encoders", "partition", "devices", "seed")
@@ -157,7 +164,7 @@ def _expand(
     for dataset, shared_set, encoders, partition in product(*grid):
         with at(*place, "encoders", experiment.encoders.index(encoders)):
             members = names.setup(encoders, dataset)
-        frozen = names.encoder(members[0]) is not None
+        frozen, published = names.encoder(members[0]) is not None, names.published(dataset)
         for devices, values in product(experiment.devices, product(*axes.values())):
             with at(*place, "partition", experiment.partition.index(partition)):
                 names.partition(partition, dataset, devices)
@@ -183,6 +190,7 @@ def _expand(
                     frozen,
                     paper_settings(frozen, overrides),
                     entries,
+                    published.modality if published else None,
                 )
 
 
@@ -198,6 +206,9 @@ def _check_names(experiment: Experiment, names: Names, place: Place) -> None:
         with at(*place, "analyses", index):
             if analysis not in ANALYSES:
                 raise CefiError(unknown("analysis", analysis, ANALYSES))
+    for goal, attacks in experiment.attacks.items():
+        with at(*place, "attacks", goal):
+            paths_of(goal, attacks)
     with at(*place, "edge_encoder"):
         if experiment.edge_encoder and not names.encoder(experiment.edge_encoder):
             known = [*registry.ENCODERS, *names.suite.encoders]
@@ -213,11 +224,19 @@ def _entries(
             own = Choice(path, {**overrides.get(method, {}), **changes.get(method, {})})
             check_options(names, method, own.options, (*where, "settings", method))
         recipe = found if isinstance(found, Recipe) else None
-        return Entry(method, ablation, recipe, paper_settings(frozen, overrides, changes), own)
+        made = Entry(method, ablation, recipe, paper_settings(frozen, overrides, changes), own)
+        _check_defence(made)
+        return made
 
     for index, method in enumerate(experiment.methods):
         with at(*place, "methods", index):
             yield entry(method, "", {}, place)
+    for index, defence in _defences(experiment, place):
+        for method in experiment.methods:
+            with at(*place, "defences", index):
+                name = DefenceSettings(**defence).name
+                if (found := entry(method, name, {"defence": defence}, place)).sends:
+                    yield found
     for ablation, variant in experiment.variants.items():
         inner = (*place, "variants", ablation)
         ours = {k: values for k, values in variant.settings.items() if not names.own_class(k)}
@@ -233,3 +252,27 @@ def _entries(
             parts = {**found.recipe.model_dump(), **variant.parts}
             found = replace(found, recipe=validate(Recipe, parts, *inner, "parts"))
         yield found
+
+
+def _defences(experiment: Experiment, place: Place) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each strength of each defence, with that defence's place in the list."""
+    taken = {"none", *experiment.variants}
+    for index, defence in enumerate(experiment.defences):
+        with at(*place, "defences", index):
+            try:
+                axes = [_axis("defence", key, value, ()) for key, value in defence.items()]
+            except LocatedError as error:
+                raise CefiError(f"{error.place[-1]}: {error}") from error
+            if prod(map(len, axes)) > MAX_STRENGTHS:
+                raise CefiError(f"a defence may have at most {MAX_STRENGTHS} strengths")
+            for values in product(*axes):
+                settings = dict(zip(defence, values, strict=True))
+                if (name := DefenceSettings(**settings).name) in taken:
+                    raise CefiError(f"{settings} is no defence, or is listed twice")
+                taken.add(name)
+                yield index, settings
+
+
+def _check_defence(entry: Entry) -> None:
+    if entry.is_whole and entry.method == MOMENTS:
+        entry.settings.defence.check_for_sums()

@@ -33,6 +33,10 @@ class Names:
             return DatasetSpec(loader=name)
         raise CefiError(unknown("data set", name, [*self.suite.datasets, *catalogue.DATASETS]))
 
+    def published(self, name: str) -> catalogue.Published | None:
+        """A suite's own data set comes before a built-in one of its name."""
+        return None if name in self.suite.datasets else catalogue.DATASETS.get(name)
+
     def encoder(self, name: str) -> EncoderSpec | None:
         """The frozen encoder of that name, or None for a head that is trained from scratch."""
         spec = self.suite.encoders.get(name) or registry.ENCODERS.get(name)
@@ -70,8 +74,7 @@ class Names:
 
     def partition(self, name: str, dataset: str, devices: int) -> dict[str, Any]:
         """The partition's function and arguments, checked where the classes are known."""
-        data = self.dataset(dataset)
-        published = data if isinstance(data, catalogue.Published) else None
+        published = self.published(dataset)
         partition = self._partition(name, published)
         if published and (layout := partition.get("layout")):
             is_fine = partition["function"].endswith("by_fine_layout")

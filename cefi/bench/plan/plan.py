@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cefi.bench.plan.analysis_jobs import analysis_jobs
+from cefi.bench.plan.attack_jobs import PlannedAttack, attack_jobs
 from cefi.bench.plan.digest import source_of
 from cefi.bench.plan.graph import CellGraph
 from cefi.bench.plan.grid import Cell, cells
@@ -24,7 +25,12 @@ class PlannedCell:
     cell: Cell
     score: Job
     analyses: list[Job]
+    attacks: list[PlannedAttack]
     edge_encoder: str
+
+    @property
+    def last_jobs(self) -> list[Job]:
+        return [self.score, *self.analyses, *(attack.job for attack in self.attacks)]
 
 
 class Plan:
@@ -37,9 +43,9 @@ class Plan:
         for cell in cells(suite):
             with at("experiments", cell.experiment):
                 graph = CellGraph(cell, self.names)
-                analyses = list(analysis_jobs(graph))
-                planned = PlannedCell(cell, graph.score(), analyses, graph.edge_encoder)
-                for last in (planned.score, *planned.analyses):
+                analyses, attacks = list(analysis_jobs(graph)), list(attack_jobs(graph))
+                planned = PlannedCell(cell, graph.score(), analyses, attacks, graph.edge_encoder)
+                for last in planned.last_jobs:
                     for job in last.lineage(seen):
                         self._check_plugins(job)
                         self.jobs[job.name] = job
@@ -48,7 +54,7 @@ class Plan:
     @property
     def last_jobs(self) -> list[Job]:
         """The jobs whose records the results are collected from."""
-        last = (job for cell in self.cells for job in (cell.score, *cell.analyses))
+        last = (job for cell in self.cells for job in cell.last_jobs)
         return list({job.name: job for job in last}.values())
 
     def _check_plugins(self, job: Job) -> None:

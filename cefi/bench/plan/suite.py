@@ -39,6 +39,7 @@ def _own_method(value: Any) -> Recipe | str:
 OwnMethod = Annotated[Recipe | str, BeforeValidator(_own_method)]
 Axis = Annotated[tuple[T, ...], BeforeValidator(_as_list), AfterValidator(_distinct)]
 Overrides = dict[str, dict[str, Any]]
+Goal = Literal["reconstruction", "attribute", "membership", "extraction"]
 EvaluateOn = Literal["test", "dev"]
 
 
@@ -64,6 +65,8 @@ class Experiment(Group):
     rules: Axis[str] = (*registry.PAPER_RULES, "variance_weighted", "oracle")
     variants: dict[str, Variant] = Field(default_factory=dict)
     analyses: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    attacks: dict[Goal, Axis[str]] = Field(default_factory=dict)
+    defences: Annotated[tuple[dict[str, Any], ...], BeforeValidator(_as_list)] = ()
     edge_encoder: str | None = None
     evaluate_on: EvaluateOn | None = None
     settings: Overrides = Field(default_factory=dict)

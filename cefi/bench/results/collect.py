@@ -7,18 +7,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from cefi.bench.plan.attack_jobs import PlannedAttack
 from cefi.bench.plan.freshness import Code, Freshness
+from cefi.bench.plan.grid import Cell, Entry
 from cefi.bench.plan.job import Job, canonical, slug
 from cefi.bench.plan.plan import Plan, PlannedCell
 from cefi.bench.results import records
 from cefi.bench.results.contents import contents_of
-from cefi.bench.results.departures import analysis_marks, cell_marks, entry_marks
+from cefi.bench.results.departures import analysis_marks, attack_marks, cell_marks, entry_marks
 from cefi.bench.stages.score import Scorer
 from cefi.bench.stages.task import Record, Task, read_record
 from cefi.core.errors import CefiError
 from cefi.core.recipes import METHODS
 from cefi.core.storage import Array, read_arrays, write_arrays, write_json
-from cefi.data import catalogue
 
 
 def collect(plan: Plan, out: Path, freshness: Freshness | None = None) -> None:
@@ -28,6 +29,11 @@ def collect(plan: Plan, out: Path, freshness: Freshness | None = None) -> None:
     for planned in plan.cells:
         collector.add_cell(planned)
     collector.write()
+
+
+def _entry_key(cell: Cell, entry: Entry) -> Record:
+    variant = "; ".join(filter(None, [entry.ablation, cell.sweep]))
+    return {"method": entry.method, "variant": variant, "ablation": entry.ablation}
 
 
 class Collector:
@@ -57,6 +63,20 @@ class Collector:
                 )
             else:
                 self._add_gap(planned, about["analysis"], job, about["method"])
+        for attack in planned.attacks:
+            self._add_attack(planned, attack)
+
+    def _add_attack(self, planned: PlannedCell, attack: PlannedAttack) -> None:
+        cell, entry, job = planned.cell, attack.entry, attack.job
+        step, method = job.settings["analysis"], records.method_name(entry.method, entry.ablation)
+        if not self.finished(job):
+            self._add_gap(planned, step, job, method)
+            return
+        result = dict(self.record(job)["result"])
+        about = {**cell.key(), "marks": "; ".join(self._marks(planned) + attack_marks(cell, entry))}
+        which = {**_entry_key(cell, entry), "defence": entry.settings.defence.name}
+        self.tables["privacy"] += [{**about, **which, **row} for row in result.pop("rows")]
+        self.analyses.append({**about, "analysis": step, "method": method, "result": result})
 
     def _add_gap(self, planned: PlannedCell, what: str, job: Job, method: str = "") -> None:
         first = next((early for early in job.lineage(set()) if not self.finished(early)), job)
@@ -86,8 +106,7 @@ class Collector:
         marks = cell_marks(planned.cell, self.plan.names)
         for job in filter(self.finished, planned.score.lineage(set())):
             if job.stage == "dataset":
-                data, published = self.record(job), catalogue.DATASETS.get(job.label)
-                published = None if job.label in self.plan.suite.datasets else published
+                data, published = self.record(job), self.plan.names.published(job.label)
                 if data["is_limited"] or (published and tuple(data["size"]) != published.size):
                     marks.insert(0, "{} subset of {} + {}".format(job.label, *data["size"]))
             elif job.stage == "partition":
@@ -113,14 +132,12 @@ class Collector:
 
         for index, found in entries.items():
             entry = cell.entries[index]
-            variant = "; ".join(filter(None, [entry.ablation, cell.sweep]))
-            key = {**cell.key(), "method": entry.method, "variant": variant}
+            key = {**cell.key(), **_entry_key(cell, entry)}
             is_edge = entry.method == "edge_ensemble"
             own_marks = [f"common encoder {planned.edge_encoder}"] if is_edge else []
             if entry.method in self.plan.suite.methods and entry.method in METHODS:
                 own_marks.append(f"{entry.method} is the suite's own, and not the built-in one")
             about = {
-                "ablation": entry.ablation,
                 "marks": "; ".join(marks + entry_marks(cell, entry) + own_marks),
                 "n_evaluation": sizes["evaluation"],
                 "n_shared": found.get("shared", sizes["shared"]),

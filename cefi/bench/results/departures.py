@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from cefi.bench.plan.graph import augmentation, effective
+from cefi.bench.plan.graph import augmentation, defence, effective
 from cefi.bench.plan.grid import Cell, Entry, paper_settings
 from cefi.bench.plan.job import Job
 from cefi.bench.plan.names import Names
@@ -51,7 +51,7 @@ def _privacy_marks(cell: Cell, entry: Entry) -> list[str]:
 
 def _setting_marks(cell: Cell, entry: Entry) -> list[str]:
     settings, heads = entry.settings, [] if cell.frozen else list(cell.members)
-    groups, own = [*augmentation(settings, cell)], []
+    groups, own = [*augmentation(settings, cell), *(defence(settings) if entry.sends else ())], []
     if entry.method in TRAINERS:
         heads = [settings.fed_et.server, *(settings.fed_et.clients or heads)]
         return changed(effective(settings, "fed_et", heads), cell.frozen, [*groups, "fed_et"])
@@ -64,6 +64,11 @@ def _setting_marks(cell: Cell, entry: Entry) -> list[str]:
         groups += METHOD_GROUPS
         own = [f"{entry.method}.{key}={value}" for key, value in entry.own_class.options.items()]
     return changed(effective(settings, "local", heads), cell.frozen, groups) + own
+
+
+def attack_marks(cell: Cell, entry: Entry) -> list[str]:
+    own = changed(entry.settings, cell.frozen, ["attack"])
+    return list(dict.fromkeys(entry_marks(cell, entry) + own))
 
 
 def analysis_marks(cell: Cell, job: Job) -> list[str]:

@@ -17,7 +17,7 @@ from cefi.core.errors import CefiError
 from cefi.core.storage import read_array, read_json, write_json, write_text, writing
 
 Row = dict[str, Any]
-OPTIONAL = ("per_class", "curves", "timings")  # large, or not needed for a report
+OPTIONAL = ("per_class", "curves", "timings", "privacy")  # large, or not in every folder
 CELL = [*records.CELL, "sweep"]
 
 

@@ -27,6 +27,10 @@ TABLES = {
     "label_counts": [*CELL, "sweep", "device", "class", "samples"],
     "traffic": [*CELL, "method", "variant", "kind", "bytes"],
     "rounds": [*CELL, "method", "variant", "round", "accuracy", "bytes", *TEACHING],
+    "privacy": [
+        *(*CELL, "method", "variant", "defence", "goal", "attack", "metric", "answers", "value"),
+        *("low", "high", "baseline", "samples", "ablation", "sweep", "marks"),
+    ],
     "curves": ["stage", "job", "model", "epoch", "loss", "validation_loss"],
     "timings": ["stage", "job", "seconds", "commit"],
 }
@@ -44,6 +48,7 @@ TEXT_COLUMNS = {
         "model",
         "commit",
     ),
+    *("defence", "goal", "attack", "metric"),
 }
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")

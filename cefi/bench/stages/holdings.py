@@ -1,6 +1,7 @@
 """Loading what one device holds: its rows, its inputs and its local model."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor
@@ -46,7 +47,8 @@ class Holdings:
         with seeded(values["seed"], "local", device):
             return LocalModel(head, own, self.classes, settings_of(values).model)
 
-    def trained_model(self, device: int, own: Tensor) -> LocalModel:
+    def trained_model(self, device: int, own: Tensor, weights: Path | None = None) -> LocalModel:
         model = self.new_model(device, own, self.task.record("local")["settings"])
-        model.load_state_dict(load_states(self.task.one("local") / f"model_{device}.npz")["model"])
+        weights = weights or self.task.one("local") / f"model_{device}.npz"
+        model.load_state_dict(load_states(weights)["model"])
         return model.eval()

@@ -1,33 +1,44 @@
 """Trains each device's local model on its own rows; or, with no partition, one on all the rows."""
 
+from torch import Tensor
+
 from cefi.bench.stages.holdings import Holdings
-from cefi.bench.stages.task import Record, Task
+from cefi.bench.stages.task import Record, Task, settings_of
 from cefi.core.registry import trains_in_half
 from cefi.core.seeds import derive
 from cefi.core.storage import write_arrays
 from cefi.models.checkpoints import save_states
-from cefi.models.local import train_local
-from cefi.models.training import infer
+from cefi.models.local import LocalModel, train_local
+from cefi.models.training import Curve, infer
 
 
 def run(task: Task) -> Record:
-    holdings, settings, curves = Holdings(task), task.settings.local, {}
-    for device, head in enumerate(task.values["heads"]):
-        inputs, labels = holdings.labelled(device)
-        model = holdings.new_model(device, inputs, task.values)
-        curves[f"device {device}"] = train_local(
-            model,
-            inputs,
-            labels,
-            settings,
-            derive(task.seed, "local", device),
-            f"device {device}'s local model",
-            task.scratch / f"device_{device}.npz",
-            trains_in_half(head, settings.precision, task.processor.type),
-            task.settings.augment,
+    holdings, curves = Holdings(task), {}
+    for device in range(len(task.values["heads"])):
+        own, checkpoint = holdings.labelled(device), f"device_{device}.npz"
+        model, curves[f"device {device}"] = train_device(
+            holdings, device, own, task.values, checkpoint
         )
         save_states(task.folder / f"model_{device}.npz", {"model": model.state_dict()})
     if not task.all("partition"):
         logits = infer(model, holdings.inputs(0, task.array("split", "evaluation")))
         write_arrays(task.folder / "answers.npz", {"labels": logits.argmax(1).cpu().numpy()[None]})
     return {"curves": curves}
+
+
+def train_device(
+    holdings: Holdings, device: int, own: tuple[Tensor, Tensor], values: Record, checkpoint: str
+) -> tuple[LocalModel, Curve]:
+    """On `own` inputs and labels, by the settings `values` of a `local` job."""
+    task, settings = holdings.task, settings_of(values)
+    model = holdings.new_model(device, own[0], values)
+    return model, train_local(
+        model,
+        *own,
+        settings.local,
+        derive(values["seed"], "local", device),
+        f"device {device}'s local model",
+        task.scratch / checkpoint,
+        trains_in_half(values["heads"][device], settings.local.precision, task.processor.type),
+        settings.augment,
+    )

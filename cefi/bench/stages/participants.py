@@ -3,6 +3,7 @@
 import copy
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 import torch
@@ -18,7 +19,7 @@ from cefi.core.storage import Array
 from cefi.methods.assemble import assemble
 from cefi.models.local import LocalModel
 from cefi.models.training import infer
-from cefi.protocol.assembly import Assembly
+from cefi.protocol.assembly import Assembly, Wrap
 from cefi.protocol.method import Method
 from cefi.protocol.node import SERVER
 from cefi.protocol.participant import Participant, Records
@@ -28,10 +29,11 @@ from cefi.protocol.participant import Participant, Records
 class Samples:
     """Inputs, named rather than held, so that what earlier jobs made of them can be used."""
 
-    part: Literal["shared", "evaluation", "own"]
+    part: Literal["shared", "evaluation", "own", "suspects"]
 
 
 SHARED, EVALUATION, OWN = Samples("shared"), Samples("evaluation"), Samples("own")
+SUSPECTS = Samples("suspects")  # of the membership attack, which says what rows they are
 
 
 class Common:
@@ -57,6 +59,10 @@ class Common:
             self._raw[samples] = self.task.tensor(inputs[self.rows[samples]])
         return self._raw[samples]
 
+    def named(self, tensor: Tensor) -> Samples | Tensor:
+        """The samples that these are, if they have come unchanged."""
+        return next((name for name, raw in self._raw.items() if _same(tensor, raw)), tensor)
+
 
 class StoredParticipant(Participant):
     """Its tail scores all the task's classes, which are named by their numbers."""
@@ -68,6 +74,8 @@ class StoredParticipant(Participant):
         self.modality = self.holdings.data["modality"]
         self.has_public_head = bool(self.task.all("encode"))
         self.secret = f"{self.task.seed} {position}".encode()  # a simulation must be repeatable
+        self.has_stored_views = bool(self.task.all("features"))
+        self.weights: Path | None = None  # in place of those of the `local` job
         self._logits: dict[Samples, Tensor] = {}
         self._classified: tuple[Tensor, Tensor] | None = None
         if self.task.all("local"):
@@ -81,14 +89,19 @@ class StoredParticipant(Participant):
 
     @cached_property
     def model(self) -> LocalModel:
-        return self.holdings.trained_model(self.position, self._for_head(OWN))
+        return self.holdings.trained_model(self.position, self._for_head(OWN), self.weights)
 
     @cached_property
-    def _own_rows(self) -> Array:
+    def own_rows(self) -> Array:
         return self.holdings.rows(self.position)
 
+    @cached_property
+    def own_labels(self) -> Array:
+        labels: Array = self.task.array("dataset", "labels")[self.own_rows]
+        return labels
+
     def _rows(self, samples: Samples) -> Array:
-        return self._own_rows if samples == OWN else self.common.rows[samples]
+        return self.own_rows if samples == OWN else self.common.rows[samples]
 
     def _for_head(self, inputs: Samples | Tensor) -> Tensor:
         if not self.task.all("encode"):
@@ -103,8 +116,8 @@ class StoredParticipant(Participant):
         return len(self._rows(inputs) if isinstance(inputs, Samples) else inputs)
 
     def features(self, inputs: Any, head: nn.Module | None = None) -> Tensor:
-        is_viewed = isinstance(inputs, Samples) and inputs != OWN and self.task.all("features")
-        if is_viewed and head is None:
+        is_viewed = isinstance(inputs, Samples) and inputs in (SHARED, EVALUATION)
+        if is_viewed and self.has_stored_views and head is None:
             return self.task.tensor(
                 read_view(self.task.one("features"), self.position, inputs.part)
             )
@@ -125,7 +138,7 @@ class StoredParticipant(Participant):
 
     @cached_property
     def _records(self) -> Records:
-        return Records(OWN, self.task.tensor(self.task.array("dataset", "labels")[self._own_rows]))
+        return Records(OWN, self.task.tensor(self.own_labels))
 
     def records(self) -> Records:
         return self._records
@@ -134,11 +147,11 @@ class StoredParticipant(Participant):
         if isinstance(inputs, Tensor):
             return inputs
         if inputs == OWN:
-            return self.task.tensor(self.holdings.raw[self._own_rows])
+            return self.task.tensor(self.holdings.raw[self.own_rows])
         return self.common.raw(inputs)
 
     def unpacked(self, tensor: Tensor) -> Any:
-        return EVALUATION if _same(tensor, self.common.raw(EVALUATION)) else tensor
+        return self.common.named(tensor)
 
     @property
     def may_tune_head(self) -> bool:
@@ -162,14 +175,19 @@ def _same(first: Tensor, second: Tensor) -> bool:
     return bool(is_one or torch.isclose(first, second, rtol=0, atol=0, equal_nan=True).all())
 
 
-def assembled(task: Task) -> Assembly[Method]:
-    """The job's method, with every device of its cell."""
-    common, devices = Common(task), len(task.record("partition")["class_counts"])
+def assembled(
+    task: Task, wrap: Wrap | None = None, stand_in: StoredParticipant | None = None
+) -> Assembly[Method]:
+    """The job's method, with every device of its cell. `stand_in` takes the place of one."""
+    common = stand_in.common if stand_in else Common(task)
+    devices = range(len(task.record("partition")["class_counts"]))
+    members = {device: StoredParticipant(common, device) for device in devices}
     return assemble(
         Choice(**task.values["method"]),
         task.settings,
-        {device: StoredParticipant(common, device) for device in range(devices)},
+        members | ({stand_in.position: stand_in} if stand_in else {}),
         lambda: StoredParticipant(common, SERVER),
         task.seed,
         task.processor,
+        wrap,
     )

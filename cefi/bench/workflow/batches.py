@@ -47,7 +47,7 @@ def _queues(plan: Plan) -> dict[tuple[str, str, str], list[Job]]:
     queues: dict[tuple[str, str, str], list[Job]] = defaultdict(list)
     seen: set[str] = set()
     for planned in sorted(plan.cells, key=lambda one: (one.cell.dataset, one.cell.encoders)):
-        for last in (planned.score, *planned.analyses):
+        for last in planned.last_jobs:
             for job in last.lineage(seen):
                 if wave := WAVES.get(job.stage):
                     queues[planned.cell.dataset, planned.cell.encoders, wave].append(job)

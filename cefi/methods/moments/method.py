@@ -42,6 +42,7 @@ class Moments(Method):
         """The usual digest of its layers would tell of its private data."""
 
     def fit(self, peers: Peers) -> None:
+        self.settings.defence.check_for_sums()
         asked = peers.members if self.newcomers is None else self.newcomers
         replies = peers.ask(dict.fromkeys(asked, Message("tell_means")))
         first, *others = (self._read(reply.tensors) for reply in replies.values())

@@ -1,18 +1,16 @@
 """Fig. 15: the aggregator attacks device 1, whose embeddings of the shared set it has seen."""
 
-from base64 import b64encode
-
 import numpy as np
 
-from cefi.bench.analysis.png import png
-from cefi.bench.analysis.reconstruction import likeness, train_decoder
+from cefi.bench.analysis.png import strip
 from cefi.bench.stages.analyses import spaces
 from cefi.bench.stages.task import Record, Task
 from cefi.bench.stages.views import read_view
 from cefi.core.errors import CefiError
 from cefi.core.seeds import derive
 from cefi.core.storage import Array
-from cefi.models.training import infer
+from cefi.privacy.decoder import train_decoder
+from cefi.privacy.likeness import likeness
 
 VICTIM, SHOWN = 1, 8
 
@@ -23,19 +21,15 @@ def run(task: Task) -> Record:
     seed = derive(task.seed, "attack")
     shown = np.random.default_rng(seed).permutation(len(targets))[:SHOWN]
 
-    def strip(images: Array) -> str:
-        pixels = np.rint(np.concatenate(list(images[shown]), axis=2) * 255).astype(np.uint8)
-        return b64encode(png(pixels)).decode()
-
     def judged(guesses: Array) -> Record:
-        return {**likeness(targets, guesses), "png": strip(guesses)}
+        return {**likeness(targets, guesses), "png": strip(guesses[shown])}
 
     attacks = {"mean_image": judged(np.broadcast_to(shared.mean(axis=0), targets.shape))}
     for name, folder in spaces(task).items():
         known, sent = (task.tensor(read_view(folder, VICTIM, p)) for p in ("shared", "evaluation"))
-        decoder, curve = train_decoder(known, task.tensor(shared), task.settings.attack, seed)
-        attacks[name] = {**judged(infer(decoder, sent).cpu().numpy()), "epochs": len(curve)}
-    return {"originals": strip(targets), "attacks": attacks}
+        decode, curve = train_decoder(known, task.tensor(shared), task.settings.attack, seed)
+        attacks[name] = {**judged(decode(sent).cpu().numpy()), "epochs": len(curve)}
+    return {"originals": strip(targets[shown]), "attacks": attacks}
 
 
 def _images(task: Task, role: str, rows: Array) -> Array:

@@ -1,0 +1,130 @@
+"""One device attacks another's queries and its classifier, with what has reached it."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cefi.bench.analysis.png import strip
+from cefi.bench.stages.participants import EVALUATION, SHARED, StoredParticipant, assembled
+from cefi.bench.stages.task import Record, Task
+from cefi.core.attacks import check_modality
+from cefi.core.errors import CefiError
+from cefi.core.imports import resolve
+from cefi.core.seeds import derive
+from cefi.privacy import regression
+from cefi.privacy.extraction import Answered, budgets
+from cefi.privacy.reconstruction import Attack, Eavesdropping, Samples, guessed
+from cefi.privacy.scene import Scene
+
+JUDGES_ROWS, SHOWN = 6000, 8
+
+
+def run(task: Task) -> Record:
+    goals = Goals(task)
+    rows = [{"goal": goal, **row} for goal in task.values["attacks"] for row in goals.score(goal)]
+    return {"rows": rows, **goals.pictures}
+
+
+def attacks_for(task: Task, goal: str) -> dict[str, Attack]:
+    return {name: resolve(path) for name, path in task.values["attacks"][goal].items()}
+
+
+def participant(scene: Scene, position: int) -> StoredParticipant:
+    me = scene.assembly.nodes[position].me
+    assert isinstance(me, StoredParticipant)
+    return me
+
+
+def best_view(scene: Scene) -> StoredParticipant:
+    """The party can run the victim's head too, if that is public."""
+    victim = participant(scene, scene.victim)
+    return victim if victim.has_public_head else participant(scene, scene.party)
+
+
+class Goals:
+    def __init__(self, task: Task) -> None:
+        self.task, settings, self.pictures = task, task.settings.attack, Record()
+        self.scene = Scene(partial(assembled, task), settings.party, settings.victim)
+        self.victim = participant(self.scene, settings.victim)
+        self.rng = np.random.default_rng(derive(task.seed, "attack"))
+        drawn = self.rng.permutation(self.victim.count(EVALUATION))[: settings.queries]
+        self.drawn, self.rows = task.tensor(drawn), self.victim.common.rows[EVALUATION][drawn]
+        self.overheard = Eavesdropping(self.scene, self.scene.overhear(EVALUATION))
+
+    def score(self, goal: str) -> Iterator[Record]:
+        rows: Iterator[Record] = getattr(self, goal)(attacks_for(self.task, goal))
+        return ({"samples": len(self.rows), **row} for row in rows)
+
+    def reconstruction(self, attacks: dict[str, Attack]) -> Iterator[Record]:
+        task, victim = self.task, self.victim
+        check_modality(attacks, victim.modality)
+        samples = Samples(victim.packed(EVALUATION)[self.drawn], victim.packed(SHARED))
+        private = self.rng.permutation(task.array("split", "private"))[:JUDGES_ROWS]
+        labels = task.tensor(task.array("dataset", "labels"))
+        known, truth = samples.scaled(task.tensor(victim.holdings.raw[private])), labels[self.rows]
+        judge = regression.classifier(known.flatten(1), labels[private])
+        means = [known[labels[private] == c].nanmean(0) for c in victim.classes]
+        by_class = torch.stack(means)[truth]
+        guesses = {
+            "nothing": samples.mean,
+            "class_mean": by_class.where(~by_class.isnan(), samples.mean),
+            **self.overheard.guesses(attacks, samples.shared, self.drawn, samples.mean),
+        }
+
+        def classified(guess: Tensor) -> float:
+            return (judge(samples.possible(guess).flatten(1)) == truth).float().mean().item()
+
+        found = {
+            name: {**samples.measured(guess), "classifier_accuracy": classified(guess)}
+            for name, guess in guesses.items()
+        }
+        found["original"] = {"classifier_accuracy": classified(samples.queries)}
+        for name, metrics in found.items():
+            for metric, value in metrics.items():
+                baseline = found["nothing"][metric]
+                yield {"attack": name, "metric": metric, "value": value, "baseline": baseline}
+        if samples.are_images and self.overheard.heard and not task.settings.defence.is_on:
+            shown = {"original": samples.queries, **guesses}.items()
+            strips = {k: strip(samples.possible(v[:SHOWN]).cpu().numpy()) for k, v in shown}
+            self.pictures["strips"] = strips
+
+    def attribute(self, attacks: dict[str, Attack]) -> Iterator[Record]:
+        """The party is granted the groups of the shared samples."""
+        task = self.task
+        is_own = task.all("shared_dataset") in ([], task.all("dataset"))
+        if not (task.record("dataset")["has_groups"] and is_own):
+            raise CefiError("the attribute attack needs a data set with groups, as its shared set")
+        groups = task.tensor(np.unique(task.array("dataset", "groups"), return_inverse=True)[1])
+        known, truth = groups[self.victim.common.rows[SHARED]], groups[self.rows]
+        if not torch.isin(truth, known).any():
+            raise CefiError(
+                "no query is of a group in the shared set, so no attack could name it. For "
+                "UCI-HAR's subjects, use the data set uci_har_subjects."
+            )
+        blind = known.mode().values.expand(len(truth))
+        baseline = (blind == truth).float().mean().item()
+        for name, guess in self.overheard.guesses(attacks, known, self.drawn, blind).items():
+            value = (guess == truth).float().mean().item()
+            yield {"attack": name, "metric": "accuracy", "value": value, "baseline": baseline}
+
+    def extraction(self, attacks: dict[str, Attack]) -> Iterator[Record]:
+        """Without answers, the party has its own model, or the victim's commonest label."""
+        scene, view = self.scene, best_view(self.scene)
+        if (answers := scene.shared_answers()) is None:
+            return
+        truth, own = (
+            participant(scene, k).logits(EVALUATION)[self.drawn].argmax(1)
+            for k in (scene.victim, scene.party)
+        )
+        baseline = max((b == truth).float().mean().item() for b in (own, truth.mode().values))
+        shared, features = view.features(SHARED), view.features(EVALUATION)[self.drawn]
+        for name, attack in attacks.items():
+            for count in budgets(len(answers)):
+                answered = Answered(answers[:count], shared[:count], features, scene.transcript)
+                guess = guessed(attack, name, answered, tuple(truth.shape)).to(truth)
+                value = (guess == truth).float().mean().item()
+                about = {"attack": name, "metric": "agreement", "answers": count}
+                yield {**about, "value": value, "baseline": baseline}

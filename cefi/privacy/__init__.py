@@ -1,0 +1,1 @@
+"""Attacks on what a party of a federation receives, and the measures of their success."""

@@ -1,0 +1,50 @@
+"""Attacks on queries. Each takes what was overheard, and guesses the secret of each query."""
+
+import torch
+from torch import Tensor
+
+from cefi.core.seeds import derive
+from cefi.privacy import regression
+from cefi.privacy.decoder import train_decoder
+from cefi.privacy.scene import Overheard
+
+
+def nearest(heard: Overheard) -> Tensor:
+    """The shared sample whose message is nearest."""
+    scale = regression.scaling(heard.shared_messages, 0.1)
+    known = scale(heard.shared_messages)
+    rows = [torch.cdist(part, known).argmin(1) for part in scale(heard.messages).split(256)]
+    return heard.shared[torch.cat(rows)]
+
+
+def ridge(heard: Overheard) -> Tensor:
+    return _regressed(heard, is_lifted=False)
+
+
+def kernel(heard: Overheard) -> Tensor:
+    return _regressed(heard, is_lifted=True)
+
+
+def _regressed(heard: Overheard, is_lifted: bool) -> Tensor:
+    known, sent, targets = heard.shared_messages, heard.messages, heard.shared.flatten(1)
+    # Each column counts alike, whatever its unit.
+    mean, size = targets.mean(0), targets.std(0) if heard.shared.dim() == 2 else targets.std()
+    targets = ((targets - mean) / size).nan_to_num(0, 0, 0)
+    direct = torch.zeros(len(sent), 1, device=sent.device)
+    if known.shape == targets.shape:  # raw inputs: few samples would not teach the identity
+        scale = regression.scaling(known)
+        slopes = (scale(known) * targets).sum(0) / scale(known).square().sum(0).clamp(min=1e-12)
+        targets, direct = targets - slopes * scale(known), slopes * scale(sent)
+    rest = (regression.lifted if is_lifted else regression.linear)(known, targets)(sent)
+    return (mean + size * (direct + rest)).view(-1, *heard.shared.shape[1:])
+
+
+def decoder(heard: Overheard) -> Tensor:
+    seed = derive(heard.seed, "attack")
+    decode, _ = train_decoder(heard.shared_messages, heard.shared, heard.settings.attack, seed)
+    return decode(heard.messages)
+
+
+def classifier(heard: Overheard) -> Tensor:
+    """For a hidden attribute."""
+    return regression.classifier(heard.shared_messages, heard.shared)(heard.messages)

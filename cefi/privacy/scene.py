@@ -1,0 +1,149 @@
+"""A federation at work, while one of its members takes notes on another."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cefi.core.errors import CefiError
+from cefi.core.settings import Settings
+from cefi.privacy import pairs
+from cefi.privacy.transcript import Transcript, by_sample
+from cefi.protocol.assembly import Assembly, Wrap
+from cefi.protocol.defence import ANSWERS, Defence
+from cefi.protocol.messages import Message, to_json
+from cefi.protocol.method import Answer, Method
+from cefi.protocol.packing import unpacked
+
+
+@dataclass(frozen=True)
+class Overheard:
+    """What the party has to go on, about the victim's queries.
+
+    Attributes:
+        messages: `[N, E]`, what came for each query.
+        shared_messages: `[S, E]`, what would come for shared samples, as far as the party can tell.
+        shared: `[S, ...]`, the secret for each of those: the sample itself, or its attribute.
+    """
+
+    messages: Tensor
+    shared_messages: Tensor
+    shared: Tensor
+    transcript: Transcript
+    settings: Settings
+    seed: int
+
+
+class Scene:
+    """Fits the federation that `assemble` builds around a tap. The party follows the protocol."""
+
+    def __init__(self, assemble: Callable[[Wrap], Assembly[Method]], party: int, victim: int):
+        self.party, self.victim, self.transcript = party, victim, Transcript(party)
+        self.assembly = assemble(self.transcript.tap)
+        members = self.assembly.members
+        if party == victim or not {party, victim} <= set(members):
+            raise CefiError(f"attack.party and attack.victim must be two of the devices {members}")
+        self.node = self.assembly.nodes[party]
+        self.settings = self.assembly.instances[party].settings
+        self.assembly.fit()
+
+    def _ask(self, stage: str, origin: int, inputs: Any) -> Answer:
+        self.transcript.stage = stage
+        return self.assembly.answer(origin, inputs)[0]
+
+    def _from_victim(self, stage: str, inputs: Any) -> Tensor | None:
+        """It lets the victim ask."""
+        self._ask(stage, self.victim, inputs)
+        count = self.assembly.nodes[self.victim].me.count(inputs)
+        return by_sample(_about_queries(self.transcript.received(stage, self.victim)), count)
+
+    def overhear(self, inputs: Any) -> tuple[Tensor, Tensor, Tensor] | None:
+        """The messages for the victim's queries; those for shared samples, and the rows of these.
+
+        None if nothing comes for a query.
+        """
+        if (messages := self._from_victim("queries", inputs)) is None:
+            return None
+        rows = torch.arange(self.node.shared_size, device=messages.device)
+        if self.settings.attack.known_queries:
+            known = self._from_victim("known", self.assembly.nodes[self.victim].me.shared)
+        elif found := pairs.from_fit(self.transcript, self.victim, self.node, self.settings):
+            rows, known = found[0], self._as_defended(found[1])
+        else:
+            known = None
+        if known is None or known.shape[1] != messages.shape[1]:
+            rows, known = torch.arange(self.node.shared_size).to(rows), self._own_messages()
+        if known is None or known.shape[1] != messages.shape[1]:
+            raise CefiError(
+                "the party has seen nothing like the victim's queries for the shared samples. "
+                "Set attack.known_queries to give it that."
+            )
+        return messages, known, rows
+
+    def _as_defended(self, embeddings: Tensor) -> Tensor:
+        defence = Defence.of(self.assembly.instances[self.party], is_query=True)
+        return unpacked(defence.packed(Message("", {"embedding": embeddings})))["embedding"]
+
+    @cached_property
+    def _probed(self) -> str:
+        """The stage in which the party has asked the shared samples as its own queries."""
+        self._ask("probe", self.party, self.node.me.shared)
+        return "probe"
+
+    def _own_messages(self) -> Tensor | None:
+        """In a common space, they are much like the victim's."""
+        sent = _about_queries(self.transcript.sent(self._probed, self.victim))
+        return by_sample(sent, self.node.shared_size)
+
+    def told_scores(self) -> Tensor | None:
+        """`[S, C]`: the last scores of the shared set that the victim has sent in the fit."""
+        replies = [crossing.reply for crossing in self.transcript.asked("fit", self.victim)]
+        # Under `cefi_strict`, the leader passes each member's scores on to the others.
+        passed_on = [
+            Message("", {"scores": message[name]})
+            for peer in self.assembly.members
+            for message in self.transcript.received("fit", peer)
+            if (name := f"scores/{self.victim}") in message.tensors
+        ]
+        return self._scores([*passed_on, *replies], self.node.shared_size)
+
+    def shared_answers(self) -> Tensor | None:
+        """`[S, C]`: the victim's answers to the shared set: in queries, or else in the fit."""
+        replied = self._scores(
+            _about_queries(self.transcript.received(self._probed, self.victim)),
+            self.node.shared_size,
+        )
+        return self.told_scores() if replied is None else replied
+
+    def consult(self, inputs: Any) -> tuple[Tensor, Tensor | None]:
+        """The federation's scores for the party's queries, and the victim's own, if it gave any."""
+        answer = self._ask("candidates", self.party, inputs)
+        replies = _about_queries(self.transcript.received("candidates", self.victim))
+        scores = torch.from_numpy(answer.scores).float().to(self.node.processor)
+        return self._by_number(scores, self.node.classes), self._scores(replies, len(scores))
+
+    def _scores(self, messages: list[Message], count: int) -> Tensor | None:
+        for message in reversed(messages):
+            named = message.tensors.get("class_names")
+            classes = self.node.classes if named is None else to_json(named)
+            for name in (*ANSWERS, *message.tensors):
+                found = message.tensors.get(name, torch.empty(0))
+                if found.shape == (count, len(classes)) and found.is_floating_point():
+                    return self._by_number(found.float(), classes)
+        return None
+
+    def _by_number(self, scores: Tensor, classes: list[Any]) -> Tensor:
+        """In the order of the party's own model's classes. One that is not named comes last."""
+        scores = scores.nan_to_num(neginf=-1e4)
+        lowest = scores.amin(1, keepdim=True).clamp(max=0)
+        places = {str(label): place for place, label in enumerate(classes)}
+        columns = [places.get(str(label), -1) for label in self.node.me.classes]
+        return torch.cat([scores, lowest], 1)[:, columns]
+
+
+def _about_queries(messages: list[Message]) -> list[Message]:
+    """Not the facts that a rule asks for beside them."""
+    return [message for message in messages if not message.operation.startswith("tell_")]

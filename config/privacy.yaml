@@ -1,0 +1,134 @@
+# What each method leaks, and what defences cost. docs/privacy.md has the results.
+suite: privacy
+
+encoders:
+  dinov2_112:
+    library: transformers
+    model: facebook/dinov2-small
+    revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
+    image_size: 112
+    stand_in: true
+  resnet50_112:
+    library: timm
+    model: timm/resnet50.a1_in1k
+    revision: 767268603ca0cb0bfe326fa87277f19c419566ef
+    image_size: 112
+  resnet18_112:
+    library: timm
+    model: timm/resnet18.a1_in1k
+    revision: 491b427b45c94c7fb0e78b5474cc919aff584bbf
+    image_size: 112
+    stand_in: true
+
+setups:
+  light_112: [dinov2_112, resnet50_112, resnet18_112]
+
+experiments:
+  fashion:
+    title: Fashion-MNIST, what embeddings give away
+    <<: &fashion {dataset: fashion_mnist, partition: moderate}
+    methods: [solo, cefi, cefi_strict]
+    attacks: &with_decoder
+      reconstruction: [nearest, ridge, kernel, decoder]
+      extraction: copy
+    settings:
+      attack: {epochs: 8, channels: 16}
+
+  fashion_others:
+    title: Fashion-MNIST, the methods that send no embedding
+    <<: *fashion
+    methods: [input_sharing, cefi_plus, cefi_moments]
+    attacks: {reconstruction: ridge, extraction: copy}
+
+  fashion_defences:
+    title: Fashion-MNIST, defences
+    <<: *fashion
+    methods: [solo, cefi_strict]
+    defences: &of_queries
+      - {bits: [8, 2, 1], covers: embeddings}
+      - {width: [64, 16, 8, 4], bits: 8, covers: embeddings}
+      - {clip: 1, noise: [0.25, 1, 2], covers: embeddings, in_fit: false}
+    attacks: {reconstruction: [ridge, kernel]}
+    settings:
+      attack: &informed {known_queries: true}
+
+  fashion_membership:
+    title: Fashion-MNIST, membership
+    <<: *fashion
+    methods: [input_sharing, cefi_strict, cefi_moments]
+    attacks: {membership: lira}
+    settings:
+      attack: {shadows: 4}
+
+  har:
+    title: UCI-HAR, what each method gives away
+    <<: &har {dataset: uci_har_subjects, partition: moderate}
+    methods: &all [solo, input_sharing, cefi, cefi_strict, cefi_plus, cefi_moments]
+    attacks:
+      reconstruction: [nearest, ridge, kernel]
+      attribute: classifier
+      extraction: copy
+
+  har_defences:
+    title: UCI-HAR, defences
+    <<: *har
+    methods: [solo, cefi_strict]
+    defences: *of_queries
+    attacks: {reconstruction: [ridge, kernel], attribute: classifier}
+    settings:
+      attack: *informed
+
+  har_membership:
+    title: UCI-HAR, membership
+    <<: *har
+    methods: [input_sharing, cefi_strict, cefi_plus, cefi_moments]
+    attacks: {membership: lira}
+    settings:
+      attack: {shadows: 4}
+
+  cifar10:
+    title: CIFAR-10, what each method gives away
+    <<: &cifar {dataset: cifar10, encoders: light_112, partition: moderate}
+    methods: *all
+    attacks: *with_decoder
+    analyses: [reconstruction]
+    settings: &subset
+      data: {train_limit: 5000, test_limit: 1000}
+
+  cifar10_defences:
+    title: CIFAR-10, defences
+    <<: *cifar
+    methods: [solo, cefi_strict]
+    defences: *of_queries
+    attacks: {reconstruction: [ridge, kernel]}
+    settings:
+      <<: *subset
+      attack: *informed
+
+  cifar10_membership:
+    title: CIFAR-10, membership
+    <<: *cifar
+    methods: [input_sharing, cefi, cefi_strict, cefi_plus, cefi_moments]
+    attacks: {membership: lira}
+    settings: *subset
+
+  cifar10_answers:
+    title: CIFAR-10, shorter answers
+    <<: *cifar
+    methods: [solo, cefi_strict]
+    defences:
+      - {top_k: [3, 1]}
+      - {hard_labels: true}
+      - {bits: 16}
+    attacks: {membership: lira, extraction: copy}
+    settings: *subset
+
+  planted:
+    title: An audit of cefi_moments' epsilon, with planted records
+    <<: *cifar
+    methods: [cefi_moments]
+    attacks: {membership: lira}
+    settings:
+      <<: *subset
+      privacy: {epsilon: [1, 4, 16, null]}
+      attack: {planted: 200, shadows: 16}
