@@ -5,7 +5,7 @@ suite: quick
 settings:
   ce: {epochs: 50}
   geometry: {samples: 150}
-  attack: {epochs: 40, channels: 16}
+  attack: {epochs: 10, channels: 16, shadows: 4}
 
 experiments:
   scratch:
@@ -41,6 +41,23 @@ experiments:
     methods: [solo, cefi, cefi_strict, cefi_plus]
     settings:
       split: {shared_limit: [64, null]}
+
+  privacy:
+    title: Attacks, and defences with their price
+    dataset: digits
+    partition: moderate
+    methods: [solo, cefi_strict]
+    defences:
+      - {bits: [4, 1], covers: embeddings, in_fit: false}
+    attacks: {reconstruction: [nearest, ridge], extraction: copy}
+
+  membership:
+    title: Membership of training records
+    dataset: digits
+    encoders: random
+    partition: dirichlet_0.1
+    methods: [solo, cefi_moments]
+    attacks: {membership: lira}
 
   federated:
     title: Federated learning beside federated inference

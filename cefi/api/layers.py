@@ -18,7 +18,7 @@ from cefi.core.recipes import Choice, Recipe, choose
 from cefi.core.settings import Settings
 from cefi.core.storage import writing
 from cefi.methods.rules import FACTS
-from cefi.models.training import State
+from cefi.models.optimiser import State
 from cefi.protocol.node import TENSORS
 from cefi.protocol.participant import Label
 

@@ -93,7 +93,9 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     run.add_argument(
-        "--configfile", metavar="SUITE", help="a suite's file, or one of: quick, cpu, gpu, paper"
+        "--configfile",
+        metavar="SUITE",
+        help="a suite's file, or one of: quick, cpu, gpu, privacy, paper",
     )
     inspect = commands.add_parser("inspect", help="show what a run would learn from your data")
     inspect.add_argument("--json", action="store_true", help="print one JSON object")

@@ -4,6 +4,7 @@ import textwrap
 
 from cefi.bench.plan.analyses import ANALYSES
 from cefi.core import registry
+from cefi.core.attacks import ATTACKS
 from cefi.core.recipes import METHODS
 from cefi.data import catalogue
 
@@ -28,6 +29,7 @@ def listing() -> str:
         "Teachers": list(registry.TEACHERS),
         "Outputs": list(registry.OUTPUTS),
         "Analyses": list(ANALYSES),
+        "Attacks": [f"{name} ({goal})" for goal, names in ATTACKS.items() for name in names],
     }
     return "\n".join(
         f"{title}\n{textwrap.indent(chr(10).join(names), '  ')}"

@@ -39,6 +39,12 @@ def principal(centred: Tensor, most: int) -> tuple[Tensor, Tensor]:
     return variances[:kept].clamp(min=0).to(centred.dtype), directions[:, :kept].to(centred.dtype)
 
 
+def column_scale(mean: Tensor, variance: Tensor, damping: float = 0.1) -> Tensor:
+    """Factors that even out the columns. Damping keeps small ones small; constant ones get 0."""
+    varies = variance > 1e-12 * mean.square()
+    return torch.where(varies, (variance + damping * variance.mean()).rsqrt(), 0)
+
+
 def whitener(features: Tensor, components: int, ridge: float) -> tuple[Tensor, Tensor]:
     """`mean` and `matrix` such that `(features - mean) @ matrix` is white, but for the ridge."""
     mean = features.double().mean(0).to(features.dtype)

@@ -28,12 +28,12 @@ from cefi.models.augmentation import augmented
 from cefi.models.layers import Classifier
 from cefi.models.training import Curve, infer
 from cefi.protocol.messages import Message, Tensors
-from cefi.protocol.method import POOLED_COUNTS, TEMPERATURE, Answer, Method, operation
+from cefi.protocol.method import POOLED_COUNTS, TEMPERATURE, AnswersAlone, operation
 from cefi.protocol.node import Node
 from cefi.protocol.peers import Peers
 
 
-class Pooled(Method):
+class Pooled(AnswersAlone):
     """Each trains a new classifier, and then a copy of its head with it, if it may."""
 
     Options: ClassVar[type[Group]] = Recipe
@@ -79,9 +79,6 @@ class Pooled(Method):
         last = layers["tail" if "tail" in layers else "output"]
         shared, own = (as_array(infer(last, view)) for view in views)
         return temperature_of_student(shared, own, knowledge.own.labels.cpu().numpy())
-
-    def rehearsal(self, peers: Peers) -> Answer:
-        return self.answer(self.node.me.shared, peers)
 
     def study(self, student: "Student") -> Curve:
         return student.from_scratch(self.node.me.may_tune_head)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from cefi.core.settings import ProbeSettings, Training
-from cefi.methods.gcca import affine, principal
+from cefi.methods.gcca import affine, column_scale, principal
 from cefi.methods.taming import Tamed, taming
 from cefi.models.layers import Classifier
 from cefi.models.training import Curve, fit
@@ -36,8 +36,7 @@ def _whitening(own: Tensor, shared: Tensor) -> nn.Linear:
     rows = min(len(shared), MOST_ROWS)
     features = torch.cat([part[:: max(1, len(part) // rows)] for part in (own, shared)])
     mean, variance = features.mean(0), features.var(0)
-    varies = variance > 1e-12 * mean.square()
-    scale = torch.where(varies, (variance + 0.1 * variance.mean()).rsqrt(), 0)
+    scale = column_scale(mean, variance)
     variances, directions = principal((features - mean) * scale, COMPONENTS)
 
     variances = variances.clamp(min=1e-12)

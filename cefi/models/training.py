@@ -13,10 +13,9 @@ from cefi.core.progress import tracked
 from cefi.core.replay import Replayed
 from cefi.core.settings import Training
 from cefi.models.checkpoints import Checkpoint
-from cefi.models.optimiser import OPTIMISERS, Optimiser
+from cefi.models.optimiser import OPTIMISERS, Optimiser, State
 
 Curve = list[dict[str, float]]
-State = dict[str, Tensor]
 
 
 def batches(

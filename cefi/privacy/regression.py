@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from cefi.methods.gcca import column_scale
+
 LIFTS = 1024
 FARTHEST = 10  # deviations; a unit that was nearly always silent must not swamp the others
 CAUTION = 1.2  # on the degrees of freedom, since plain cross-validation tends to overfit
@@ -15,8 +17,7 @@ def scaling(inputs: Tensor, damping: float = 0) -> Function:
     """To a mean of 0 and a variance of about 1. `damping` keeps small columns small."""
     mean = inputs.nanmean(0, dtype=torch.float64).nan_to_num().float()
     variance = (inputs - mean).square().nanmean(0).nan_to_num()
-    varies = variance > 1e-12 * mean.square()
-    scale = torch.where(varies, (variance + damping * variance.mean()).rsqrt(), 0)
+    scale = column_scale(mean, variance, damping)
     return lambda rows: ((rows - mean) * scale).nan_to_num().clamp(-FARTHEST, FARTHEST)
 
 

@@ -47,7 +47,7 @@ class Defence:
     def packed(self, message: Message, is_reply: bool = False) -> Message:
         if not self.is_on:
             return message
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for name, tensor in message.tensors.items():
             is_answer = name.partition("/")[0] in ANSWERS or (self.is_query and is_reply)
             is_asked = self.is_query and not is_answer

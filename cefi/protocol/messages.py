@@ -28,14 +28,18 @@ class Message:
         return self.tensors[name]
 
     def under(self, kind: str) -> dict[str, Tensor]:
-        """Undoes `as_kind`."""
-        parts = ((name.partition("/"), value) for name, value in self.tensors.items())
-        return {rest: value for (first, _, rest), value in parts if first == kind}
+        return under(kind, self.tensors)
 
 
 def as_kind(kind: str, tensors: Tensors) -> dict[str, Tensor]:
     """Several tensors of one kind, such as a model's state."""
     return {f"{kind}/{name}": value for name, value in tensors.items()}
+
+
+def under(kind: str, tensors: Tensors) -> dict[str, Tensor]:
+    """Undoes `as_kind`."""
+    parts = ((name.partition("/"), value) for name, value in tensors.items())
+    return {rest: value for (first, _, rest), value in parts if first == kind}
 
 
 def from_json(value: Any) -> Tensor:

@@ -187,6 +187,13 @@ class Method(Part):
         self.node.fit = to_json(message["digests"])
 
 
+class AnswersAlone(Method):
+    """A method under which nothing leaves the origin for a query."""
+
+    def rehearsal(self, peers: Peers) -> Answer:
+        return self.answer(self.node.me.shared, peers)
+
+
 def union(classes: list[list[Label]]) -> list[Label]:
     """Sorted, so that no participant's own order matters. 3 and "3" are one class."""
     named = {str(label): label for own in reversed(classes) for label in own}

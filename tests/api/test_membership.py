@@ -60,6 +60,13 @@ def test_joining_and_leaving():
     assert not {"scores/0", "class_counts/0"} & newcomer.layers.states["known"].keys()
 
 
+def test_a_join_that_spends_the_members_epsilon_again_says_so():
+    *founders, newcomer = linear()
+    federation = Federation(founders, "cefi_moments", settings={"privacy": {"epsilon": 8}})
+    with pytest.warns(CefiWarning, match="spends its epsilon again"):
+        federation.fit(X[SHARED]).join(newcomer, X[SHARED[1:]])
+
+
 def test_only_a_long_fit_shows_progress(capsys, monkeypatch):
     monkeypatch.setattr(progress, "PATIENCE", 1000)
     devices = fitted(linear()[:2], progress=True).devices

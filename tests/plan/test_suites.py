@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.runs import ROOT, command, suite
+from support.runs import ROOT, command, jobs_of, suite
 
 from cefi import CefiError
 from cefi.bench.plan.plan import load_plan
@@ -103,10 +103,17 @@ def test_the_paper_encodes_each_data_set_once_with_each_encoder():
 
 @pytest.mark.parametrize("path", sorted((ROOT / "config").glob("*.yaml")), ids=lambda p: p.name)
 def test_our_presets_run_beside_cefi_in_every_bundled_experiment(path):
-    """But for those of `cpu.yaml` that are not the paper's, which must spare the time."""
+    """But for attacks, and those of `cpu.yaml` that are not the paper's, which must spare time."""
     for experiment in load_plan({"suite_file": path}).suite.experiments.values():
-        if re.search(r"Figs?\.|Table", experiment.title) or path.name != "cpu.yaml":
+        is_spared = experiment.attacks or path.name == "cpu.yaml"
+        if re.search(r"Figs?\.|Table", experiment.title) or not is_spared:
             assert {"cefi", "cefi_strict", "cefi_plus"} <= set(experiment.methods)
+
+
+def test_a_users_images_are_augmented_even_under_a_built_in_tables_name():
+    own = {"datasets": {"heart": {"loader": "cefi.data.digits:read_digits"}}}
+    jobs = jobs_of(suite({"augment": {"flip": True}}, own, dataset="heart"), "local")
+    assert jobs and all(job.settings["augment"]["flip"] for job in jobs)
 
 
 def test_the_snakefile_needs_only_packages_that_come_with_snakemake():

@@ -8,6 +8,7 @@ import pytest
 from support.runs import ROOT
 
 from cefi.bench.plan.plan import load_plan
+from cefi.bench.plan.suite import Experiment
 from cefi.bench.report import published
 from cefi.bench.report.build import build_report
 from cefi.bench.report.figure import Plot
@@ -36,9 +37,9 @@ def test_the_published_metrics_are_whole_and_name_only_real_commits(name, commit
 @pytest.mark.parametrize("name", ["cpu", "gpu"])
 def test_the_suite_defines_each_published_experiment_as_it_was_run(name):
     run = json.loads((ROOT / "results" / name / "config.json").read_text())
-    suite = load_plan({"suite_file": ROOT / f"config/{name}.yaml"}).suite.model_dump(mode="json")
+    suite = load_plan({"suite_file": ROOT / f"config/{name}.yaml"}).suite
     for experiment in run["only"]:
-        assert suite["experiments"][experiment] == run["experiments"][experiment]
+        assert suite.experiments[experiment] == Experiment(**run["experiments"][experiment])
 
 
 def test_the_cells_that_trained_in_bf16_are_marked_and_no_others():

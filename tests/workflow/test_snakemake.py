@@ -42,15 +42,25 @@ def planned(*flags, root=ROOT):
 def test_the_quick_suite_makes_one_of_everything_and_then_nothing(workdir):
     snakemake("--config", "device=cpu", "--until", "gather")  # no other test's suite encodes
     assert any(Path("results/cache/gather").glob("*/record.json"))
-    # A job spends most of its time starting, so Snakemake is left two of the five experiments.
-    ahead = load_plan({"device": "cpu", "only": ["scratch", "shift", "shared_size"]})
+    # A job spends most of its time starting, so Snakemake is left two of the experiments.
+    ahead = load_plan(
+        {"device": "cpu", "only": ["scratch", "shift", "shared_size", "privacy", "membership"]}
+    )
     run_jobs(ahead, ahead.jobs.values())
     printed = snakemake("--config", "device=cpu")
     assert "cefi_plus" in printed and "reports/quick/index.html" in printed
     figures = {path.stem.partition("-")[2] for path in Path("reports/quick/figures").glob("*.pdf")}
     assert figures == {
         *("accuracy", "labels", "against-solo", "ablations", "tsne-1", "reconstruction-1"),
-        *("bytes", "rounds", "shared-size"),
+        *(
+            "bytes",
+            "rounds",
+            "shared-size",
+            "defence-leakage",
+            "defence-bytes",
+            "extraction",
+            "rebuilt-1",
+        ),
     }
     assert "Nothing to be done" in snakemake("--config", "device=cpu")
     snakemake("--config", "device=cpu", "--report", "snakemake.html")

@@ -21,7 +21,7 @@ class PlannedAttack:
 
 
 def attack_jobs(graph: CellGraph) -> Iterator[PlannedAttack]:
-    wanted = {goal: paths_of(goal, names) for goal, names in graph.experiment.attacks.items()}
+    wanted = {str(goal): paths_of(goal, names) for goal, names in graph.experiment.attacks.items()}
     check_modality(wanted.get("reconstruction", ()), graph.cell.modality)
     membership = {goal: wanted.pop(goal) for goal in wanted.keys() & {"membership"}}
     for entry in graph.cell.entries:
@@ -51,7 +51,7 @@ def _job(graph: CellGraph, entry: Entry, step: str, attacks: dict[str, dict[str,
 def _shadows(graph: CellGraph, entry: Entry, fitted_from: dict[str, list[Job]]) -> Job:
     """All the methods of a cell share the victim's models."""
     attack = entry.settings.attack
-    upstream = {r: fitted_from[r] for r in ("partition", "local", "encode") if r in fitted_from}
+    upstream = {r: jobs for r, jobs in fitted_from.items() if r in ("partition", "local", "encode")}
     values = {"analysis": "shadows", "attack": attack.model_dump(include=OF_SHADOWS)}
     local = upstream.get("local", [])
     code = [STEPS["shadows"], *(path for job in local for path in job.code)]

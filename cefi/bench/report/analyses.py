@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import seaborn as sns
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from PIL import Image
 
@@ -136,6 +137,16 @@ def traffic(analyses: list[Analysis]) -> list[Table | Plot]:
     return [table.without_empty_columns()]
 
 
+def strips_figure(strips: dict[str, str]) -> Figure:
+    """Rows of images, each a PNG in base64, under their titles."""
+    figure, grid = panels(len(strips), 6, 1.0, 1)
+    for axes, (title, strip) in zip(grid, strips.items(), strict=True):
+        axes.imshow(Image.open(io.BytesIO(b64decode(strip))).convert("RGB"), interpolation="none")
+        axes.set_axis_off()
+        set_title(axes, title, 80)
+    return figure
+
+
 def reconstruction(analyses: list[Analysis]) -> list[Table | Plot]:
     table = Table(
         "reconstruction",
@@ -153,13 +164,7 @@ def reconstruction(analyses: list[Analysis]) -> list[Table | Plot]:
             cell = table.marked(_label(found), [found["marks"]])
             table.rows.append([cell, name(source), *numbers, str(attack.get("epochs", ""))])
             strips["{}: RMSE {}, SSIM {}".format(name(source), *numbers)] = attack["png"]
-        figure, grid = panels(len(strips), 6, 1.0, 1)
-        for axes, (title, strip) in zip(grid, strips.items(), strict=True):
-            axes.imshow(
-                Image.open(io.BytesIO(b64decode(strip))).convert("RGB"), interpolation="none"
-            )
-            axes.set_axis_off()
-            set_title(axes, title, 80)
+        figure = strips_figure(strips)
         title = f"Reconstructions (Fig. 15): {_label(found)}"
         caption = "Eight evaluation images drawn at random. The scores are over all of them."
         plots.append(Plot(f"reconstruction-{index}", title, caption, figure, [found["marks"]]))

@@ -11,11 +11,13 @@ import jinja2
 from cefi.bench.plan.job import slug
 from cefi.bench.report import experiment_plots as plots
 from cefi.bench.report import experiment_tables as tables
-from cefi.bench.report import summary_tables
+from cefi.bench.report import leaks, summary_tables
 from cefi.bench.report.analyses import ANALYSES
 from cefi.bench.report.claims import claims
+from cefi.bench.report.defences import trade_offs
 from cefi.bench.report.figure import Plot, colours_with, use_style
 from cefi.bench.report.results import Results, load
+from cefi.bench.report.sweeps import against_number
 from cefi.bench.report.table import Table, latex_document
 from cefi.bench.report.wording import name
 from cefi.core.storage import write_text
@@ -89,16 +91,24 @@ def _sections(results: Results) -> Iterator[Section]:
 
 def _experiment(results: Results, experiment: str) -> list[Item]:
     rows, items = results.of(experiment), list[Item]()
-    counts, rounds = (
-        t[t["experiment"] == experiment] for t in (results.label_counts, results.rounds)
+    counts, rounds, privacy = (
+        table[table["experiment"] == experiment]
+        for table in (results.label_counts, results.rounds, results.privacy)
     )
     colours = colours_with(summary_tables.own_methods(results.metrics))
     if len(rows):
-        items += [*plots.bars(rows, colours), *plots.against_shared_size(rows, colours)]
+        items += [*plots.bars(rows, colours), *against_number(rows, colours)]
         items += [*tables.rules(rows), *tables.sites(rows), *plots.against_solo(rows, colours)]
         items += [*tables.dirichlet_gains(rows), *plots.ablation_bars(rows, colours)]
         items += [*tables.ablations(rows), *plots.against_rounds(rows, rounds, colours)]
         items += plots.against_bytes(rows, rounds, colours)
+        items += [*trade_offs(rows, privacy), *leaks.extraction(privacy, colours)]
+    items += [
+        *leaks.reconstructions(privacy),
+        *leaks.attributes(privacy),
+        *leaks.membership(privacy),
+    ]
+    items += leaks.pictures(results.analysed("attacks", experiment))
     for analysis, present in ANALYSES.items():
         items += present(results.analysed(analysis, experiment))
     if len(rows):

@@ -116,8 +116,8 @@ def _aligns(result: Key) -> bool | None:
 def _resists(result: Key) -> bool | None:
     if "contrastive" not in result["attacks"]:
         return None
-    attacks = [result["attacks"][source] for source in ("features", "contrastive")]
-    return all(attack["rmse"] >= 0.195 and attack["ssim"] < 0.17 for attack in attacks)
+    attack, mean = (result["attacks"][source] for source in ("contrastive", "mean_image"))
+    return bool(attack["rmse"] > mean["rmse"] - SMALL and attack["ssim"] < mean["ssim"] + SMALL)
 
 
 def _is_cheaper(result: Key) -> bool | None:
@@ -152,7 +152,7 @@ ON_ANALYSES: dict[str, tuple[str, Callable[[Key], bool | None]]] = {
     "The CE layer brings devices' views of a sample together (IV-B)": ("geometry", _aligns),
     "Eq. 11's sufficient condition is not met (III-F)": ("bound", lambda r: r["meets_eq11"] < 1),
     "An embedding costs fewer bytes than its image (IV-I1)": ("traffic", _is_cheaper),
-    "Reconstruction stays at RMSE of 0.20 or more and SSIM under 0.17 (IV-I2)": (
+    f"Embeddings reveal little: an attack is within {SMALL} of the mean image (IV-I2)": (
         "reconstruction",
         _resists,
     ),

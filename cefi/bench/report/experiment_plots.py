@@ -3,22 +3,30 @@
 from itertools import cycle
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator
 
 from cefi.bench.report.class_names import legible
 from cefi.bench.report.experiment_tables import ablated, cooperative, excluded_nothing
-from cefi.bench.report.figure import COLOURS, MARKERS, Colours, Plot, legend, panels, set_title
+from cefi.bench.report.figure import (
+    COLOURS,
+    MARKERS,
+    Colours,
+    Plot,
+    byte_axis,
+    legend,
+    panels,
+    set_title,
+)
 from cefi.bench.report.results import CELL, PANEL, groups
 from cefi.bench.report.statistics import gains, select
+from cefi.bench.report.sweeps import swept_number
 from cefi.bench.report.wording import describe, name
 from cefi.bench.results.records import TEACHING
 
 CEFI_BARS = {"min_energy": COLOURS["cefi"], "soft_vote": "#8fb0e0", "oracle": "#d5e1f3"}
 TEACHERS = {"Fed-ET's consensus": ":", "Fed-ET's small models": "-."}
-SHARED_LIMIT = "split.shared_limit"
 MOST_PANELS, MOST_TICKS = 12, 30
 
 
@@ -65,9 +73,8 @@ def _bar(axes: Axes, x: float, width: float, values: "pd.Series[float]", **style
 
 def bars(rows: pd.DataFrame, colours: Colours) -> list[Plot]:
     rows = _plain(rows)
-    rows = rows[~rows["sweep"].str.contains(SHARED_LIMIT, regex=False)]
     methods, found = list(rows["method"].unique()), list(groups(rows, PANEL))
-    if not found:
+    if swept_number(rows):
         return []
     cefi_rules = [rule for rule in CEFI_BARS if len(select(rows, "cefi", rule))] or [""]
     series = [(m, rule) for m in methods for rule in (cefi_rules if m == "cefi" else [""])]
@@ -143,12 +150,6 @@ def ablation_bars(rows: pd.DataFrame, colours: Colours) -> list[Plot]:
     return [Plot("ablations", "Ablations (as in Fig. 14)", caption, figure, rows["marks"])]
 
 
-def _byte_axis(axes: Axes, label: str) -> None:
-    axes.set(xscale="log", xlabel=label, ylabel="accuracy")
-    axes.xaxis.set_major_formatter(EngFormatter("B"))
-    axes.xaxis.set_minor_formatter(NullFormatter())
-
-
 def against_bytes(rows: pd.DataFrame, rounds: pd.DataFrame, colours: Colours) -> list[Plot]:
     """For experiments that compare costs: those with a federated learner or the DS-FL baseline."""
     rows = _plain(rows)
@@ -167,7 +168,7 @@ def against_bytes(rows: pd.DataFrame, rounds: pd.DataFrame, colours: Colours) ->
                 axes.axhline(accuracy, linestyle="--", linewidth=1, **style)
             if len(path := _path(rounds, ours)):
                 axes.plot(path["bytes"], path["accuracy"], color=style["color"], linewidth=1)
-        _byte_axis(axes, "bytes sent in training")
+        byte_axis(axes, "bytes sent in training")
         set_title(axes, describe(key))
     legend(figure)
     caption = (
@@ -209,30 +210,3 @@ def against_rounds(rows: pd.DataFrame, rounds: pd.DataFrame, colours: Colours) -
     if rounds[list(TEACHING)].notna().any(axis=None):
         caption += " The consensus and the small models are scored on that round's public samples."
     return [Plot("rounds", "Accuracy against rounds", caption, figure, rows["marks"])]
-
-
-def against_shared_size(rows: pd.DataFrame, colours: Colours) -> list[Plot]:
-    rows = _plain(rows[rows["sweep"].str.contains(SHARED_LIMIT, regex=False)])
-    if rows.empty:
-        return []
-    others = rows["sweep"].str.replace(rf"(; )?{SHARED_LIMIT}=\w+", "", regex=True)
-    methods = list(rows["method"].unique())
-    found = list(groups(rows.assign(sweep=others.str.removeprefix("; ")), CELL))
-    figure, grid = panels(len(found))
-    for axes, (key, cell) in zip(grid, found, strict=True):
-        for method in methods:
-            means = select(cell, method).groupby("n_shared")["accuracy"].mean()
-            style = {"color": colours[method], "label": name(method)}
-            if len(means) == 1:
-                axes.axhline(means.iloc[0], linestyle="--", linewidth=1, **style)
-            else:
-                axes.plot(means.index, means, "o-", **style)
-        axes.set(xscale="log", xlabel="shared samples", ylabel="accuracy")
-        sizes = np.unique(cell["n_shared"])
-        axes.set_xticks(sizes, [str(count) for count in sizes])
-        axes.xaxis.set_minor_formatter(NullFormatter())
-        set_title(axes, describe(key))
-    legend(figure)
-    caption = "The local models stay the same. Dashed methods do not use the shared set."
-    title = "Accuracy against the size of the shared set"
-    return [Plot("shared-size", title, caption, figure, rows["marks"])]

@@ -7,7 +7,7 @@ from cefi.bench.report.results import CELL, PANEL, groups
 from cefi.bench.report.statistics import gains, over, paired, select
 from cefi.bench.report.summary_tables import OURS, own_methods, sends
 from cefi.bench.report.table import Table
-from cefi.bench.report.wording import describe, name, size
+from cefi.bench.report.wording import defence_of, describe, name, size
 from cefi.core.recipes import RIVALS
 
 COOPERATIVE = ("cefi", *OURS, *RIVALS)
@@ -140,7 +140,8 @@ def _mean(values: "pd.Series[float]") -> str:
 def ablated(cell: pd.DataFrame) -> list[tuple[str, str, pd.DataFrame, pd.DataFrame]]:
     """Each ablation's method, name and rows, with the unchanged method's rows."""
     found = []
-    for key, _ in groups(cell[cell["ablation"] != ""], ["method", "ablation"]):
+    is_defence = cell["ablation"].str.contains("=") & cell["marks"].map(defence_of).map(bool)
+    for key, _ in groups(cell[(cell["ablation"] != "") & ~is_defence], ["method", "ablation"]):
         method, ablation = key["method"], key["ablation"]
         found.append((method, ablation, select(cell, method, "", ablation), select(cell, method)))
     return found

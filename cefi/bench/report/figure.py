@@ -14,6 +14,7 @@ import seaborn as sns
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 from PIL import Image
 
 from cefi.bench.report.wording import all_marks
@@ -67,6 +68,14 @@ def panels(
 
 def set_title(axes: Axes, text: str, width: int = 48) -> None:
     axes.set_title("\n".join(textwrap.fill(line, width) for line in text.split("\n")))
+
+
+def byte_axis(axes: Axes, label: str) -> None:
+    axes.set(xscale="log", xlabel=label, ylabel="accuracy")
+    axes.xaxis.set_major_formatter(EngFormatter("B"))
+    is_narrow = axes.get_xlim()[1] < 30 * axes.get_xlim()[0]
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_narrow else (1,)))
+    axes.xaxis.set_minor_formatter(NullFormatter())
 
 
 def legend(figure: Figure) -> None:

@@ -28,6 +28,7 @@ class Results:
     label_counts: pd.DataFrame
     rounds: pd.DataFrame
     traffic: pd.DataFrame
+    privacy: pd.DataFrame
     analyses: list[dict[str, Any]]
     datasets: dict[str, Any]
     environments: list[dict[str, Any]]
@@ -92,7 +93,8 @@ def load(folders: Sequence[Path]) -> Results:
         _marked_incomplete(metrics, missing),
         pd.concat(tables["label_counts"], ignore_index=True),
         pd.concat(tables["rounds"], ignore_index=True),
-        _traffic(folders),
+        _optional(folders, "traffic"),
+        _optional(folders, "privacy"),
         analyses,
         {name: data for about in abouts for name, data in about["datasets"].items()},
         [found for about in abouts for found in about["environments"]],
@@ -120,10 +122,10 @@ def _check_alike(
                 raise CefiError(f"{first[0]} and {second[0]} {differences[0]}. Report them apart.")
 
 
-def _traffic(folders: Sequence[Path]) -> pd.DataFrame:
-    """A folder that was pared down for a report may lack it."""
-    found = [read_table(f, "traffic") for f in folders if (f / "traffic.csv").exists()]
-    return pd.concat(found) if found else pd.DataFrame(columns=records.TABLES["traffic"])
+def _optional(folders: Sequence[Path], name: str) -> pd.DataFrame:
+    """A folder of an earlier release, or one that was pared down for a report, may lack it."""
+    found = [read_table(f, name) for f in folders if (f / f"{name}.csv").exists()]
+    return pd.concat(found) if found else pd.DataFrame(columns=records.TABLES[name])
 
 
 def read_about(folder: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """How names and quantities are written for a reader."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -72,3 +73,14 @@ def all_marks(marks: Iterable[str]) -> str:
     """Each mark once, out of strings that each join several."""
     single = (mark for joined in dict.fromkeys(marks) for mark in joined.split("; ") if mark)
     return "; ".join(dict.fromkeys(single))
+
+
+def defence_of(marks: str) -> dict[str, str]:
+    """The settings of the defence that a row's marks name."""
+    found = re.findall(r"(?:^|; )defence\.(\w+)=([^;]+)", marks)
+    return {key: value.lower().removesuffix(".0") for key, value in found}
+
+
+def beside_defence(marks: Iterable[str]) -> list[str]:
+    """For where the defence is named anyway."""
+    return [m for m in all_marks(marks).split("; ") if m and not m.startswith("defence.")]

@@ -21,12 +21,13 @@ def save_answers(task: Task, assembly: Assembly[Method]) -> Record:
     if isinstance(first, Ensemble) and not first.rule:
         return _save_logits(task, assembly, first)
     labels, confidence, own_mix, sent = [], [], [], 0
+    has_sites = task.record("partition").get("has_sites")
     for origin in assembly.members:
         answer, bytes_sent = assembly.answer(origin, EVALUATION)
         labels.append(answer.scores.argmax(axis=1))
         confidence.append(answer.probabilities.max(axis=1))
         sent += bytes_sent
-        if task.record("partition").get("has_sites"):
+        if has_sites:
             own_mix.append(_expecting_own_mix(assembly, origin, answer))
         if isinstance(method := assembly.instances[origin], Ensemble):
             method.forget()

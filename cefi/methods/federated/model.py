@@ -12,7 +12,8 @@ from cefi.core.settings import AugmentSettings, FedEtSettings, Settings
 from cefi.models.augmentation import augmented
 from cefi.models.layers import Classifier
 from cefi.models.local import HeadBuilder
-from cefi.models.training import Learner, State, cosine, infer
+from cefi.models.optimiser import State
+from cefi.models.training import Learner, cosine, infer
 
 
 class FederatedModel(nn.Module):

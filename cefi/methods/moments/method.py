@@ -20,15 +20,15 @@ from cefi.methods.moments.view import view_of
 from cefi.methods.rules import as_array
 from cefi.methods.stored_layers import blank_for
 from cefi.models.training import infer
-from cefi.protocol.messages import Message, Tensors, as_kind, from_json, to_json
-from cefi.protocol.method import POOLED_COUNTS, TEMPERATURE, Answer, Method, operation, union
+from cefi.protocol.messages import Message, Tensors, as_kind, from_json, to_json, under
+from cefi.protocol.method import POOLED_COUNTS, TEMPERATURE, AnswersAlone, operation, union
 from cefi.protocol.peers import Peers
 
 MEMBERS, VIEW, SCATTER, SUMS = "members", "shared_view", "own_scatter", "own_sums"
 OWN, TOLD, POOL = "own", "told", "pool"  # a node's pools: exact, as it was sent, and everyone's
 
 
-class Moments(Method):
+class Moments(AnswersAlone):
     """Attributes:
     newcomers: at the coordinator of a fit that has been restored, those who join it.
     """
@@ -102,7 +102,7 @@ class Moments(Method):
 
     def withdraw(self, leavers: Tensors) -> None:
         """Answer as if the one that kept these tensors had never taken part."""
-        gone = self._read(Message("", leavers).under(TOLD))
+        gone = self._read(under(TOLD, leavers))
         self._solve(self._kept(POOL).minus(gone), self.node.tensors[MEMBERS] - 1)
         self.node.fit = gone.digest(after=str(self.node.fit))
 
@@ -155,14 +155,11 @@ class Moments(Method):
         return Pool.of(tensors, len(self.node.tensors[VIEW]), self.node.processor)
 
     def _kept(self, kind: str) -> Pool:
-        return self._read(Message("", self.node.tensors).under(kind))
+        return self._read(under(kind, self.node.tensors))
 
     def query(self, inputs: Any, peers: Peers) -> Tensor:
         layers = self.node.layers
         return infer(nn.Sequential(layers["view"], layers["output"]), self.node.me.features(inputs))
-
-    def rehearsal(self, peers: Peers) -> Answer:
-        return self.answer(self.node.me.shared, peers)
 
     def blank(self, name: str, state: Tensors) -> nn.Module:
         return blank_for(state)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from cefi.core.draws import seeded
 from cefi.core.settings import MomentsSettings
-from cefi.methods.gcca import affine, principal
+from cefi.methods.gcca import affine, column_scale, principal
 from cefi.methods.probes import MOST_ROWS, SPREAD
 from cefi.methods.taming import taming
 from cefi.models.layers import Classifier
@@ -46,8 +46,7 @@ def _view(shared: Tensor, settings: MomentsSettings) -> nn.Module:
 def _principal(features: Tensor, most: int) -> tuple[Tensor, Tensor, Tensor]:
     """`mean` and `matrix` that give the principal components, and their variances."""
     mean, variance = features.double().mean(0).float(), features.var(0)
-    varies = variance > 1e-12 * mean.square()
-    scale = torch.where(varies, (variance + 0.1 * variance.mean()).rsqrt(), 0)
+    scale = column_scale(mean, variance)
     standard = (features - mean) * scale
     if min(standard.shape) <= 2 * most:
         variances, directions = principal(standard, most)

@@ -12,14 +12,14 @@ from cefi.methods.gcca import Gcca
 from cefi.methods.stored_layers import blank_for
 from cefi.models.training import infer
 from cefi.protocol.messages import Message, Tensors, as_kind
-from cefi.protocol.method import POOLED_COUNTS, Answer, Method, operation
+from cefi.protocol.method import POOLED_COUNTS, AnswersAlone, operation
 from cefi.protocol.node import Node
 from cefi.protocol.peers import Peers
 
 MOMENTS = ("class_counts", "class_sums", "second_moments")
 
 
-class Analytic(Method):
+class Analytic(AnswersAlone):
     def __init__(self, node: Node, settings: Settings, options: Any) -> None:
         super().__init__(node, settings, options)
         self.aligner = Gcca(node, settings)
@@ -52,9 +52,6 @@ class Analytic(Method):
     def query(self, inputs: Any, peers: Peers) -> Tensor:
         model = nn.Sequential(self.node.layers[CONSENSUS], self.node.layers["output"])
         return infer(model, self.node.me.features(inputs))
-
-    def rehearsal(self, peers: Peers) -> Answer:
-        return self.answer(self.node.me.shared, peers)
 
     def blank(self, name: str, state: Tensors) -> nn.Module:
         return blank_for(state)

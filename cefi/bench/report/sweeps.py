@@ -1,0 +1,70 @@
+"""Accuracy as a curve over a swept number."""
+
+import re
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullFormatter
+
+from cefi.bench.report.figure import Colours, Plot, legend, panels, set_title
+from cefi.bench.report.results import CELL, groups
+from cefi.bench.report.statistics import select
+from cefi.bench.report.wording import describe, name
+
+SHARED_LIMIT = "split.shared_limit"
+_NUMBER = re.compile(r"-?[\d.]+(e[+-]?\d+)?|None")
+
+
+def _settings(sweep: str) -> dict[str, str]:
+    return dict(re.findall(r"(?:^|; )([^=;]+)=([^;]*)", sweep))
+
+
+def swept_number(rows: pd.DataFrame) -> str | None:
+    """The shared set's size if that is swept, or else the last swept setting that is a number."""
+    values = pd.DataFrame(map(_settings, rows["sweep"].unique())).fillna("")
+    numbers = [str(key) for key in values if all(map(_NUMBER.fullmatch, values[key]))]
+    return SHARED_LIMIT if SHARED_LIMIT in numbers else numbers[-1] if numbers else None
+
+
+def against_number(rows: pd.DataFrame, colours: Colours) -> list[Plot]:
+    rows = rows[rows["ablation"] == ""]
+    if not (swept := swept_number(rows)):
+        return []
+    settings = [_settings(sweep) for sweep in rows["sweep"]]
+    values = [own.pop(swept) for own in settings]
+    rows = rows.assign(
+        x=rows["n_shared"]
+        if swept == SHARED_LIMIT
+        else [float(v.replace("None", "inf")) for v in values],
+        sweep=["; ".join(map("=".join, own.items())) for own in settings],
+    )
+    found = list(groups(rows, CELL))
+    figure, grid = panels(len(found))
+    for axes, (key, cell) in zip(grid, found, strict=True):
+        places = _axis(axes, sorted(set(cell["x"])))
+        for method in rows["method"].unique():
+            means = select(cell, method).groupby("x")["accuracy"].mean()
+            style = {"color": colours[method], "label": name(method)}
+            if means.nunique() == 1:
+                axes.axhline(means.iloc[0], linestyle="--", linewidth=1, **style)
+            else:
+                axes.plot([places[x] for x in means.index], means, "o-", **style)
+        axes.set(xlabel="shared samples" if swept == SHARED_LIMIT else swept, ylabel="accuracy")
+        set_title(axes, describe(key))
+    legend(figure)
+    caption = "Means over origin devices and seeds. Dashed methods do not change with it."
+    if swept == SHARED_LIMIT:
+        title = "Accuracy against the size of the shared set"
+        return [Plot("shared-size", title, caption, figure, rows["marks"])]
+    return [Plot("accuracy", f"Accuracy against {swept}", caption, figure, rows["marks"])]
+
+
+def _axis(axes: Axes, values: list[float]) -> dict[float, float]:
+    """Where each value stands. With "none" among them, which is last, they are spaced evenly."""
+    has_none = values[-1] == float("inf")
+    places = {value: index if has_none else value for index, value in enumerate(values)}
+    if not has_none and 0 < 8 * values[0] <= values[-1]:
+        axes.set(xscale="log")
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.set_xticks(list(places.values()), [f"{x:g}".replace("inf", "none") for x in values])
+    return places
