@@ -66,7 +66,7 @@ experiments:
     methods: &all [solo, input_sharing, cefi, cefi_strict, cefi_plus, cefi_moments]
     attacks:
       reconstruction: [nearest, ridge, kernel]
-      attribute: classifier
+      attribute: forest
       extraction: copy
 
   har_defences:
@@ -74,7 +74,7 @@ experiments:
     <<: *har
     methods: [solo, cefi_strict]
     defences: *of_queries
-    attacks: {reconstruction: [ridge, kernel], attribute: classifier}
+    attacks: {reconstruction: [ridge, kernel], attribute: forest}
     settings:
       attack: *informed
 

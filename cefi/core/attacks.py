@@ -9,7 +9,7 @@ ATTACKS = {
     "reconstruction": {
         name: f"cefi.privacy.inversion:{name}" for name in ("nearest", "ridge", "kernel", "decoder")
     },
-    "attribute": {"classifier": "cefi.privacy.inversion:classifier"},
+    "attribute": {"forest": "cefi.privacy.inversion:forest"},
     "membership": {"lira": "cefi.privacy.membership:lira"},
     "extraction": {"copy": "cefi.privacy.extraction:copy"},
 }

@@ -1,6 +1,7 @@
 """Attacks on queries. Each takes what was overheard, and guesses the secret of each query."""
 
 import torch
+from sklearn.ensemble import ExtraTreesClassifier
 from torch import Tensor
 
 from cefi.core.seeds import derive
@@ -45,6 +46,8 @@ def decoder(heard: Overheard) -> Tensor:
     return decode(heard.messages)
 
 
-def classifier(heard: Overheard) -> Tensor:
-    """For a hidden attribute."""
-    return regression.classifier(heard.shared_messages, heard.shared)(heard.messages)
+def forest(heard: Overheard) -> Tensor:
+    """For a hidden attribute, which trees find in small details that a regression smooths over."""
+    trees = ExtraTreesClassifier(random_state=derive(heard.seed, "attack") % 2**32)
+    trees.fit(heard.shared_messages.cpu().numpy(), heard.shared.cpu().numpy())
+    return torch.from_numpy(trees.predict(heard.messages.cpu().numpy()))

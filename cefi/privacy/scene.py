@@ -1,7 +1,7 @@
 """A federation at work, while one of its members takes notes on another."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from cefi.core.errors import CefiError
 from cefi.core.settings import Settings
-from cefi.privacy import pairs
+from cefi.privacy.pairs import Estimate, from_fit, recoloured
 from cefi.privacy.transcript import Transcript, by_sample
 from cefi.protocol.assembly import Assembly, Wrap
 from cefi.protocol.defence import ANSWERS, Defence
@@ -67,21 +67,28 @@ class Scene:
         """
         if (messages := self._from_victim("queries", inputs)) is None:
             return None
-        rows = torch.arange(self.node.shared_size, device=messages.device)
-        if self.settings.attack.known_queries:
-            known = self._from_victim("known", self.assembly.nodes[self.victim].me.shared)
-        elif found := pairs.from_fit(self.transcript, self.victim, self.node, self.settings):
-            rows, known = found[0], self._as_defended(found[1])
-        else:
-            known = None
-        if known is None or known.shape[1] != messages.shape[1]:
-            rows, known = torch.arange(self.node.shared_size).to(rows), self._own_messages()
-        if known is None or known.shape[1] != messages.shape[1]:
-            raise CefiError(
-                "the party has seen nothing like the victim's queries for the shared samples. "
-                "Set attack.known_queries to give it that."
-            )
-        return messages, known, rows
+        for found in self._estimates():
+            if found.messages.shape[1] == messages.shape[1]:
+                known = found.messages if found.is_exact else recoloured(found.messages, messages)
+                return messages, known, found.rows
+        raise CefiError(
+            "the party has seen nothing like the victim's queries for the shared samples. "
+            "Set attack.known_queries to give it that."
+        )
+
+    def _estimates(self) -> Iterator[Estimate]:
+        """Of the victim's messages for the shared set, the best first."""
+        rows = torch.arange(self.node.shared_size, device=self.node.processor)
+        victim, own_method = (self.assembly.instances[k] for k in (self.victim, self.party))
+        is_told = self.settings.attack.known_queries
+        if is_told and (known := self._from_victim("known", victim.node.me.shared)) is not None:
+            yield Estimate(rows, known)
+        if found := from_fit(self.transcript, self.victim, self.node, self.settings):
+            yield replace(found, messages=self._as_defended(found.messages))
+        # The party's own messages are like the victim's, or the same where nothing is embedded.
+        sent = _about_queries(self.transcript.sent(self._probed, self.victim))
+        if (own := by_sample(sent, len(rows))) is not None:
+            yield Estimate(rows, own, is_exact=own_method.embed(self.node.me.shared) is None)
 
     def _as_defended(self, embeddings: Tensor) -> Tensor:
         defence = Defence.of(self.assembly.instances[self.party], is_query=True)
@@ -92,11 +99,6 @@ class Scene:
         """The stage in which the party has asked the shared samples as its own queries."""
         self._ask("probe", self.party, self.node.me.shared)
         return "probe"
-
-    def _own_messages(self) -> Tensor | None:
-        """In a common space, they are much like the victim's."""
-        sent = _about_queries(self.transcript.sent(self._probed, self.victim))
-        return by_sample(sent, self.node.shared_size)
 
     def told_scores(self) -> Tensor | None:
         """`[S, C]`: the last scores of the shared set that the victim has sent in the fit."""

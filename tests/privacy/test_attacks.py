@@ -10,6 +10,7 @@ from cefi import CefiError, Message
 from cefi.core.settings import Settings
 from cefi.privacy import extraction, inversion, membership
 from cefi.privacy.likeness import likeness
+from cefi.privacy.pairs import recoloured
 from cefi.privacy.reconstruction import Samples
 from cefi.privacy.scene import Overheard
 from cefi.privacy.transcript import by_sample
@@ -60,6 +61,13 @@ def test_raw_inputs_count_as_wholly_revealed_however_wide():
     assert recovered(inversion.ridge, inputs, inputs) > 0.99
 
 
+def test_estimates_of_another_spread_are_brought_to_that_of_the_queries():
+    secrets = torch.randn(2000, 3)
+    codes = secrets @ torch.randn(3, 3)
+    estimates = 0.2 * codes[:1000] + 5
+    assert (recoloured(estimates, codes[1000:]) - codes[:1000]).std() < 0.1 * codes.std()
+
+
 def test_the_measures_are_scikit_images():
     images, guesses = np.random.default_rng(0).random((2, 70, 3, 9, 12), np.float32)
     guesses = (images + guesses) / 2
@@ -72,9 +80,7 @@ def test_the_measures_are_scikit_images():
 def test_a_hidden_attribute_is_read_only_where_it_shows():
     subjects, noise = torch.randint(10, (400,)), torch.randn(400, 16)
     leak = noise + 2 * torch.randn(10, 16)[subjects]
-    right = [
-        (inversion.classifier(heard(c, subjects)) == subjects[300:]).sum() for c in (leak, noise)
-    ]
+    right = [(inversion.forest(heard(c, subjects)) == subjects[300:]).sum() for c in (leak, noise)]
     assert right[0] > 95 and right[1] < 20
 
 
