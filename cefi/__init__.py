@@ -1,4 +1,4 @@
-"""Federated inference: models that share neither inputs nor weights answer together.
+"""Federated inference: models that send neither raw inputs nor weights answer together.
 
 The exports are lazy, so that planning a workflow or printing help never imports torch.
 """

@@ -1,6 +1,6 @@
 """Three organisations with different pretrained encoders, each knowing only some digits.
 
-It downloads about 240 MB of weights, and takes a few minutes on a CPU.
+It downloads about 240 MB of weights, and takes a minute or two on a CPU.
 """
 
 import tempfile
@@ -25,7 +25,7 @@ ORGANISATIONS = {
 }
 
 digits = read_digits()
-private, shared, queries = np.split(np.random.default_rng(0).permutation(1797), [900, 1500])
+private, shared, queries = np.split(np.random.default_rng(0).permutation(900), [450, 750])
 
 devices = []
 for name, (library, model, classes) in ORGANISATIONS.items():

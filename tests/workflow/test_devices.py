@@ -1,12 +1,18 @@
 """Every torch stage, with its tensors on a device that is not the CPU."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 import torch
 from support import elsewhere, graphs
 from support.runs import run_here, suite
 
+from cefi.bench.report.results import read_table
 from cefi.core import hardware, replay
+from cefi.methods import distillation, ratios
 from cefi.models import optimiser
+from cefi.privacy import regression
 
 SHORT = {
     "data": {"train_limit": 150, "test_limit": 20},
@@ -19,6 +25,8 @@ SHORT = {
 @pytest.fixture
 def remote(monkeypatch):
     monkeypatch.setattr(hardware, "choose", lambda *placement: elsewhere.DEVICE)
+    for module, name in ((distillation, "LOCAL_THOROUGH"), (ratios, "RATIO")):
+        monkeypatch.setattr(module, name, replace(getattr(module, name), min_steps=2))
     with elsewhere.Factories(), elsewhere.Literals():
         yield
 
@@ -63,3 +71,13 @@ def test_no_stage_leaves_a_tensor_on_the_wrong_device(remote, workdir, monkeypat
         suite(SHORT, encoders="cnn", methods=methods, variants=variants, analyses=analyses)
     )
     assert set(metrics["method"]) == set(methods) and captured
+
+
+@pytest.mark.filterwarnings("ignore:.*to a meta parameter")
+def test_no_attack_or_defence_leaves_a_tensor_on_the_wrong_device(remote, workdir, monkeypatch):
+    monkeypatch.setattr(optimiser, "FUSED_ON", [elsewhere.DEVICE.type])
+    monkeypatch.setattr(regression, "LIFTS", 32)
+    settings = SHORT | {"attack": {"shadows": 4}, "defence": {"bits": 4, "noise": 0.1, "top_k": 2}}
+    attacks = {"reconstruction": ["nearest", "kernel"], "membership": "lira", "extraction": "copy"}
+    run_here(suite(settings, methods="cefi", attacks=attacks))
+    assert set(read_table(Path("results/test"), "privacy")["goal"]) == set(attacks)
