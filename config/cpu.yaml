@@ -232,6 +232,44 @@ experiments:
     settings:
       fed_et: {<<: *tuned, rounds: 48, client_steps: 15, score_every: 8}
 
+  # Disjoint CIFAR-10 is our one large miss. These try what the paper leaves open.
+  disjoint_layouts:
+    title: Disjoint CIFAR-10, with other classes on each device
+    <<: &disjoint {dataset: cifar10, encoders: light_112, partition: disjoint}
+    seed: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]
+    methods: &with_inputs [solo, input_sharing, cefi]
+    settings:
+      <<: *subset
+      partition: {permute_classes: true}
+
+  disjoint_tails:
+    title: Tails that score only their own classes
+    <<: *disjoint
+    partition: [mild, disjoint]
+    seed: [0, 1, 2]
+    methods: *with_inputs
+    settings:
+      <<: *subset
+      model: {tail_classes: [all, own]}
+
+  disjoint_decay:
+    title: Disjoint CIFAR-10, by the tails' weight decay
+    <<: *disjoint
+    seed: [0, 1, 2]
+    methods: *with_inputs
+    settings:
+      <<: *subset
+      local: {weight_decay: [0, 0.005, 0.05]}
+
+  disjoint_stopping:
+    title: Disjoint CIFAR-10, with no early stopping
+    <<: *disjoint
+    seed: [0, 1, 2]
+    methods: *with_inputs
+    settings:
+      <<: *subset
+      local: {validation_fraction: 0, epochs: [1, 20]}
+
   # What follows sets our methods against their rivals, and tries them where they are weak.
   rivals:
     title: Class means and the rivals, with frozen encoders

@@ -45,6 +45,7 @@ class PartitionSettings(Group):
 
 class ModelSettings(Group):
     tail_width: Count = 1024
+    tail_classes: Literal["all", "own"] = "all"  # those that a device's tail scores
     dropout: Rate = 0.3
     cnn_channels: tuple[Count, Count, Count] = (16, 32, 64)
     series_channels: tuple[Count, Count] = (32, 64)

@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 import torch
 from sklearn.metrics import accuracy_score, f1_score
-from support.runs import accuracy, jobs_of, run_here, run_jobs, suite
+from support.runs import accuracy, jobs_of, run_here, run_jobs, suite, task_of
 
 from cefi import CefiError
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.report.results import read_table
+from cefi.bench.stages.participants import EVALUATION, Common, StoredParticipant
+from cefi.bench.stages.task import Task
 from cefi.core.storage import read_arrays, write_arrays
 from cefi.methods.gcca import whitener
 
@@ -169,3 +171,16 @@ def test_a_cache_of_another_format_is_refused(metrics):
     record.write_text(json.dumps({**json.loads(record.read_text()), "format": 99}))
     with pytest.raises(CefiError, match="has format 99"):
         run_here(CONFIG)
+
+
+def test_a_tail_for_its_own_classes_gives_the_others_the_floor_and_still_cooperates(workdir):
+    config = suite({"model": {"tail_classes": "own"}}, partition="disjoint", methods=METHODS[:4])
+    metrics = run_here(config)
+    assert accuracy(metrics, "centralised") > 0.9
+    assert accuracy(metrics, "cefi", rule="soft_vote") > accuracy(metrics, "solo") + 0.1
+    assert metrics["marks"].str.contains("model.tail_classes=own").all()
+    job = jobs_of(config, "cooperate")[0]
+    first = StoredParticipant(Common(Task(task_of(load_plan(config), job), "cpu", 1)), 0)
+    chances = first.logits(EVALUATION).softmax(1)
+    assert torch.allclose(chances[:, 3:], torch.tensor(1e-6), rtol=1e-3, atol=0)
+    assert first.tail_copy() is None

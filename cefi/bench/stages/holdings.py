@@ -1,10 +1,11 @@
 """Loading what one device holds: its rows, its inputs and its local model."""
 
+import math
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from cefi.bench.stages.chunks import read_rows
 from cefi.bench.stages.task import Task, settings_of
@@ -12,6 +13,21 @@ from cefi.core.draws import seeded
 from cefi.core.storage import Array
 from cefi.models.checkpoints import load_states
 from cefi.models.local import LocalModel, head_builder
+from cefi.protocol.node import FLOOR
+
+
+class OwnClasses(nn.Module):
+    """Gives each class that a device lacks the probability that the library gives it."""
+
+    held: Tensor
+
+    def __init__(self, held: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("held", held)
+
+    def forward(self, logits: Tensor) -> Tensor:
+        total = logits.masked_fill(~self.held, -math.inf).logsumexp(1, keepdim=True)
+        return logits.where(self.held, total + math.log(FLOOR))
 
 
 class Holdings:
@@ -44,8 +60,13 @@ class Holdings:
     def new_model(self, device: int, own: Tensor, values: dict[str, Any]) -> LocalModel:
         """An untrained model, by the settings `values` of a `local` job."""
         head = head_builder(values["heads"][device], self.data["modality"])
+        settings = settings_of(values).model
         with seeded(values["seed"], "local", device):
-            return LocalModel(head, own, self.classes, settings_of(values).model)
+            model = LocalModel(head, own, self.classes, settings)
+        if settings.tail_classes == "own":
+            labels = self.task.tensor(self.task.array("dataset", "labels")[self.rows(device)])
+            model.tail.append(OwnClasses(labels.bincount(minlength=self.classes) > 0))
+        return model
 
     def trained_model(self, device: int, own: Tensor, weights: Path | None = None) -> LocalModel:
         model = self.new_model(device, own, self.task.record("local")["settings"])

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from cefi.bench.stages.holdings import Holdings
+from cefi.bench.stages.holdings import Holdings, OwnClasses
 from cefi.bench.stages.task import Task
 from cefi.bench.stages.views import read_view
 from cefi.core import registry
@@ -160,8 +160,9 @@ class StoredParticipant(Participant):
     def head_copy(self) -> nn.Module:
         return copy.deepcopy(self.model.head)
 
-    def tail_copy(self) -> nn.Module:
-        return copy.deepcopy(self.model.tail)
+    def tail_copy(self) -> nn.Module | None:
+        tail = self.model.tail
+        return None if isinstance(tail[-1], OwnClasses) else copy.deepcopy(tail)
 
 
 def _same(first: Tensor, second: Tensor) -> bool:
