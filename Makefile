@@ -1,12 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SHELL := bash
 
 .PHONY: run test lint check-wheel check-conda check-slurm check-gpu check-network \
-	demo-network benchmark
+	check-page demo-network benchmark
 
 # The headline is printed here, since Snakemake runs no hook when it has nothing to do.
 run: .venv/installed
-	$(BIN)/snakemake --cores all --scheduler greedy --rerun-incomplete --no-hooks
+	@set -o pipefail; $(BIN)/snakemake --cores all --scheduler greedy --rerun-incomplete --no-hooks \
+		2>&1 | $(BIN)/python -m cefi.bench.workflow.progress_bar results/logs/snakemake.log
 	@echo; cat reports/quick/headline.txt; echo; echo "Report: reports/quick/index.html"
 
 test: .venv/installed
@@ -31,6 +33,11 @@ check-slurm: .venv/installed
 
 check-network: .venv/installed
 	$(BIN)/pytest --numprocesses 2 tests/network $(FLAGS)
+
+PAGE ?= reports/cpu/index.html
+check-page: .venv/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt selenium
+	$(BIN)/python tests/deployment/page.py $(PAGE)
 
 demo-network: .venv/installed
 	$(BIN)/python examples/network/demo.py

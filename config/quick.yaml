@@ -9,12 +9,12 @@ settings:
 
 experiments:
   scratch:
-    title: Models trained from scratch
+    title: Models trained from scratch (Fig. 9, Table II)
     dataset: digits
     partition: [moderate, disjoint]
 
   frozen:
-    title: Frozen encoders, ablations and analyses
+    title: Frozen encoders, ablations and analyses (Figs. 5, 6, 8, 14 and 15, Tables III and V)
     dataset: digits
     encoders: random
     partition: dirichlet_0.1
@@ -26,7 +26,7 @@ experiments:
     analyses: [geometry, bound, traffic, reconstruction]
 
   shift:
-    title: A shared set from another domain
+    title: A shared set from another domain (Fig. 13)
     dataset: digits
     shared_set: turned_digits
     encoders: random

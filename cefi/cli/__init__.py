@@ -71,8 +71,9 @@ def _dispatch(args: argparse.Namespace, further: list[str]) -> int:
         print(f"Merged into {args.out}. `cefi report` makes its tables and figures.")
     else:
         from cefi.bench.report.build import build_report
+        from cefi.bench.report.choices import Choices
 
-        build_report(args.results, args.out)
+        build_report(args.results, args.out, Choices.from_flags(args.method, args.width))
         print(
             f"{(args.out / 'headline.txt').read_text('utf-8')}\nReport: {args.out / 'index.html'}"
         )
@@ -111,6 +112,14 @@ def _parser() -> argparse.ArgumentParser:
     for command in (report, merge):
         command.add_argument("results", type=Path, nargs="+", metavar="RESULTS_DIR")
         command.add_argument("--out", type=Path, required=True, metavar="DIR")
+    report.add_argument(
+        "--method",
+        action="append",
+        default=[],
+        metavar="NAME[=LABEL]",
+        help="show this method, under that label; give one for each, in order. Default: all",
+    )
+    report.add_argument("--width", help="of every figure, such as 8.5cm, 3.5in or 252pt")
     merge.add_argument(
         "--replace", action="store_true", help="take an experiment from the last folder that has it"
     )

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from cefi.bench.report import claims, defences, experiment_plots, sweeps
-from cefi.bench.report.figure import COLOURS
+from cefi.bench.report.palette import Palette
 
 CELL = {
     **{"experiment": "e", "dataset": "mnist", "shared_set": "mnist", "encoders": "scratch"},
@@ -51,13 +51,13 @@ def test_any_swept_number_is_a_curve_and_a_swept_word_is_not():
         return pd.DataFrame([CELL | row for row in found])
 
     numbers = rows("privacy.epsilon", {None: 0.9, 4.0: 0.8, 0.5: 0.7})
-    (plot,) = sweeps.against_number(numbers, COLOURS)
+    (plot,) = sweeps.against_number(numbers, Palette())
     (axes,) = plot.figure.axes
     assert [tick.get_text() for tick in axes.get_xticklabels()] == ["0.5", "4", "none"]
     assert [*axes.lines[0].get_ydata()] == [0.7, 0.8, 0.9]
     words = rows("fed_et.optimiser", {"adam": 0.9, "sgd": 0.8})
-    assert not experiment_plots.bars(numbers, COLOURS) and experiment_plots.bars(words, COLOURS)
-    assert not sweeps.against_number(words, COLOURS)
+    assert not experiment_plots.bars(numbers, Palette()) and experiment_plots.bars(words, Palette())
+    assert not sweeps.against_number(words, Palette())
 
 
 @pytest.mark.parametrize(("ssim", "held"), [(0.125, True), (0.16, False)])
@@ -67,4 +67,4 @@ def test_embeddings_reveal_little_only_if_the_attack_is_no_better_than_the_mean(
         "mean_image": {"rmse": 0.24, "ssim": 0.12},
         "contrastive": {"rmse": 0.24, "ssim": ssim},
     }
-    assert judge({"attacks": scores}) is held
+    assert (judge([{"attacks": scores}]).margins[0] > 0) is held

@@ -1,60 +1,22 @@
 """The report, from made-up metrics whose right answers can be worked out by hand."""
 
+import re
 import shutil
 import subprocess
 
 import pytest
+from PIL import Image
 from scipy import stats
+from support.made_up_results import GAINS, row_of, write
 from support.needs import missing
 
 from cefi import CefiError
-from cefi.bench.report import claims, experiment_tables, summary_tables
+from cefi.bench.report import experiment_tables, latex, summary_tables
 from cefi.bench.report.build import build_report
+from cefi.bench.report.contents import contents_of
 from cefi.bench.report.results import load
 from cefi.bench.report.statistics import paired, select
-from cefi.bench.results import records
-from cefi.core.storage import write_json
-
-CELL = {
-    **{"experiment": "har", "dataset": "uci_har", "shared_set": "uci_har", "encoders": "scratch"},
-    **{"partition": "mild", "devices": 3, "sweep": ""},
-}
-ACCURACY = {
-    ("solo", "none"): 0.5,
-    **{("cefi", rule): 0.6 for rule in ("max_softmax", "min_entropy", "min_energy")},
-    ("cefi", "soft_vote"): 0.8,
-    ("cefi", "oracle"): 0.9,
-    ("cefi_plus", "ratio"): 0.7,
-}
-GAINS = [0, 0.02, 0.07]  # of cefi_plus, by seed
-
-
-def write(folder, seeds=(0, 1, 2), gaps=(), name="walking", **changes):
-    cell = CELL | changes
-    common = {"macro_f1": 0, "training_bytes": 0, "query_bytes": 0, "evaluate_on": "test"}
-    rows = [
-        common
-        | cell
-        | {"seed": seed, "origin": origin, "method": method, "rule": rule}
-        | {"accuracy": value + (origin - 1) / 100 + GAINS[seed] * (method == "cefi_plus")}
-        for seed in seeds
-        for (method, rule), value in ACCURACY.items()
-        for origin in range(3)
-    ]
-    records.write_table(folder, "metrics", rows)
-    records.write_table(
-        folder, "label_counts", [cell | {"seed": 0, "device": 0, "class": name, "samples": 1}]
-    )
-    records.write_table(folder, "rounds", [])
-    write_json(folder / "analyses.json", [])
-    about = {"format": 1, "suite": "s", "titles": {"har": name}, "datasets": {}, "environments": []}
-    gaps = [cell | {"seed": seed, "what": "scores", "job": "j"} for seed in gaps]
-    write_json(folder / "provenance.json", about | {"missing": gaps})
-    return folder
-
-
-def row_of(table, first):
-    return next(dict(zip(table.header, row, strict=True)) for row in table.rows if first in row[0])
+from cefi.cli import main
 
 
 def test_an_interval_is_over_seeds_and_not_over_origins(tmp_path):
@@ -74,24 +36,48 @@ def test_ours_the_papers_and_the_difference_stand_side_by_side(tmp_path):
 
 def test_the_best_rule_is_never_the_oracle_and_a_shortfall_is_listed(tmp_path):
     results = load([write(tmp_path)])
-    assert row_of(summary_tables.headline(results), "UCI-HAR")["CE-FI best"] == "0.800"
+    assert row_of(summary_tables.headline(results), "UCI-HAR")["CE-FI best"] == "0.800 ± 0.000"
     assert row_of(summary_tables.differences(results), "UCI-HAR")["cefi_plus falls short"] == "yes"
 
 
+def test_the_headline_has_deviations_and_its_best_in_bold_but_never_the_papers(tmp_path):
+    table = summary_tables.headline(load([write(tmp_path, accuracy={("cefi", "soft_vote"): 0.7})]))
+    row = row_of(table, "UCI-HAR")
+    assert (row["Paper"], row["cefi_plus"]) == ("0.774", "0.730 ± 0.036")
+    assert re.findall(r"\*\*(0.*?)\*\*", table.markdown()) == ["0.730 ± 0.036"]
+    typeset = latex.table_float(table)
+    assert re.findall(r"textbf{(.*?)}", typeset) == ["0.730"] and r"\label{tab:headline}" in typeset
+
+
+def test_methods_are_chosen_ordered_and_named_and_figures_have_the_width(tmp_path):
+    flags = ["--method", "cefi_plus=Ours", "--method", "solo", "--width", "8.89cm"]
+    assert main(["report", str(write(tmp_path / "in")), "--out", str(tmp_path), *flags]) == 0
+    assert (tmp_path / "tables/headline.csv").read_text().split()[0] == "Cell,Seeds,Ours,Solo"
+    widths = {Image.open(path).width for path in tmp_path.glob("figures/*.png")}
+    assert widths == {3.5 * 120}
+
+
 @pytest.mark.parametrize(
-    ("changes", "claim", "verdicts"),
+    ("flags", "cause"),
     [
-        ({}, "Soft voting is best", ("held (1 of 1)", "not run")),
-        ({"marks": "a subset"}, "Soft voting is best", ("not run", "held (1 of 1)")),
-        ({"partition": "disjoint"}, "Selecting one device", ("not held (0 of 1)", "not run")),
-        ({}, "Unified embeddings", ("not run", "not run")),
+        (["--method", "cefi_pluss"], "no method 'cefi_pluss', only solo, cefi, cefi_plus"),
+        (["--method", "solo", "--method", "solo=Alone"], "twice"),
+        (["--method", "solo", "--method", "cefi=Solo"], "one name"),
+        (["--width", "8.5"], "a number and a unit"),
+        (["--width", "8.5mm"], "must be from"),
     ],
 )
-def test_claims_are_checked_and_a_marked_cell_is_no_reproduction(
-    changes, claim, verdicts, tmp_path
-):
-    row = row_of(claims.claims(load([write(tmp_path, **changes)])), claim)
-    assert (row["Reproduction"], row["Other cells"]) == verdicts
+def test_a_bad_choice_is_named_and_nothing_is_written(flags, cause, tmp_path, capsys):
+    assert main(["report", str(write(tmp_path)), "--out", str(tmp_path / "out"), *flags]) != 0
+    assert cause in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+def test_a_title_puts_an_experiments_items_under_the_papers_numbers(tmp_path):
+    contents = contents_of(load([write(tmp_path, name="Series (Figs. 7 and 14, Table II(c))")]))
+    placed = {part.title.split(":")[0]: [i.slug for i in part.items] for part in contents.paper}
+    assert list(placed)[1:] == ["Table I", "Fig. 4", "Table II", "Fig. 7"]
+    assert (placed["Table II"], placed["Fig. 7"]) == (["har-rules-1"], ["har-accuracy"])
+    assert "Fig. 14" in contents.not_run
 
 
 def test_a_missing_seed_is_marked_until_another_run_supplies_it(tmp_path):
@@ -115,5 +101,6 @@ def test_names_stay_text_and_the_latex_compiles(tmp_path):
     if not shutil.which("pdflatex"):
         missing("needs pdflatex")
     compile_ = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
-    done = subprocess.run(compile_, cwd=tmp_path / "out/tables", capture_output=True)
-    assert done.returncode == 0, done.stdout.decode(errors="replace")
+    for folder in ("tables", "figures"):
+        done = subprocess.run(compile_, cwd=tmp_path / "out" / folder, capture_output=True)
+        assert done.returncode == 0, done.stdout.decode(errors="replace")

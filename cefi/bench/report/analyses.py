@@ -5,20 +5,24 @@ from base64 import b64decode
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-import seaborn as sns
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from PIL import Image
 
 from cefi.bench.report import published
-from cefi.bench.report.class_names import legible
-from cefi.bench.report.figure import MARKERS, Plot, panels, set_title
+from cefi.bench.report.figure import Plot, panels, set_title
 from cefi.bench.report.table import Table
+from cefi.bench.report.tsne import tsne_figure
 from cefi.bench.report.wording import describe, name, size
 
 Analysis = dict[str, Any]
-MOST_IN_LEGEND = 20
+TRAFFIC: dict[str, tuple[str, Callable[[float], str]]] = {
+    "epoch_bytes": ("Training, an epoch", size),
+    "converged_epoch": ("Epochs to converge", "{:.0f}".format),
+    "total_bytes": ("Training, to convergence", size),
+    "raw_query_bytes": ("A query, raw input", size),
+    "png_query_bytes": ("A query, PNG input", size),
+    "embedding_query_bytes": ("A query, consensus embedding", size),
+}
 
 
 def _label(found: Analysis) -> str:
@@ -41,44 +45,14 @@ def geometry(analyses: list[Analysis]) -> list[Table | Plot]:
     plots = []
     for index, found in enumerate(analyses, 1):
         result = found["result"]
-        labels, classes = np.array(result["labels"]), result["class_names"]
-        colours = np.array(
-            sns.color_palette("tab10" if len(classes) <= 10 else "husl", len(classes))
-        )
-        figure, grid = panels(len(result["panels"]), 2.7, 3.0, 4)
-        for axes, (space, panel) in zip(grid, result["panels"].items(), strict=True):
-            for device, points in enumerate(np.array(panel["points"])):
-                marker = MARKERS[device % len(MARKERS)]
-                axes.scatter(
-                    points[:, 0],
-                    points[:, 1],
-                    s=7,
-                    c=colours[labels],
-                    marker=marker,
-                    linewidth=0,
-                    rasterized=True,
-                )
-            title = name(space)
+        for space, panel in result["panels"].items():
             if "cka" in panel:
-                numbers = [f"{panel['retrieval']:.3f}", f"{panel['cka']:.3f}"]
-                title += "\nretrieval {}, CKA {}".format(*numbers)
                 cell = table.marked(_label(found), [found["marks"]])
-                table.rows.append([cell, name(space), str(len(labels)), *numbers])
-            axes.set(xticks=[], yticks=[])
-            set_title(axes, title)
-        keys = [(f"device {k}", "grey", m) for k, m in enumerate(MARKERS[: found["devices"]])]
-        shown, numbering = legible(classes, 30) if len(classes) <= MOST_IN_LEGEND else ([], "")
-        keys += [(text, colour, "o") for text, colour in zip(shown, colours, strict=False)]
-        handles = [Line2D([], [], color=c, marker=m, linestyle="") for _, c, m in keys]
-        figure.set_figwidth(figure.get_figwidth() + 2.5)
-        figure.legend(
-            handles, [k[0] for k in keys], loc="outside right upper", ncols=2, frameon=False
-        )
+                numbers = [f"{panel['retrieval']:.3f}", f"{panel['cka']:.3f}"]
+                table.rows.append([cell, name(space), str(len(result["labels"])), *numbers])
+        figure, caption = tsne_figure(result)
         title = f"t-SNE (Figs. 6 and 12): {_label(found)}"
-        caption = (
-            "Colour is the class, and the marker the device. Narrower features are zero-padded."
-        )
-        plots.append(Plot(f"tsne-{index}", title, caption + numbering, figure, [found["marks"]]))
+        plots.append(Plot(f"tsne-{index}", title, caption, figure, [found["marks"]]))
     return [*plots, table]
 
 
@@ -104,15 +78,14 @@ def bound(analyses: list[Analysis]) -> list[Table | Plot]:
     return [table]
 
 
+def traffic_of(found: Analysis) -> dict[str, float]:
+    result = dict(found["result"])
+    if "epoch_bytes" in result:
+        result["total_bytes"] = result["epoch_bytes"] * result["converged_epoch"]
+    return result
+
+
 def traffic(analyses: list[Analysis]) -> list[Table | Plot]:
-    quantities: dict[str, tuple[str, Callable[[float], str]]] = {
-        "epoch_bytes": ("Training, an epoch", size),
-        "converged_epoch": ("Epochs to converge", "{:.0f}".format),
-        "total_bytes": ("Training, to convergence", size),
-        "raw_query_bytes": ("A query, raw input", size),
-        "png_query_bytes": ("A query, PNG input", size),
-        "embedding_query_bytes": ("A query, consensus embedding", size),
-    }
     table = Table(
         "traffic",
         "Communication (Table V)",
@@ -121,11 +94,8 @@ def traffic(analyses: list[Analysis]) -> list[Table | Plot]:
         ["Cell", "Quantity", "Ours", "Paper", "Difference"],
     )
     for found in analyses:
-        result = dict(found["result"])
-        if "epoch_bytes" in result:
-            result["total_bytes"] = result["epoch_bytes"] * result["converged_epoch"]
-        cell = table.marked(_label(found), [found["marks"]])
-        for key, (title, show) in quantities.items():
+        result, cell = traffic_of(found), table.marked(_label(found), [found["marks"]])
+        for key, (title, show) in TRAFFIC.items():
             if key in result:
                 spread = f" ± {size(result[f'{key}_std'])}" if f"{key}_std" in result else ""
                 theirs = published.lookup(found, key) if is_of_cefi(found) else None

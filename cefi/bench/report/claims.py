@@ -1,131 +1,156 @@
-"""The paper's qualitative claims, each checked against the results.
+"""The paper's qualitative claims, and the margin by which a cell's results meet each.
 
-A check gives True or False for a cell that the claim speaks of, and None for any other.
+A check gives None for a cell that its claim does not speak of. `verdicts.py` judges the margins.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from cefi.bench.report.analyses import is_of_cefi
 from cefi.bench.report.experiment_tables import excluded_nothing
-from cefi.bench.report.results import CELL, Results, groups
-from cefi.bench.report.statistics import best_rule, gains, paired, select
-from cefi.bench.report.table import Table
-from cefi.bench.report.wording import describe
-from cefi.core.registry import SETUPS
+from cefi.bench.report.statistics import best_rule, gains, select
+from cefi.core.registry import PAPER_RULES, SETUPS
 from cefi.data.catalogue import DATASETS
 
 Key = Mapping[str, Any]
 SELECTING = ("max_softmax", "min_entropy", "min_energy")
 CLOSE, SMALL = 0.05, 0.01
-PAPER_SETUPS = ("scratch", "unified", "heterogeneous")
-# The paper's own ten-device and Edge Ensemble runs carry these too.
-HARMLESS_MARKS = {"", "devices share an encoder"}
-MOST_NAMED = 4
 
 
-def _gain(ours: pd.DataFrame, baseline: pd.DataFrame) -> float | None:
-    difference = paired(ours, baseline)
-    return difference.mean if difference else None
+@dataclass(frozen=True)
+class Evidence:
+    """Attributes:
+    margins: one for each seed, positive where the claim is met.
+    is_trivial: a baseline that learns nothing from its peers meets the claim too.
+    is_exact: a count that no seed changes, and so needs no interval.
+    """
+
+    margins: list[float]
+    is_trivial: bool = False
+    is_exact: bool = False
 
 
-def _above(gain: float | None, level: float = 0) -> bool | None:
-    return None if gain is None else bool(gain > level)
+Check = Callable[[Key, pd.DataFrame], Evidence | None]
 
 
-def _beats_solo(key: Key, rows: pd.DataFrame) -> bool | None:
-    return _above(_gain(select(rows, "cefi", "min_energy"), select(rows, "solo")))
+def _ahead(ours: pd.DataFrame, baseline: pd.DataFrame, by: float = 0) -> Evidence | None:
+    found = gains(ours, baseline).groupby("seed").mean()
+    return Evidence(list(found - by)) if len(found) else None
+
+
+def _beats_solo(ours: pd.DataFrame, rows: pd.DataFrame) -> Evidence | None:
+    """And the commonest class, where always answering that would beat Solo."""
+    solo = select(rows, "solo")
+    guess = solo.assign(accuracy=solo["commonest_share"])
+    return _ahead(ours, guess if guess["accuracy"].mean() > solo["accuracy"].mean() else solo)
+
+
+def _by_energy(rows: pd.DataFrame) -> pd.DataFrame:
+    return select(rows, "cefi", "min_energy")
 
 
 def _is_one_class_each(key: Key) -> bool:
     return bool(key["partition"] == "disjoint" and key["devices"] == 10)
 
 
-def _on_images(key: Key, rows: pd.DataFrame) -> bool | None:
+def _on_images(key: Key, rows: pd.DataFrame) -> Evidence | None:
     data = DATASETS.get(key["dataset"])
     applies = data and data.modality == "image" and key["shared_set"] == key["dataset"]
-    return _beats_solo(key, rows) if applies and not _is_one_class_each(key) else None
+    return _beats_solo(_by_energy(rows), rows) if applies and not _is_one_class_each(key) else None
 
 
-def _on_other_modalities(key: Key, rows: pd.DataFrame) -> bool | None:
-    if key["dataset"] not in ("imdb", "uci_har"):
-        return None
-    return _above(_gain(best_rule(rows), select(rows, "solo")))
+def _on_other_modalities(key: Key, rows: pd.DataFrame) -> Evidence | None:
+    return _beats_solo(best_rule(rows), rows) if key["dataset"] in ("imdb", "uci_har") else None
 
 
-def _under_shift(key: Key, rows: pd.DataFrame) -> bool | None:
-    return _beats_solo(key, rows) if key["shared_set"] != key["dataset"] else None
+def _under_shift(key: Key, rows: pd.DataFrame) -> Evidence | None:
+    return _beats_solo(_by_energy(rows), rows) if key["shared_set"] != key["dataset"] else None
 
 
-def _one_class_fails(key: Key, rows: pd.DataFrame) -> bool | None:
+def _one_class_fails(key: Key, rows: pd.DataFrame) -> Evidence | None:
     if not _is_one_class_each(key) or key["encoders"] != "scratch":
         return None
-    gain = _gain(select(rows, "cefi", "min_energy"), select(rows, "solo"))
-    return None if gain is None else gain < CLOSE
+    found = _ahead(select(rows, "solo"), _by_energy(rows), -CLOSE)
+    return found and Evidence(found.margins, is_trivial=True)
 
 
-def _every_device_gains(key: Key, rows: pd.DataFrame) -> bool | None:
-    found = gains(select(rows, "cefi", "min_energy"), select(rows, "solo"))
+def _every_device_gains(key: Key, rows: pd.DataFrame) -> Evidence | None:
+    least = gains(_by_energy(rows), select(rows, "solo")).groupby("seed").min()
     is_frozen = key["encoders"] in SETUPS or key["encoders"].startswith("stand_in")
     applies = key["partition"].startswith("dirichlet") and is_frozen
-    return bool((found > 0).all()) if applies and len(found) else None
+    return Evidence(list(least)) if applies and len(least) else None
 
 
-def _wins(partitions: tuple[str, ...], rules: tuple[str, ...]) -> "Check":
-    def check(key: Key, rows: pd.DataFrame) -> bool | None:
+def _wins(partitions: tuple[str, ...], rules: tuple[str, ...]) -> Check:
+    # Table II has no hard vote, and ours breaks its ties by the soft vote.
+    others = [rule for rule in PAPER_RULES if rule not in (*rules, "hard_vote")]
+
+    def check(key: Key, rows: pd.DataFrame) -> Evidence | None:
         ran = set(rows.loc[rows["method"] == "cefi", "rule"])
         if key["partition"] not in partitions or not ran >= {"soft_vote", *SELECTING}:
             return None
-        # Table II has no hard vote, and ours breaks its ties by the soft vote.
-        best = best_rule(rows[rows["rule"] != "hard_vote"])["accuracy"].mean()
-        means = [select(rows, "cefi", rule)["accuracy"].mean() for rule in rules]
-        return bool(max(means) >= best)
+        ours, theirs = (best_rule(rows[rows["rule"].isin(of)]) for of in (rules, others))
+        return _ahead(ours, theirs)
 
     return check
 
 
-def _approaches(method: str) -> "Check":
-    return lambda key, rows: _above(
-        _gain(select(rows, "cefi", "soft_vote"), select(rows, method, "soft_vote")), -CLOSE
-    )
+def _approaches(method: str) -> Check:
+    def check(key: Key, rows: pd.DataFrame) -> Evidence | None:
+        reference = select(rows, method, "soft_vote")
+        found = _ahead(select(rows, "cefi", "soft_vote"), reference, -CLOSE)
+        alone = _ahead(select(rows, "solo"), reference, -CLOSE)
+        return found and Evidence(found.margins, bool(alone and sum(alone.margins) > 0))
+
+    return check
 
 
-def _oracle_is_ahead(key: Key, rows: pd.DataFrame) -> bool | None:
-    return _above(_gain(select(rows, "cefi", "oracle"), best_rule(rows)), SMALL)
+def _oracle_is_ahead(key: Key, rows: pd.DataFrame) -> Evidence | None:
+    return _ahead(select(rows, "cefi", "oracle"), best_rule(rows), SMALL)
 
 
-def _unifying_helps(key: Key, rows: pd.DataFrame) -> bool | None:
-    return _above(_gain(select(rows, "cefi", "", "unified"), select(rows, "cefi")))
+def _unifying_helps(key: Key, rows: pd.DataFrame) -> Evidence | None:
+    return _ahead(select(rows, "cefi", "", "unified"), select(rows, "cefi"))
 
 
-def _exclusion_does_little(key: Key, rows: pd.DataFrame) -> bool | None:
+def _exclusion_does_little(key: Key, rows: pd.DataFrame) -> Evidence | None:
     excluded = select(rows, "cefi", "", "ood_excluded")
-    gain = None if excluded_nothing(excluded) else _gain(excluded, select(rows, "cefi"))
-    return None if gain is None else abs(gain) <= SMALL
-
-
-def _aligns(result: Key) -> bool | None:
-    if "contrastive" not in (panels := result["panels"]):
+    if not (found := _ahead(excluded, select(rows, "cefi"))):
         return None
-    return bool(panels["contrastive"]["retrieval"] > panels["features"]["retrieval"])
+    side = 1 if sum(found.margins) > 0 else -1  # the interval's end on the other is nearer to 0
+    return Evidence([SMALL - side * gain for gain in found.margins], excluded_nothing(excluded))
 
 
-def _resists(result: Key) -> bool | None:
-    if "contrastive" not in result["attacks"]:
-        return None
-    attack, mean = (result["attacks"][source] for source in ("contrastive", "mean_image"))
-    return bool(attack["rmse"] > mean["rmse"] - SMALL and attack["ssim"] < mean["ssim"] + SMALL)
+def _aligns(results: list[Key]) -> Evidence | None:
+    found = [result["panels"] for result in results if "contrastive" in result["panels"]]
+    margins = [one["contrastive"]["retrieval"] - one["features"]["retrieval"] for one in found]
+    return Evidence(margins) if margins else None
 
 
-def _is_cheaper(result: Key) -> bool | None:
-    png = result.get("png_query_bytes")
-    return png and result["embedding_query_bytes"] < min(png, result["raw_query_bytes"])
+def _bound_is_not_met(results: list[Key]) -> Evidence:
+    """An untrained CE layer does not meet it either."""
+    return Evidence([1 - result["meets_eq11"] for result in results], is_trivial=True)
 
 
-Check = Callable[[Key, pd.DataFrame], bool | None]
+def _resists(results: list[Key]) -> Evidence | None:
+    """The mean image itself meets it, and so does any attack that is weak enough."""
+    found = [result["attacks"] for result in results if "contrastive" in result["attacks"]]
+    pairs = [(attacks["contrastive"], attacks["mean_image"]) for attacks in found]
+    leaks = [max(mean["rmse"] - one["rmse"], one["ssim"] - mean["ssim"]) for one, mean in pairs]
+    return Evidence([SMALL - leak for leak in leaks], is_trivial=True) if leaks else None
+
+
+def _is_cheaper(results: list[Key]) -> Evidence | None:
+    saved = [
+        min(result["png_query_bytes"], result["raw_query_bytes"]) - result["embedding_query_bytes"]
+        for result in results
+        if result.get("png_query_bytes")
+    ]
+    return Evidence(saved, is_exact=True) if saved else None
+
+
 ON_METRICS: dict[str, Check] = {
     "On images, CE-FI (minimum energy) beats Solo (IV-B, IV-F)": _on_images,
     "On text and series, CE-FI's best rule beats Solo (IV-C, IV-D)": _on_other_modalities,
@@ -142,81 +167,21 @@ ON_METRICS: dict[str, Check] = {
     "Selecting one device is best under Skewed and Disjoint (IV-D)": _wins(
         ("skewed", "disjoint"), SELECTING
     ),
-    "With frozen encoders, every device gains in every Dirichlet trial (IV-E)": _every_device_gains,
+    "With frozen encoders, even a Dirichlet trial's worst-off device gains (IV-E)": (
+        _every_device_gains
+    ),
     f"Ten one-class scratch devices gain under {CLOSE} (IV-F2)": _one_class_fails,
     "CE-FI beats Solo with a shared set from another domain (IV-G)": _under_shift,
     "Unified embeddings raise accuracy (IV-H)": _unifying_helps,
     f"Excluding OOD samples changes accuracy by at most {SMALL} (IV-H)": _exclusion_does_little,
 }
-ON_ANALYSES: dict[str, tuple[str, Callable[[Key], bool | None]]] = {
+# These take the results of a cell's analysis, one for each seed.
+ON_ANALYSES: dict[str, tuple[str, Callable[[list[Key]], Evidence | None]]] = {
     "The CE layer brings devices' views of a sample together (IV-B)": ("geometry", _aligns),
-    "Eq. 11's sufficient condition is not met (III-F)": ("bound", lambda r: r["meets_eq11"] < 1),
+    "Eq. 11's sufficient condition is not met (III-F)": ("bound", _bound_is_not_met),
     "An embedding costs fewer bytes than its image (IV-I1)": ("traffic", _is_cheaper),
     f"Embeddings reveal little: an attack is within {SMALL} of the mean image (IV-I2)": (
         "reconstruction",
         _resists,
     ),
 }
-
-
-@dataclass(frozen=True)
-class Finding:
-    cell: str
-    held: bool
-    marks: tuple[str, ...]
-    is_reproduction: bool
-
-
-def _finding(key: Key, held: bool, marks: list[str]) -> Finding:
-    is_papers = key["dataset"] in DATASETS and key["encoders"] in PAPER_SETUPS
-    return Finding(describe(key), held, tuple(marks), is_papers and set(marks) <= HARMLESS_MARKS)
-
-
-def findings(results: Results) -> Iterator[tuple[str, list[Finding]]]:
-    cells = list(groups(results.metrics, CELL))
-    for claim, check in ON_METRICS.items():
-        found = [
-            _finding(key, held, list(rows.loc[rows["method"] == "cefi", "marks"].unique()))
-            for key, rows in cells
-            if (held := check(key, rows)) is not None
-        ]
-        yield claim, list(dict.fromkeys(found))  # experiments may share a cell
-    for claim, (analysis, judge) in ON_ANALYSES.items():
-        found = [
-            _finding(one, held, [one["marks"]])
-            for one in results.analysed(analysis)
-            if is_of_cefi(one) and (held := judge(one["result"])) is not None
-        ]
-        yield claim, found
-
-
-def _verdict(found: list[Finding]) -> str:
-    held = sum(finding.held for finding in found)
-    if not found:
-        return "not run"
-    return f"{'held' if held == len(found) else 'not held'} ({held} of {len(found)})"
-
-
-def claims(results: Results) -> Table:
-    table = Table(
-        "claims",
-        "The paper's claims, checked",
-        "A claim is held only if it holds in every cell that it speaks of; the count is of cells "
-        "where it does. The thresholds are ours. Cells with a subset, a stand-in, a changed "
-        "setting, or data or encoders of your own are counted apart, and are no reproduction.",
-        ["Claim (section)", "Reproduction", "Other cells", "Fails in"],
-    )
-    for claim, found in findings(results):
-        failures = [
-            table.marked(f.cell, f.marks) for f in [f for f in found if not f.held][:MOST_NAMED]
-        ]
-        more = sum(not finding.held for finding in found) - len(failures)
-        table.rows.append(
-            [
-                claim,
-                _verdict([finding for finding in found if finding.is_reproduction]),
-                _verdict([finding for finding in found if not finding.is_reproduction]),
-                " / ".join(failures) + (f" / and {more} more" if more else ""),
-            ]
-        )
-    return table

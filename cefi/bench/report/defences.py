@@ -9,10 +9,11 @@ from itertools import cycle
 import pandas as pd
 from matplotlib.axes import Axes
 
-from cefi.bench.report.figure import MARKERS, Plot, byte_axis, legend, panels, set_title
+from cefi.bench.report.figure import INTERVALS, Plot, byte_axis, legend, panels, set_title
 from cefi.bench.report.leaks import REFERENCES
+from cefi.bench.report.palette import HUES, MARKERS
 from cefi.bench.report.results import CELL, groups
-from cefi.bench.report.statistics import paired, select
+from cefi.bench.report.statistics import Estimate, by_seed, over, paired, select
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import beside_defence, defence_of, describe, name, size
 
@@ -24,7 +25,6 @@ LEAKS = {
     "tpr_at_1%": "Members found at 1%",
     "agreement": "Agreement of a copy",
 }
-HUES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's
 AFFORDABLE = 0.02
 
 
@@ -107,14 +107,16 @@ def _curves(axes: Axes, sweep: Sweep, place: Callable[[Point], float]) -> None:
             xs, ys, marker=marker, markevery=marked, color=hue, label=textwrap.fill(label, 26)
         )
         for point, x, y in zip(points, xs[marked], ys[marked], strict=True):
+            if half_width := Estimate.of(by_seed(point.rows)).half_width:
+                axes.errorbar(x, y, half_width, color=hue, elinewidth=0.6)
             strength = ", ".join(point.defence[key] for key in swept)
             axes.annotate(strength, (x, y), (3, -8), textcoords="offset points", size=7, color=hue)
     for plain in start:
         axes.plot(place(plain), plain.mean("accuracy"), "k*", markersize=9, label="no defence")
     if len(sweep.solo):
-        axes.axhline(sweep.solo["accuracy"].mean(), color="grey", dashes=(4, 2), label="Solo")
+        axes.axhline(sweep.solo["accuracy"].mean(), color="grey", dashes=(4, 2), label=name("solo"))
     axes.set(ylabel="accuracy")
-    set_title(axes, sweep.title)
+    set_title(axes, f"{sweep.title} ({sweep.points[0].rows['rule'].iloc[0]})")
 
 
 def _against_leakage(sweeps: list[Sweep], marks: list[str]) -> list[Plot]:
@@ -130,7 +132,7 @@ def _against_leakage(sweeps: list[Sweep], marks: list[str]) -> list[Plot]:
     legend(figure)
     caption = (
         "Each point is a strength of a defence, with the best attack that was run on it. Up and to "
-        "the left is better."
+        "the left is better." + INTERVALS
     )
     return [Plot("defence-leakage", "Accuracy against leakage", caption, figure, marks)]
 
@@ -145,7 +147,9 @@ def _against_bytes(sweeps: list[Sweep], marks: list[str]) -> Plot:
         _curves(axes, sweep, partial(Point.mean, column=column))
         byte_axis(axes, f"bytes sent {label}")
     legend(figure)
-    caption = "Each point is a strength of a defence. Bytes are totals over all devices."
+    caption = (
+        "Each point is a strength of a defence. Bytes are totals over all devices." + INTERVALS
+    )
     return Plot("defence-bytes", "Accuracy against bytes, under defences", caption, figure, marks)
 
 
@@ -161,7 +165,8 @@ def _table(sweeps: list[Sweep]) -> Table:
     table = Table(
         "defences",
         "Defences, and their price",
-        "Accuracy is the mean over origins and seeds. A leak is the best attack's score, with the "
+        "Accuracy is the mean over origins, ± its standard deviation over seeds. "
+        "A leak is the best attack's score, with the "
         "share of its gain over receiving nothing that the defence leaves. The last column names "
         f"the gains that it halves for at most {AFFORDABLE} of accuracy.",
         ["Cell", "Defence", "Accuracy", "Change", "A query", "Training", *LEAKS.values(), "Halves"],
@@ -182,7 +187,7 @@ def _table(sweeps: list[Sweep]) -> Table:
                     table.marked(
                         _words(point.defence) or "none", beside_defence(point.rows["marks"])
                     ),
-                    *(f"{point.mean('accuracy'):.3f}", str(change or "")),
+                    *(over(point.rows, "seed"), str(change or "")),
                     *(size(point.mean(column)) for column in ("query_bytes", "training_bytes")),
                     *leaks,
                     "; ".join(halved) or ("none" if plain and point.leaks else ""),

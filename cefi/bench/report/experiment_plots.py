@@ -1,33 +1,27 @@
 """Figures of one experiment's metrics."""
 
-from itertools import cycle
 from typing import Any
 
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from cefi.bench.report.class_names import legible
 from cefi.bench.report.experiment_tables import ablated, cooperative, excluded_nothing
-from cefi.bench.report.figure import (
-    COLOURS,
-    MARKERS,
-    Colours,
-    Plot,
-    byte_axis,
-    legend,
-    panels,
-    set_title,
-)
+from cefi.bench.report.figure import INTERVALS, Plot, band, byte_axis, legend, panels, set_title
+from cefi.bench.report.palette import MARKERS, Palette
 from cefi.bench.report.results import CELL, PANEL, groups
-from cefi.bench.report.statistics import gains, select
+from cefi.bench.report.statistics import Estimate, by_seed, curve, gains, select
 from cefi.bench.report.sweeps import swept_number
 from cefi.bench.report.wording import describe, name
 from cefi.bench.results.records import TEACHING
 
-CEFI_BARS = {"min_energy": COLOURS["cefi"], "soft_vote": "#8fb0e0", "oracle": "#d5e1f3"}
-TEACHERS = {"Fed-ET's consensus": ":", "Fed-ET's small models": "-."}
-MOST_PANELS, MOST_TICKS = 12, 30
+CEFI_BARS = {"min_energy": "", "soft_vote": "/////", "oracle": "....."}  # each rule's hatching
+TEACHERS = {"consensus": ":", "small models": "-."}
+MOST_PANELS, MOST_TICKS, MOST_ORIGINS = 12, 30, 5
+ORIGIN: dict[str, Any] = {"markersize": 3, "color": "white", "mec": "black", "mew": 0.4, "ls": ""}
 
 
 def _plain(rows: pd.DataFrame) -> pd.DataFrame:
@@ -62,16 +56,25 @@ def label_counts(counts: pd.DataFrame, rows: pd.DataFrame) -> list[Plot]:
     return [Plot("labels", "Labels on each device (Fig. 4)", caption, figure, marks)]
 
 
-def _bar(axes: Axes, x: float, width: float, values: "pd.Series[float]", **style: Any) -> None:
-    """A bar for the mean, and a marker for each origin device."""
-    axes.bar(x, values.mean(), width, **style)
+def _bar(
+    axes: Axes, x: float, width: float, values: "pd.Series[float]", **style: Any
+) -> dict[str, Artist]:
+    """A bar with its interval, and a marker for each origin device. Returns the markers' legend."""
+    found, keys = Estimate.of(values.groupby("seed").mean()), dict[str, Artist]()
+    axes.bar(x, found.mean, width, linewidth=0.4, **style)
+    aside = 0 if found.half_width is None else width / 5
+    if aside:
+        axes.errorbar(x + aside, found.mean, found.half_width, color="0.35", elinewidth=0.8)
     by_origin = values.groupby("origin").mean()
     for origin, value in enumerate(by_origin):
-        marker = MARKERS[origin] if len(by_origin) <= len(MARKERS) else "."
-        axes.plot(x, value, marker, markersize=2.8, color="white", mec="black", mew=0.4)
+        is_named = len(by_origin) <= MOST_ORIGINS
+        marker, label = (MARKERS[origin], f"origin {origin}") if is_named else (".", "an origin")
+        axes.plot(x - aside, value, marker=marker, **ORIGIN)
+        keys[label] = Line2D([], [], marker=marker, **ORIGIN | {"markersize": 5})
+    return keys
 
 
-def bars(rows: pd.DataFrame, colours: Colours) -> list[Plot]:
+def bars(rows: pd.DataFrame, palette: Palette) -> list[Plot]:
     rows = _plain(rows)
     methods, found = list(rows["method"].unique()), list(groups(rows, PANEL))
     if swept_number(rows):
@@ -79,36 +82,29 @@ def bars(rows: pd.DataFrame, colours: Colours) -> list[Plot]:
     cefi_rules = [rule for rule in CEFI_BARS if len(select(rows, "cefi", rule))] or [""]
     series = [(m, rule) for m in methods for rule in (cefi_rules if m == "cefi" else [""])]
     figure, grid = panels(len(found), 7.5 if len(found) == 1 else 4.8)
-    width = 0.86 / len(series)
+    width, keys = 0.86 / len(series), dict[str, Artist]()
     for axes, (key, panel) in zip(grid, found, strict=True):
         cells = list(groups(panel, ["partition"]))
         for x, (_, cell) in enumerate(cells):
             for index, (method, rule) in enumerate(series):
                 if len(ours := select(cell, method, rule)):
-                    values = ours.set_index("origin")["accuracy"]
-                    label = name(method) + (f", {rule}" if rule else "")
-                    colour = CEFI_BARS.get(rule) or colours[method]
-                    _bar(
-                        axes,
-                        x - 0.43 + width * (index + 0.5),
-                        width,
-                        values,
-                        color=colour,
-                        label=label,
-                    )
+                    values = ours.set_index(["seed", "origin"])["accuracy"]
+                    style = palette.style(ours) | {"hatch": CEFI_BARS.get(rule), "ec": "white"}
+                    keys |= _bar(axes, x - 0.43 + width * (index + 0.5), width, values, **style)
         axes.set_xticks(range(len(cells)), [name(cell["partition"]) for cell, _ in cells])
         axes.set(ylim=(0, 1.02), ylabel="accuracy")
         axes.grid(False, axis="x")
         set_title(axes, describe(key))
-    legend(figure)
+    legend(figure, keys)
     caption = (
-        "Bars are means over origin devices and seeds; markers are single origins. Input-sharing "
-        "FI and Edge Ensemble vote softly. The oracle reads the true label."
+        "Bars are means over origin devices and seeds, under the rule in brackets; markers are "
+        "single origins." + " The oracle reads the true label." * ("oracle" in cefi_rules)
     )
-    return [Plot("accuracy", "Accuracy beside the baselines", caption, figure, rows["marks"])]
+    title = "Accuracy beside the baselines"
+    return [Plot("accuracy", title, caption + INTERVALS, figure, rows["marks"])]
 
 
-def against_solo(rows: pd.DataFrame, colours: Colours) -> list[Plot]:
+def against_solo(rows: pd.DataFrame, palette: Palette) -> list[Plot]:
     rows = _plain(rows[rows["partition"].str.startswith("dirichlet")])
     found = [(key, cell) for key, cell in groups(rows, CELL) if len(select(cell, "solo"))]
     if not found or not rows["method"].isin(cooperative(rows)).any():
@@ -117,11 +113,11 @@ def against_solo(rows: pd.DataFrame, colours: Colours) -> list[Plot]:
     for axes, (key, cell) in zip(grid, found, strict=True):
         solo = select(cell, "solo")
         axes.axline((0, 0), slope=1, color="grey", linewidth=0.8)
-        for method, marker in zip(cooperative(rows), cycle(MARKERS)):
-            if len(both := solo.merge(select(cell, method), on=["seed", "origin"])):
+        for method in cooperative(rows):
+            if len(both := solo.merge(ours := select(cell, method), on=["seed", "origin"])):
                 points = both["accuracy_x"], both["accuracy_y"]
-                axes.scatter(*points, 16, marker=marker, color=colours[method], label=name(method))
-        axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="Solo", ylabel="in cooperation", aspect=1)
+                axes.scatter(*points, 16, marker=palette.marker(method), **palette.style(ours))
+        axes.set(xlim=(0, 1), ylim=(0, 1), xlabel=name("solo"), ylabel="in cooperation", aspect=1)
         set_title(axes, describe(key), 36)
     legend(figure)
     caption = "A point for each device and trial. Above the diagonal, cooperation helps."
@@ -129,28 +125,28 @@ def against_solo(rows: pd.DataFrame, colours: Colours) -> list[Plot]:
     return [Plot("against-solo", title, caption, figure, rows["marks"])]
 
 
-def ablation_bars(rows: pd.DataFrame, colours: Colours) -> list[Plot]:
+def ablation_bars(rows: pd.DataFrame, palette: Palette) -> list[Plot]:
     cells = [(key, [a for a in ablated(cell) if len(a[3])]) for key, cell in groups(rows, CELL)]
     if not (found := [(key, variants) for key, variants in cells if variants]):
         return []
-    figure, grid = panels(len(found), height=3.3)
+    (figure, grid), keys = panels(len(found), height=3.3), dict[str, Artist]()
     for axes, (key, variants) in zip(grid, found, strict=True):
-        for x, (method, _, ours, base) in enumerate(variants):
+        for x, (_, _, ours, base) in enumerate(variants):
             if excluded_nothing(ours):
                 axes.text(x, 0, "not run", rotation=90, ha="center", va="bottom")
             else:
-                _bar(axes, x, 0.6, gains(ours, base), color=colours[method], label=name(method))
+                keys |= _bar(axes, x, 0.6, gains(ours, base), **palette.style(base))
         axes.set_xticks(range(len(variants)), [v[1] for v in variants], rotation=30, ha="right")
         axes.axhline(0, color="black", linewidth=0.8)
         axes.set(ylabel="change in accuracy", xlim=(-0.6, len(variants) - 0.4))
         axes.grid(False, axis="x")
         set_title(axes, describe(key))
-    legend(figure)
-    caption = "Differences from the unchanged method. Markers are single origin devices."
+    legend(figure, keys)
+    caption = "Differences from the unchanged method. Markers are single origins." + INTERVALS
     return [Plot("ablations", "Ablations (as in Fig. 14)", caption, figure, rows["marks"])]
 
 
-def against_bytes(rows: pd.DataFrame, rounds: pd.DataFrame, colours: Colours) -> list[Plot]:
+def against_bytes(rows: pd.DataFrame, rounds: pd.DataFrame, palette: Palette) -> list[Plot]:
     """For experiments that compare costs: those with a federated learner or the DS-FL baseline."""
     rows = _plain(rows)
     if rounds.empty and "ds_fl" not in set(rows["method"]):
@@ -159,54 +155,55 @@ def against_bytes(rows: pd.DataFrame, rounds: pd.DataFrame, colours: Colours) ->
     figure, grid = panels(len(found))
     for axes, (key, cell) in zip(grid, found, strict=True):
         for method in methods:
-            ours = select(cell, method)
-            accuracy, sent = ours["accuracy"].mean(), ours["training_bytes"].mean()
-            style = {"color": colours[method], "label": name(method)}
-            if sent:
-                axes.plot(sent, accuracy, "o", **style)
-            elif len(ours):
-                axes.axhline(accuracy, linestyle="--", linewidth=1, **style)
-            if len(path := _path(rounds, ours)):
+            if (ours := select(cell, method)).empty:
+                continue
+            accuracy, style = Estimate.of(by_seed(ours)), palette.style(ours)
+            if sent := ours["training_bytes"].mean():
+                marker = palette.marker(method)
+                axes.errorbar(sent, accuracy.mean, accuracy.half_width, fmt=marker, **style)
+            else:
+                axes.axhline(accuracy.mean, linestyle="--", linewidth=1, **style)
+            if len(path := _path(rounds, ours).groupby("round")[["accuracy", "bytes"]].mean()):
                 axes.plot(path["bytes"], path["accuracy"], color=style["color"], linewidth=1)
         byte_axis(axes, "bytes sent in training")
         set_title(axes, describe(key))
     legend(figure)
     caption = (
         "Dashed lines send nothing in training; solid lines follow a federated learner round by "
-        "round. Centralised sends the private samples themselves."
+        "round. Centralised sends the private samples themselves." + INTERVALS
     )
     return [Plot("bytes", "Accuracy against bytes sent", caption, figure, rows["marks"])]
 
 
 def _path(rounds: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
-    """The rounds of the runs in `rows`, averaged over seeds."""
+    """The rounds of the runs in `rows`."""
     keys = rows[[c for c in (*CELL, "method", "variant") if c != "sweep"]].drop_duplicates()
-    return rounds.merge(keys).groupby("round")[["accuracy", "bytes", *TEACHING]].mean()
+    return rounds.merge(keys)
 
 
-def against_rounds(rows: pd.DataFrame, rounds: pd.DataFrame, colours: Colours) -> list[Plot]:
+def against_rounds(rows: pd.DataFrame, rounds: pd.DataFrame, palette: Palette) -> list[Plot]:
     if rounds.empty:
         return []
     found = list(groups(_plain(rows), CELL))
     figure, grid = panels(len(found))
     for axes, (key, cell) in zip(grid, found, strict=True):
         for method in cell["method"].unique():
-            ours = select(cell, method)
-            style: dict[str, Any] = {"color": colours[method], "label": name(method)}
+            if (ours := select(cell, method)).empty:
+                continue
+            style = palette.style(ours)
             if len(path := _path(rounds, ours)):
-                axes.plot(path.index, path["accuracy"], **style)
-                for column, (label, line) in zip(TEACHING, TEACHERS.items(), strict=True):
+                band(axes, curve(path, "round"), marker=palette.marker(method), **style)
+                for column, (part, line) in zip(TEACHING, TEACHERS.items(), strict=True):
                     if method == "fed_et" and path[column].notna().any():
-                        axes.plot(
-                            path.index, path[column], line, color=colours[method], label=label
-                        )
+                        label = {"label": f"{name(method)}'s {part}"}
+                        axes.plot(curve(path, "round", column)["mean"], line, **style | label)
             elif method in ("solo", "centralised"):
                 axes.axhline(ours["accuracy"].mean(), linestyle="--", linewidth=1, **style)
         axes.set(xlabel="round", ylabel="accuracy")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         set_title(axes, describe(key))
     legend(figure)
-    caption = "The server model after each round, as the mean over seeds."
+    caption = "The server model after each round, as the mean over seeds." + INTERVALS
     if rounds[list(TEACHING)].notna().any(axis=None):
         caption += " The consensus and the small models are scored on that round's public samples."
     return [Plot("rounds", "Accuracy against rounds", caption, figure, rows["marks"])]

@@ -3,9 +3,10 @@
 import pandas as pd
 
 from cefi.bench.report import published
+from cefi.bench.report.choices import chosen
 from cefi.bench.report.results import CELL, PANEL, groups
 from cefi.bench.report.statistics import gains, over, paired, select
-from cefi.bench.report.summary_tables import OURS, own_methods, sends
+from cefi.bench.report.summary_tables import OURS, competes, own_methods, sends
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import defence_of, describe, name, size
 from cefi.core.recipes import RIVALS
@@ -19,7 +20,8 @@ OWN_AND_ECE = (
 
 
 def cooperative(rows: pd.DataFrame) -> list[str]:
-    return [*COOPERATIVE, *own_methods(rows)]
+    methods = [*COOPERATIVE, *own_methods(rows)]
+    return [method for method in chosen().methods or methods if method in methods]
 
 
 def _beside(ours: float, theirs: published.Published | None, sign: str = "") -> list[str]:
@@ -40,7 +42,8 @@ def rules(rows: pd.DataFrame) -> list[Table]:
             f"rules-{index}",
             f"{name(method)} under each ensemble rule (Table II): {describe(key)}",
             "Mean ± standard deviation over origin devices, each averaged over "
-            f"{panel['seed'].nunique()} seed(s). The oracle reads the true label.",
+            f"{panel['seed'].nunique()} seed(s). The best rule is in bold; the oracle reads "
+            "the true label.",
             ["Rule"],
         )
         for cell, part in cells:
@@ -53,6 +56,9 @@ def rules(rows: pd.DataFrame) -> list[Table]:
                 theirs = published.lookup(cell, rule) if method == "cefi" else None
                 row += [over(ours, "origin"), *_beside(ours["accuracy"].mean(), theirs)]
             table.rows.append(row)
+        fair = [index for index, row in enumerate(table.rows) if row[0] != "oracle"]
+        for column in range(1, len(table.header), 3):
+            table.set_best(fair, [column])
         tables.append(table.without_empty_columns())
     return tables
 
@@ -62,26 +68,38 @@ def dirichlet_gains(rows: pd.DataFrame) -> list[Table]:
     table = Table(
         "gains",
         "Gain over Solo under Dirichlet partitions (Tables III and IV)",
-        "Mean ± standard deviation over devices and trials, as the paper has it.",
-        ["Cell", "Trials", "CE-FI", "paper", "difference", *methods[1:]],
+        "Mean ± standard deviation over devices and trials, as the paper has it. The best of our "
+        "runs is in bold.",
+        ["Cell", "Trials", *(t for m in methods for t in (name(m), "paper", "difference"))],
     )
     for key, cell in groups(rows[rows["partition"].str.startswith("dirichlet")], CELL):
-        found = [gains(select(cell, method), select(cell, "solo")) for method in methods]
-        texts = [f"{gain.mean():+.3f} ± {gain.std():.3f}" if len(gain) else "" for gain in found]
+        texts = []
+        for method in methods:
+            gain = gains(select(cell, method), select(cell, "solo"))
+            theirs = published.lookup(key, "gain") if method == "cefi" and len(gain) else None
+            ours = f"{gain.mean():+.3f} ± {gain.std():.3f}" if len(gain) else ""
+            texts += [ours, *_beside(gain.mean(), theirs, "+")]
         if any(texts):
-            theirs = published.lookup(key, "gain") if texts[0] else None
             label = table.marked(describe(key), cell.loc[cell["ablation"] == "", "marks"])
-            beside = _beside(found[0].mean(), theirs, "+")
-            table.rows.append([label, str(cell["seed"].nunique()), texts[0], *beside, *texts[1:]])
+            table.rows.append([label, str(cell["seed"].nunique()), *texts])
+            table.set_best([-1], range(2, len(table.header), 3))
     return [table.without_empty_columns()]
+
+
+def _set_best_method(table: Table, methods: list[str], columns: list[int]) -> None:
+    """Among the last rows, which are those of `methods`."""
+    rivals = [index for index, method in enumerate(methods, -len(methods)) if competes(method)]
+    for column in columns:
+        table.set_best(rivals, [column])
 
 
 def costs(rows: pd.DataFrame, traffic: pd.DataFrame) -> list[Table]:
     table = Table(
         "methods",
         "Every method on the same split, with what it sends",
-        "Accuracy is the mean over origin devices, ± its standard deviation over seeds. Bytes are "
-        "totals over all devices. Federated learners report their last round's server model."
+        "Accuracy is the mean over origin devices, ± its standard deviation over seeds. The best "
+        "method that shares no inputs is in bold. Bytes are totals over all devices. Federated "
+        "learners report their last round's server model."
         + (OWN_AND_ECE if rows["calibration_error"].notna().any() else ""),
         [
             *("Cell", "Method", "Rule", "Accuracy", "Own classes", "ECE", "Macro F1"),
@@ -89,22 +107,24 @@ def costs(rows: pd.DataFrame, traffic: pd.DataFrame) -> list[Table]:
         ],
     )
     for key, cell in groups(rows[rows["ablation"] == ""], CELL):
-        for index, method in enumerate(cell["method"].unique()):
-            if len(ours := select(cell, method)):
-                rule = ours["rule"].iloc[0]
-                table.rows.append(
-                    [
-                        "" if index else describe(key),
-                        table.marked(name(method), ours["marks"]),
-                        "" if rule == "none" else rule,
-                        over(ours, "seed"),
-                        *map(_mean, (ours["own_accuracy"], ours["calibration_error"])),
-                        _mean(ours["macro_f1"]),
-                        size(ours["training_bytes"].mean()),
-                        size(ours["query_bytes"].mean()),
-                        sends(method, traffic),
-                    ]
-                )
+        methods = [method for method in cell["method"].unique() if len(select(cell, method))]
+        for index, method in enumerate(methods):
+            ours = select(cell, method)
+            rule = ours["rule"].iloc[0]
+            table.rows.append(
+                [
+                    "" if index else describe(key),
+                    table.marked(name(method), ours["marks"]),
+                    "" if rule == "none" else rule,
+                    over(ours, "seed"),
+                    *map(_mean, (ours["own_accuracy"], ours["calibration_error"])),
+                    _mean(ours["macro_f1"]),
+                    size(ours["training_bytes"].mean()),
+                    size(ours["query_bytes"].mean()),
+                    sends(method, traffic),
+                ]
+            )
+        _set_best_method(table, methods, [table.header.index("Accuracy")])
     return [table.without_empty_columns()]
 
 
@@ -112,13 +132,14 @@ def sites(rows: pd.DataFrame) -> list[Table]:
     table = Table(
         "sites",
         "Real sites: everyone's test rows, and the origin's own",
-        "Accuracy is the mean over origins and seeds. Differences are paired, ± a 95% t-interval "
-        "over seeds. The test rows are the same for every seed, so it leaves out their sampling. "
+        "Accuracy is the mean over origins, ± its standard deviation over seeds. The best method "
+        "that shares no inputs is in bold. Differences are paired, ± a 95% t-interval over seeds. "
+        "The test rows are the same for every seed, so it leaves out their sampling. "
         "With its own mix, an origin expects the classes in the shares of its own training data.",
         [
             "Cell",
             "Method",
-            *(text for title in SITES.values() for text in (title, f"{title} − Solo")),
+            *(text for title in SITES.values() for text in (title, f"{title} − {name('solo')}")),
         ],
     )
     for key, cell in groups(rows[(rows["ablation"] == "") & rows["site_accuracy"].notna()], CELL):
@@ -128,8 +149,12 @@ def sites(rows: pd.DataFrame) -> list[Table]:
             for scored in (cell.assign(accuracy=cell[column]) for column in SITES):
                 ours = select(scored, method)
                 gain = method != "solo" and paired(ours, select(scored, "solo"))
-                row += [_mean(ours["accuracy"]), str(gain or "")]
+                row += [
+                    "" if ours["accuracy"].isna().any() else over(ours, "seed"),
+                    str(gain or ""),
+                ]
             table.rows.append(row)
+        _set_best_method(table, list(cell["method"].unique()), [*range(2, len(table.header), 2)])
     return [table]
 
 

@@ -6,8 +6,10 @@ import pandas as pd
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
 from cefi.bench.report.analyses import strips_figure
-from cefi.bench.report.figure import Colours, Plot, legend, panels, set_title
+from cefi.bench.report.figure import INTERVALS, Plot, band, legend, panels, set_title
+from cefi.bench.report.palette import Palette
 from cefi.bench.report.results import CELL, groups
+from cefi.bench.report.statistics import curve
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import beside_defence, describe, name
 
@@ -97,7 +99,7 @@ def membership(privacy: pd.DataFrame) -> list[Table]:
     return [table.without_empty_columns()]
 
 
-def extraction(privacy: pd.DataFrame, colours: Colours) -> list[Table | Plot]:
+def extraction(privacy: pd.DataFrame, palette: Palette) -> list[Table | Plot]:
     privacy = privacy[privacy["goal"] == "extraction"]
     if privacy.empty:
         return []
@@ -117,8 +119,8 @@ def extraction(privacy: pd.DataFrame, colours: Colours) -> list[Table | Plot]:
         axes.axhline(cell["baseline"].mean(), color="grey", linestyle=":", label="received nothing")
         lines = list(groups(cell, [*WHO, "attack"]))
         for index, (who, rows) in enumerate(lines):
-            curve, about = rows.groupby("answers")["value"].mean(), _who(table, who, rows)
-            numbers = [f"{curve[n]:.3f}" if n in curve.index else "" for n in counts]
+            means, about = curve(rows, "answers", "value"), _who(table, who, rows)
+            numbers = [f"{means['mean'][n]:.3f}" if n in means.index else "" for n in counts]
             nothing, label = _mean(rows, "agreement", "baseline"), "" if index else describe(key)
             table.rows.append([label, *about, who["attack"], nothing, *numbers])
             words = [
@@ -127,15 +129,20 @@ def extraction(privacy: pd.DataFrame, colours: Colours) -> list[Table | Plot]:
                 who["attack"] if cell["attack"].nunique() > 1 else "",
             ]
             earlier = sum(other["method"] == who["method"] for other, _ in lines[:index])
-            style = {"color": colours[who["method"]], "dashes": (4, 1, *[1, 1] * (earlier - 1))}
-            style |= {} if earlier else {"dashes": ()}
-            axes.plot(curve.index, curve, marker=".", label=", ".join(filter(None, words)), **style)
+            dashes = (4, 1, *[1, 1] * (earlier - 1)) if earlier else ()
+            style = {
+                "color": palette.colour(who["method"]),
+                "marker": palette.marker(who["method"]),
+            }
+            band(axes, means, dashes=dashes, label=", ".join(filter(None, words)), **style)
         axes.set(xscale="log", xlabel="answers", ylabel="agreement with the victim", ylim=(0, 1))
         axes.xaxis.set_major_formatter(ScalarFormatter())
         axes.xaxis.set_minor_formatter(NullFormatter())
         set_title(axes, describe(key))
     legend(figure)
-    plot = Plot("extraction", table.title, caption, figure, beside_defence(privacy["marks"]))
+    plot = Plot(
+        "extraction", table.title, caption + INTERVALS, figure, beside_defence(privacy["marks"])
+    )
     return [plot, table.without_empty_columns()]
 
 

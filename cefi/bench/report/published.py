@@ -11,6 +11,7 @@ from cefi.core.paths import bundled
 
 @dataclass(frozen=True)
 class Published:
+    place: int  # among all of them
     table: str
     value: float
     std: float | None
@@ -23,9 +24,9 @@ def _numbers() -> dict[tuple[str, ...], Published]:
             tuple(
                 row[c] for c in ("dataset", "encoders", "partition", "devices", "quantity")
             ): Published(
-                row["table"], float(row["value"]), float(row["std"]) if row["std"] else None
+                place, row["table"], float(row["value"]), float(row["std"]) if row["std"] else None
             )
-            for row in csv.DictReader(file)
+            for place, row in enumerate(csv.DictReader(file))
         }
 
 

@@ -1,7 +1,7 @@
 """Reading results folders, and merging those of runs made apart."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import pandas as pd
 
 from cefi.bench.results import records
 from cefi.bench.results.definitions import Definitions, name_differences, setting_differences
+from cefi.core import registry
 from cefi.core.errors import CefiError
 from cefi.core.storage import read_json
 
@@ -33,6 +34,21 @@ class Results:
     datasets: dict[str, Any]
     environments: list[dict[str, Any]]
     missing: list[dict[str, Any]]
+    frozen: set[str]  # the names under `encoders` that stand for frozen ones
+
+    def only(self, methods: Sequence[str]) -> "Results":
+        """Those methods' rows, in that order within each cell."""
+        kept = {
+            name: (rows := getattr(self, name))[rows["method"].isin(methods)]
+            for name in ("metrics", "rounds", "traffic", "privacy")
+        }
+        for name in ("metrics", "privacy"):
+            rows = kept[name].reset_index(drop=True)
+            cell = rows.groupby(CELL, sort=False).ngroup()
+            place = cell * len(methods) + rows["method"].map(methods.index)
+            kept[name] = rows.iloc[place.argsort(kind="stable")]
+        analyses = [found for found in self.analyses if found.get("method", "") in ("", *methods)]
+        return replace(self, analyses=analyses, **kept)
 
     def of(self, experiment: str) -> pd.DataFrame:
         return self.metrics[self.metrics["experiment"] == experiment]
@@ -99,7 +115,17 @@ def load(folders: Sequence[Path]) -> Results:
         {name: data for about in abouts for name, data in about["datasets"].items()},
         [found for about in abouts for found in about["environments"]],
         missing,
+        _frozen(folders),
     )
+
+
+def _frozen(folders: Sequence[Path]) -> set[str]:
+    encoders, setups = set(registry.ENCODERS), dict(registry.SETUPS)
+    for path in (folder / "config.json" for folder in folders):
+        if path.exists():
+            config = read_json(path)
+            encoders, setups = encoders | set(config["encoders"]), setups | config["setups"]
+    return encoders | {name for name, members in setups.items() if members[0] in encoders}
 
 
 def _check_alike(

@@ -12,15 +12,25 @@ DEFAULT_RULE = "min_energy"
 
 
 @dataclass(frozen=True)
-class Difference:
-    """A mean paired difference, with the half-width of its 95% t-interval over seeds."""
+class Estimate:
+    """A mean over seeds, with the half-width of its 95% t-interval. One seed gives none."""
 
     mean: float
     half_width: float | None
 
-    def __str__(self) -> str:
+    @classmethod
+    def of(cls, by_seed: Iterable[float]) -> "Estimate":
+        values = pd.Series(list(by_seed), dtype=float)
+        if len(values) < 2:
+            return cls(values.mean(), None)
+        return cls(values.mean(), stats.t.ppf(0.975, len(values) - 1) * values.sem())
+
+    def text(self, sign: str = "") -> str:
         interval = "" if self.half_width is None else f" ± {self.half_width:.3f}"
-        return f"{self.mean:+.3f}{interval}"
+        return f"{self.mean:{sign}.3f}{interval}"
+
+    def __str__(self) -> str:
+        return self.text("+")
 
 
 def select(rows: pd.DataFrame, method: str, rule: str = "", ablation: str = "") -> pd.DataFrame:
@@ -51,21 +61,23 @@ def gains(rows: pd.DataFrame, baseline: pd.DataFrame) -> "pd.Series[float]":
     return (ours - theirs).dropna()
 
 
-def paired(rows: pd.DataFrame, baseline: pd.DataFrame) -> Difference | None:
-    by_seed = gains(rows, baseline).groupby("seed").mean()
-    if by_seed.empty:
-        return None
-    if len(by_seed) == 1:
-        return Difference(by_seed.mean(), None)
-    error = by_seed.std() / len(by_seed) ** 0.5
-    return Difference(by_seed.mean(), stats.t.ppf(0.975, len(by_seed) - 1) * error)
+def paired(rows: pd.DataFrame, baseline: pd.DataFrame) -> Estimate | None:
+    found = gains(rows, baseline).groupby("seed").mean()
+    return Estimate.of(found) if len(found) else None
 
 
-def mean(rows: pd.DataFrame) -> str:
-    return f"{rows['accuracy'].mean():.3f}" if len(rows) else ""
+def by_seed(rows: pd.DataFrame, column: str = "accuracy") -> "pd.Series[float]":
+    return rows.groupby("seed")[column].mean()
+
+
+def curve(rows: pd.DataFrame, x: str, y: str = "accuracy") -> pd.DataFrame:
+    """The `mean` of `y` at each `x`, and its `half_width`, which is NaN for one seed."""
+    found = {at: vars(Estimate.of(by_seed(part, y))) for at, part in rows.groupby(x)}
+    return pd.DataFrame(found.values(), list(found), ["mean", "half_width"], dtype=float)
 
 
 def over(rows: pd.DataFrame, column: str) -> str:
     """Mean ± standard deviation over origins or over seeds, each averaged over the other first."""
     means = rows.groupby(column)["accuracy"].mean()
-    return mean(rows) + (f" ± {means.std():.3f}" if len(means) > 1 else "")
+    spread = f" ± {means.std():.3f}" if len(means) > 1 else ""
+    return f"{rows['accuracy'].mean():.3f}{spread}" if len(rows) else ""

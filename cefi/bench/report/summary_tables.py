@@ -1,10 +1,13 @@
 """Tables over the whole suite: the headline, our presets against the paper's method, sharing."""
 
+from typing import NamedTuple
+
 import pandas as pd
 
 from cefi.bench.report import published
+from cefi.bench.report.choices import chosen
 from cefi.bench.report.results import CELL, Results, groups
-from cefi.bench.report.statistics import best_of, best_rule, mean, paired, select
+from cefi.bench.report.statistics import best_of, best_rule, over, paired, select
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import describe, name
 from cefi.core.recipes import RECIPES, RIVALS, WHOLE
@@ -15,8 +18,16 @@ OURS = ("cefi_strict", "cefi_plus", "cefi_moments", "cefi_deep")
 OURS_BEST = " Ours best is the best of our methods in the cell, with hindsight, which favours us."
 GREETINGS = ("class_names", "sizes", "digests")  # every fit sends them
 
-# Raw inputs, parameters, a common encoder, own labelled data after local training, what is sent.
-SHARING = {
+
+class Shares(NamedTuple):
+    inputs: str
+    parameters: str
+    encoder: str
+    own_labels: str  # whether it reads them again after local training
+    sends: str
+
+
+_SHARING = {
     "solo": ("no", "no", "no", "no", "nothing"),
     "input_sharing": ("yes", "no", "no", "no", "each query's input; logits"),
     "edge_ensemble": ("no", "the encoder's", "yes", "no", "each query's features; logits"),
@@ -35,6 +46,7 @@ SHARING = {
     "fed_df": ("no", "yes", "no", "yes", "small models' weights, every round"),
     "fed_avg": ("no", "yes", "yes", "yes", "the large model's weights, every round"),
 }
+SHARING = {method: Shares(*facts) for method, facts in _SHARING.items()}
 
 
 def own_methods(rows: pd.DataFrame) -> list[str]:
@@ -42,10 +54,15 @@ def own_methods(rows: pd.DataFrame) -> list[str]:
     return [method for method in rows["method"].unique() if method not in SHARING]
 
 
+def competes(method: str) -> bool:
+    """One that shares inputs is a reference, and is never set in bold."""
+    return method not in SHARING or SHARING[method].inputs == "no"
+
+
 def sends(method: str, traffic: pd.DataFrame) -> str:
     """For a user's method, the kinds of message in its fit's ledger."""
     if method in SHARING:
-        return SHARING[method][-1]
+        return SHARING[method].sends
     kinds = traffic.loc[traffic["method"] == method, "kind"].unique()
     return "in its fit: " + (
         "; ".join(kind for kind in kinds if kind not in GREETINGS) or "nothing"
@@ -60,85 +77,86 @@ def _add_once(table: Table, row: list[str]) -> None:
     table.rows.append(row)
 
 
+def _headline_methods(metrics: pd.DataFrame) -> list[str]:
+    usual = ["solo", "cefi", *OURS, *RIVALS, *own_methods(metrics), "centralised"]
+    has_any = metrics["method"].isin(usual).any()
+    return list(chosen().methods) or (usual if has_any else list(metrics["method"].unique()))
+
+
 def headline(results: Results) -> Table:
-    metrics = results.metrics
-    after = [*OURS, *RIVALS, *own_methods(metrics), "centralised"]
+    metrics = results.metrics[results.metrics["ablation"] == ""]
+    methods, cefi = _headline_methods(metrics), name("cefi")
+    columns = [
+        (m, kind) for m in methods for kind in (("paper", "", "best") if m == "cefi" else ("",))
+    ]
+    titles = {"paper": "Paper", "best": f"{cefi} best"}
     table = Table(
         "headline",
         "Accuracy, as the mean over origin devices and seeds",
-        "CE-FI is the paper's method, under its default rule (minimum energy) and under the best "
-        "of its rules with hindsight. The paper's own figure is for its best rule.",
-        ["Cell", "Seeds", "Solo", "Paper", "CE-FI", "CE-FI best", *map(name, after)],
+        "± is the standard deviation over seeds. The best of a row is in bold, leaving out the "
+        "paper's figure and the methods that share inputs."
+        + f" {cefi} is the paper's method, under its default rule (minimum energy) and under the "
+        "best of its rules with hindsight. The paper's own figure is for its best rule."
+        * ("cefi" in methods),
+        ["Cell", "Seeds", *(titles.get(kind) or name(method) for method, kind in columns)],
     )
-    for key, rows in groups(metrics[metrics["ablation"] == ""], CELL):
+    for key, rows in groups(metrics[metrics["method"].isin(methods)], CELL):
         theirs = [found.value for rule in PAPER_RULES if (found := published.lookup(key, rule))]
-        shown = rows[rows["method"].isin(["solo", "cefi", *after])]
-        row = [
-            table.marked(describe(key), shown["marks"]),
-            str(rows["seed"].nunique()),
-            mean(select(rows, "solo")),
-            f"{max(theirs):.3f}" if theirs else "",
-            mean(select(rows, "cefi")),
-            mean(best_rule(rows)),
-            *(mean(select(rows, method)) for method in after),
+        special = {
+            "paper": f"{max(theirs):.3f}" if theirs else "",
+            "best": over(best_rule(rows), "seed"),
+        }
+        numbers = [
+            special.get(kind, over(select(rows, method), "seed")) for method, kind in columns
         ]
-        _add_once(table, row)
+        cell = table.marked(describe(key), rows["marks"])
+        _add_once(table, [cell, str(rows["seed"].nunique()), *numbers])
+    rivals = [i for i, (m, kind) in enumerate(columns, 2) if kind != "paper" and competes(m)]
+    for index in range(len(table.rows)):
+        table.set_best([index], rivals)
     return table.without_empty_columns()
 
 
 def differences(results: Results) -> Table:
     own = own_methods(results.metrics)
+    best, ours = f"{name('cefi')} best", "ours best"
+    shortfall = ("cefi_plus", best)
+    pairs = [("cefi", "solo"), ("cefi_strict", best), shortfall, ("cefi_plus", "ds_fl")]
+    pairs += [("cefi_plus", "centralised"), ("cefi_moments", "cefi_plus")]
+    pairs += [("cefi_deep", "cefi_plus"), ("cefi_deep", best), *((rival, ours) for rival in RIVALS)]
+    pairs += [(method, rival) for method in own for rival in ("solo", best)]
     table = Table(
         "differences",
         "Paired differences in accuracy",
         "Differences are taken within a seed and an origin, and averaged over origins. ± is a 95% "
         "t-interval over seeds; one seed gives none. The last column lists every cell where "
-        f"cefi_plus is more than {TOLERANCE} below CE-FI's best rule."
+        f"{name('cefi_plus')} is more than {TOLERANCE} below {name('cefi')}'s best rule."
         + (OURS_BEST if results.metrics["method"].isin(RIVALS).any() else ""),
-        [
-            *("Cell", "CE-FI − Solo", "cefi_strict − CE-FI best", "cefi_plus − CE-FI best"),
-            *("cefi_plus − DS-FL-style", "cefi_plus − Centralised"),
-            *("cefi_moments − cefi_plus", "cefi_deep − cefi_plus", "cefi_deep − CE-FI best"),
-            *(f"{name(rival)} − ours best" for rival in RIVALS),
-            *(f"{method} − {rival}" for method in own for rival in ("Solo", "CE-FI best")),
-            "cefi_plus falls short",
-        ],
+        ["Cell", *(f"{name(a)} − {name(b)}" for a, b in pairs), f"{name('cefi_plus')} falls short"],
     )
-    for key, rows in groups(results.metrics, CELL):
-        best, plus = best_rule(rows), select(rows, "cefi_plus")
-        deep, ours = select(rows, "cefi_deep"), best_of(rows, OURS)
-        found = [
-            paired(select(rows, "cefi"), select(rows, "solo")),
-            paired(select(rows, "cefi_strict"), best),
-            paired(plus, best),
-            paired(plus, select(rows, "ds_fl")),
-            paired(plus, select(rows, "centralised")),
-            paired(select(rows, "cefi_moments"), plus),
-            *(paired(deep, other) for other in (plus, best)),
-            *(paired(select(rows, rival), ours) for rival in RIVALS),
-            *(
-                paired(select(rows, m), rival)
-                for m in own
-                for rival in (select(rows, "solo"), best)
-            ),
-        ]
-        verdict = "" if not found[2] else "yes" if found[2].mean < -TOLERANCE else "no"
-        shown = rows[(rows["ablation"] == "") & rows["method"].isin([*RECIPES, *WHOLE, *own])]
-        cell = table.marked(describe(key), shown["marks"])
-        if any(found):
-            _add_once(table, [cell, *(str(difference or "") for difference in found), verdict])
+    for key, rows in groups(results.metrics[results.metrics["ablation"] == ""], CELL):
+        sides = {method: select(rows, method) for method in {m for pair in pairs for m in pair}}
+        sides |= {best: best_rule(rows), ours: best_of(rows, OURS)}
+        found = {(a, b): paired(sides[a], sides[b]) for a, b in pairs if len(sides[a])}
+        gap = found.get(shortfall)
+        verdict = "" if not gap else "yes" if gap.mean < -TOLERANCE else "no"
+        if any(found.values()):
+            shown = rows[rows["method"].isin([*RECIPES, *WHOLE, *own])]
+            cell = table.marked(describe(key), shown["marks"])
+            _add_once(table, [cell, *(str(found.get(pair) or "") for pair in pairs), verdict])
     return table.without_empty_columns()
 
 
 def sharing(results: Results) -> Table:
-    own = [[m, *["not known"] * 4, sends(m, results.traffic)] for m in own_methods(results.metrics)]
+    own = {m: [*["not known"] * 4, sends(m, results.traffic)] for m in own_methods(results.metrics)}
+    facts = {**SHARING, **own}
     return Table(
         "sharing",
         "What each method shares (Table I)",
         "The last but one column says whether a device reads its labelled data again after it has "
         "trained its local model.",
         ["Method", "Raw inputs", "Parameters", "Common encoder", "Own labels again", "Sends"],
-        [[name(method), *facts] for method, facts in SHARING.items()] + own,
+        [[name(method), *facts[method]] for method in chosen().methods or facts],
     )
 
 

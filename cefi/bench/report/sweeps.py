@@ -6,10 +6,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter
 
-from cefi.bench.report.figure import Colours, Plot, legend, panels, set_title
+from cefi.bench.report.figure import INTERVALS, Plot, band, legend, panels, set_title
+from cefi.bench.report.palette import Palette
 from cefi.bench.report.results import CELL, groups
-from cefi.bench.report.statistics import select
-from cefi.bench.report.wording import describe, name
+from cefi.bench.report.statistics import curve, select
+from cefi.bench.report.wording import describe
 
 SHARED_LIMIT = "split.shared_limit"
 _NUMBER = re.compile(r"-?[\d.]+(e[+-]?\d+)?|None")
@@ -26,7 +27,7 @@ def swept_number(rows: pd.DataFrame) -> str | None:
     return SHARED_LIMIT if SHARED_LIMIT in numbers else numbers[-1] if numbers else None
 
 
-def against_number(rows: pd.DataFrame, colours: Colours) -> list[Plot]:
+def against_number(rows: pd.DataFrame, palette: Palette) -> list[Plot]:
     rows = rows[rows["ablation"] == ""]
     if not (swept := swept_number(rows)):
         return []
@@ -43,16 +44,19 @@ def against_number(rows: pd.DataFrame, colours: Colours) -> list[Plot]:
     for axes, (key, cell) in zip(grid, found, strict=True):
         places = _axis(axes, sorted(set(cell["x"])))
         for method in rows["method"].unique():
-            means = select(cell, method).groupby("x")["accuracy"].mean()
-            style = {"color": colours[method], "label": name(method)}
-            if means.nunique() == 1:
-                axes.axhline(means.iloc[0], linestyle="--", linewidth=1, **style)
+            if (ours := select(cell, method)).empty:
+                continue
+            means, style = curve(ours, "x").rename(places), palette.style(ours)
+            if len(means) > 1 and means["mean"].nunique() == 1:
+                band(axes, means, linestyle="--", linewidth=1, **style)
             else:
-                axes.plot([places[x] for x in means.index], means, "o-", **style)
+                band(axes, means, marker=palette.marker(method), **style)
         axes.set(xlabel="shared samples" if swept == SHARED_LIMIT else swept, ylabel="accuracy")
         set_title(axes, describe(key))
     legend(figure)
-    caption = "Means over origin devices and seeds. Dashed methods do not change with it."
+    caption = (
+        "Means over origin devices and seeds. Dashed methods do not change with it." + INTERVALS
+    )
     if swept == SHARED_LIMIT:
         title = "Accuracy against the size of the shared set"
         return [Plot("shared-size", title, caption, figure, rows["marks"])]

@@ -1,34 +1,23 @@
-"""A table, and its forms as CSV, Markdown, LaTeX and plain text. Names stay text in each."""
+"""A table, and its forms as CSV, Markdown and plain text. Names stay text in each."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from string import ascii_lowercase
 
-from cefi.bench.report.wording import all_marks
-from cefi.bench.results.records import write_csv
-from cefi.core.storage import write_text
+from cefi.bench.report.wording import all_marks, one_line
 
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "−": "$-$",
-    "λ": r"$\lambda$",
-    "ε": r"$\epsilon$",
-}
-# The letters of Latin-1 that pdfLaTeX sets without a font package.
-_LATEX_SETS = re.compile(r"[ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")
-LONG = 40  # rows; beyond this a table may not fit one page
+_NUMBER = re.compile(r"([+-]?\d+(?:\.\d+)?%?)( .*)?")
+
+
+class Best(str):
+    """A cell to set in bold."""
+
+
+def parts(cell: str) -> tuple[str, str]:
+    """A numeric cell's number, and what follows it, such as its deviation or its unit."""
+    found = _NUMBER.fullmatch(cell)
+    return (found[1], found[2] or "") if found else ("", cell)
 
 
 @dataclass
@@ -53,65 +42,51 @@ class Table:
     def notes(self) -> list[str]:
         return [f"[{letter}] {note}" for note, letter in self.letters.items()]
 
+    def set_best(self, rows: Iterable[int], columns: Iterable[int]) -> None:
+        """The highest of these cells as they are printed, if there are two to compare."""
+        columns = list(columns)
+        numbers = {(r, c): parts(self.rows[r][c])[0] for r in rows for c in columns}
+        values = {place: float(number) for place, number in numbers.items() if number}
+        for (row, column), value in values.items():
+            if len(values) > 1 and value == max(values.values()):
+                self.rows[row][column] = Best(self.rows[row][column])
+
     def without_empty_columns(self) -> "Table":
         kept = [i for i in range(len(self.header)) if any(row[i] for row in self.rows)]
         self.header, *self.rows = [[row[i] for i in kept] for row in (self.header, *self.rows)]
         return self
 
-    def write(self, folder: Path) -> None:
-        notes = [[note, *[""] * (len(self.header) - 1)] for note in self.notes]
-        write_csv(folder / f"{self.slug}.csv", self.header, self.rows + notes)
-        write_text(folder / f"{self.slug}.md", self.markdown())
-        write_text(folder / f"{self.slug}.tex", self.latex())
+    def trails(self) -> list[int | None]:
+        """For each column of numbers, the longest text after one. None for the other columns."""
+        found: list[int | None] = []
+        for index in range(len(self.header)):
+            cells = [parts(row[index]) for row in self.rows if row[index]]
+            is_numeric = index and cells and all(number for number, _ in cells)
+            found.append(max(len(trail) for _, trail in cells) if is_numeric else None)
+        return found
+
+    def csv_rows(self) -> list[list[str]]:
+        return self.rows + [[note, *[""] * (len(self.header) - 1)] for note in self.notes]
 
     def text(self) -> str:
-        lines = [[_one_line(cell) for cell in row] for row in (self.header, *self.rows)]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        body = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in lines]
+        columns = []
+        for title, trail, *cells in zip(self.header, self.trails(), *self.rows, strict=True):
+            if trail is not None:
+                cells = [number + rest.ljust(trail) for number, rest in map(parts, cells)]
+            cells = [one_line(cell) for cell in (title, *cells)]
+            width, pad = max(map(len, cells)), str.ljust if trail is None else str.rjust
+            columns.append([pad(cell, width) for cell in cells])
+        body = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
         return "\n".join([self.title, "", *body, "", *self.notes]) + "\n"
 
     def markdown(self) -> str:
         header, *rows = [[_markdown(cell) for cell in row] for row in (self.header, *self.rows)]
-        lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
+        rule = ["---" if trail is None else "---:" for trail in self.trails()]
+        lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
         caption = f"**{_markdown(self.title)}.** {_markdown(self.caption)}"
         return "\n\n".join([caption, "\n".join(lines), *map(_markdown, self.notes)]) + "\n"
 
-    def latex(self) -> str:
-        """Needs `booktabs` and `graphicx`. A long table is set as several."""
-        header, *rows = [" & ".join(map(_latex, row)) + r" \\" for row in (self.header, *self.rows)]
-        lines = []
-        for start in range(0, len(rows), LONG):
-            caption = "Continued." if start else _latex(self.caption)
-            lines += [
-                r"\begin{table}[htbp]\centering",
-                rf"\caption{{{_latex(self.title)}. {caption}}}",
-                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-                rf"\begin{{tabular}}{{{'l' * len(self.header)}}}",
-                *(r"\toprule", header, r"\midrule", *rows[start : start + LONG], r"\bottomrule"),
-                r"\end{tabular}}",
-                *(rf"\par{{\footnotesize {_latex(note)}}}" for note in self.notes),
-                r"\end{table}",
-            ]
-        return "\n".join(lines) + "\n"
-
-
-def latex_document(tables: Iterable[Table]) -> str:
-    inputs = [rf"\input{{{table.slug}.tex}}\clearpage" for table in tables]
-    preamble = [r"\documentclass{article}", r"\usepackage[margin=2cm]{geometry}"]
-    preamble.append(r"\usepackage{booktabs,graphicx}")
-    return "\n".join([*preamble, r"\begin{document}", *inputs, r"\end{document}"]) + "\n"
-
-
-def _one_line(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
-
 
 def _markdown(text: str) -> str:
-    return re.sub(r"[\\`*|<>&$~]|\](?=[(\[:])|(?<!\w)_|_(?!\w)", r"\\\g<0>", _one_line(text))
-
-
-def _latex(text: str) -> str:
-    return "".join(
-        _LATEX.get(c) or (c if _LATEX_SETS.match(c) else f"(U+{ord(c):04X})")
-        for c in _one_line(text)
-    )
+    plain = re.sub(r"[\\`*|<>&$~]|\](?=[(\[:])|(?<!\w)_|_(?!\w)", r"\\\g<0>", one_line(text))
+    return f"**{plain}**" if isinstance(text, Best) else plain

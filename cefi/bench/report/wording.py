@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from cefi.bench.report.choices import chosen
 from cefi.data.catalogue import DIRICHLET
 
 NAMES = {
@@ -41,6 +42,8 @@ NAMES = {
 
 
 def name(word: object) -> str:
+    if given := chosen().methods.get(str(word)):
+        return given
     if match := DIRICHLET.fullmatch(str(word)):
         return f"Dirichlet {match[2]}" + (" (fine)" if match[1] else "")
     return NAMES.get(str(word), str(word))
@@ -59,6 +62,10 @@ def describe(key: Mapping[str, Any]) -> str:
         key.get("method") != "cefi" and name(key.get("method", "")),
     ]
     return ", ".join(str(part) for part in parts if part)
+
+
+def one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def size(count: float) -> str:

@@ -1,0 +1,58 @@
+"""What a user asks of a report: which methods, in what order, by what names, and how wide."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from cefi.core.errors import CefiError
+
+PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}  # TeX's point
+NARROWEST, WIDEST = 2.5, 20  # inches
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Attributes:
+    methods: those to show, in order, each with its name or "" for its usual one. Empty for all.
+    width: of every figure, in inches.
+    """
+
+    methods: Mapping[str, str] = field(default_factory=dict)
+    width: float | None = None
+
+    @classmethod
+    def from_flags(cls, methods: Iterable[str], width: str | None) -> "Choices":
+        names: dict[str, str] = {}
+        for word in methods:
+            method, _, label = (part.strip() for part in word.partition("="))
+            if method in names:
+                raise CefiError(f"--method gives {method!r} twice")
+            names[method] = label
+        return cls(names, None if width is None else _inches(width))
+
+
+def _inches(width: str) -> float:
+    if not (found := re.fullmatch(rf"(\d*\.?\d+) ?({'|'.join(PER_INCH)})", width.strip())):
+        raise CefiError(f"--width {width!r} must be a number and a unit: 8.5cm, 3.5in or 252pt")
+    inches = float(found[1]) / PER_INCH[found[2]]
+    if not NARROWEST <= inches <= WIDEST:
+        raise CefiError(f"--width {width} must be from {NARROWEST}in to {WIDEST}in")
+    return inches
+
+
+_chosen: ContextVar[Choices | None] = ContextVar("chosen", default=None)
+
+
+def chosen() -> Choices:
+    return _chosen.get() or Choices()
+
+
+@contextmanager
+def choosing(choices: Choices) -> Iterator[None]:
+    token = _chosen.set(choices)
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
