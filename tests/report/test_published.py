@@ -1,6 +1,5 @@
 """The results in the repository, and what is made of them."""
 
-import csv
 import json
 import re
 
@@ -13,28 +12,34 @@ from cefi.bench.report import published
 from cefi.bench.report.build import build_report
 from cefi.bench.report.figure import Plot
 from cefi.bench.report.results import groups, load
+from cefi.bench.report.summary_tables import headline
 
 
-def tables(report):
-    return {path.name: path.read_text() for path in (report / "tables").iterdir()}
+COMMIT_LENGTHS = {"cpu": 40, "gpu": 0, "privacy": 40}
 
 
-@pytest.mark.parametrize("name", ["cpu", "gpu"])
-def test_the_published_tables_follow_from_the_published_metrics(name, tmp_path, monkeypatch):
+def without_pictures(report):
+    return re.sub(r"base64,[^\"]*", "", (report / "index.html").read_text()).splitlines()
+
+
+@pytest.mark.parametrize("name", COMMIT_LENGTHS)
+def test_the_published_page_and_tables_follow_from_the_metrics(name, tmp_path, monkeypatch):
     # Saving figures is slow, and the quick suite's test saves one of each kind.
     monkeypatch.setattr(Plot, "write", lambda plot, to: (to / f"{plot.slug}.png").touch())
     build_report([ROOT / "results" / name], tmp_path)
-    assert tables(tmp_path) == tables(ROOT / "reports" / name)
+    assert without_pictures(tmp_path) == without_pictures(ROOT / "reports" / name)
+    for table in (ROOT / "reports" / name).glob("tables/*.md"):
+        assert table.read_text() == (tmp_path / "tables" / table.name).read_text()
 
 
-@pytest.mark.parametrize(("name", "commit_length"), [("cpu", 40), ("gpu", 0)])
+@pytest.mark.parametrize(("name", "commit_length"), COMMIT_LENGTHS.items())
 def test_the_published_metrics_are_whole_and_name_only_real_commits(name, commit_length):
     results = load([ROOT / "results" / name])
     assert not results.missing and set(results.metrics["evaluate_on"]) == {"test"}
     assert {len(run["commit"] or "") for run in results.environments} == {commit_length}
 
 
-@pytest.mark.parametrize("name", ["cpu", "gpu"])
+@pytest.mark.parametrize("name", COMMIT_LENGTHS)
 def test_the_suite_defines_each_published_experiment_as_it_was_run(name):
     run = json.loads((ROOT / "results" / name / "config.json").read_text())
     suite = load_plan({"suite_file": ROOT / f"config/{name}.yaml"}).suite
@@ -62,17 +67,17 @@ def test_how_many_entries_of_table_2b_we_come_close_to():
     assert "within 0.03 of 36 of the 42" in (ROOT / "README.md").read_text()
 
 
-def headline(name):
-    with (ROOT / "reports" / name / "tables/headline.csv").open() as file:
-        return {row["Cell"]: row for row in csv.DictReader(file)}
+def headline_of(name):
+    table = headline(load([ROOT / "results" / name]))
+    return {row[0]: dict(zip(table.header, row, strict=True)) for row in reversed(table.rows)}
 
 
 def test_the_readmes_table_is_the_reports():
-    on_cpu, on_gpu = headline("cpu"), headline("gpu")
+    on_cpu, on_gpu = headline_of("cpu"), headline_of("gpu")
     columns = ["Solo", "Paper", "CE-FI best", "cefi_strict", "cefi_plus", "Centralised"]
     lines = re.findall(r"(?m)^\| (.* 0\.\d{3}) \|$", (ROOT / "README.md").read_text())
     assert lines
     for cell, *numbers in ([text.strip() for text in line.split("|")] for line in lines):
         is_cifar = cell.startswith("CIFAR")
         row = on_gpu[cell.replace(",", ", stand_in,") + " [a]"] if is_cifar else on_cpu[cell]
-        assert numbers == [row[column] for column in columns]
+        assert numbers == [row[column].partition(" ±")[0] for column in columns]
