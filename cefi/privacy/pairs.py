@@ -60,7 +60,7 @@ def recoloured(estimates: Tensor, queries: Tensor) -> Tensor:
         centred = (rows - rows.mean(0)).double()
         variances, directions = torch.linalg.eigh(centred.T @ centred / len(rows))
         damped = variances.clamp(min=0) + 1e-4 * variances.mean() + 1e-30
-        return directions * damped**exponent @ directions.T
+        return torch.mm(directions * damped**exponent, directions.T)
 
     matrix = (power(estimates, -0.5) @ power(queries, 0.5)).float()
     return (estimates - estimates.mean(0)) @ matrix + queries.mean(0)

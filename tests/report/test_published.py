@@ -14,7 +14,6 @@ from cefi.bench.report.figure import Plot
 from cefi.bench.report.results import groups, load
 from cefi.bench.report.summary_tables import headline
 
-
 COMMIT_LENGTHS = {"cpu": 40, "gpu": 0, "privacy": 40}
 
 

@@ -21,7 +21,7 @@ from cefi.bench.results.records import TEACHING
 CEFI_BARS = {"min_energy": "", "soft_vote": "/////", "oracle": "....."}  # each rule's hatching
 TEACHERS = {"consensus": ":", "small models": "-."}
 MOST_PANELS, MOST_TICKS, MOST_ORIGINS = 12, 30, 5
-ORIGIN: dict[str, Any] = {"markersize": 3, "color": "white", "mec": "black", "mew": 0.4, "ls": ""}
+ORIGIN: dict[str, Any] = {"color": "white", "mec": "black", "mew": 0.4, "ls": ""}
 
 
 def _plain(rows: pd.DataFrame) -> pd.DataFrame:
@@ -69,8 +69,8 @@ def _bar(
     for origin, value in enumerate(by_origin):
         is_named = len(by_origin) <= MOST_ORIGINS
         marker, label = (MARKERS[origin], f"origin {origin}") if is_named else (".", "an origin")
-        axes.plot(x - aside, value, marker=marker, **ORIGIN)
-        keys[label] = Line2D([], [], marker=marker, **ORIGIN | {"markersize": 5})
+        axes.plot(x - aside, value, marker=marker, markersize=3, **ORIGIN)
+        keys[label] = Line2D([], [], marker=marker, markersize=5, **ORIGIN)
     return keys
 
 
@@ -195,8 +195,8 @@ def against_rounds(rows: pd.DataFrame, rounds: pd.DataFrame, palette: Palette) -
                 band(axes, curve(path, "round"), marker=palette.marker(method), **style)
                 for column, (part, line) in zip(TEACHING, TEACHERS.items(), strict=True):
                     if method == "fed_et" and path[column].notna().any():
-                        label = {"label": f"{name(method)}'s {part}"}
-                        axes.plot(curve(path, "round", column)["mean"], line, **style | label)
+                        style["label"] = f"{name(method)}'s {part}"
+                        axes.plot(curve(path, "round", column)["mean"], line, **style)
             elif method in ("solo", "centralised"):
                 axes.axhline(ours["accuracy"].mean(), linestyle="--", linewidth=1, **style)
         axes.set(xlabel="round", ylabel="accuracy")

@@ -86,10 +86,9 @@ def legend(figure: Figure, further: Mapping[str, Artist] = {}, below: bool = Fal
     else:
         columns, place = ceil(LINE * len(lines) / (height - LINE)), "outside right upper"
         figure.set_figwidth(width + inches * columns)
-    spacing: dict[str, Any] = {"columnspacing": 1, "handletextpad": 0.5, "labelspacing": 0.4}
-    figure.legend(
-        entries.values(), list(entries), loc=place, ncols=columns, frameon=False, **spacing
-    )
+    style: dict[str, Any] = {"columnspacing": 1, "handletextpad": 0.5, "labelspacing": 0.4}
+    style |= {"loc": place, "ncols": columns, "frameon": False}
+    figure.legend(entries.values(), list(entries), **style)
 
 
 @dataclass
