@@ -90,5 +90,6 @@ def _lead(lead: Lead) -> str:
 
 def _cells(lead: Lead) -> str:
     count, marked = len(lead.gaps), sum(map(bool, lead.marks))
-    notes = [f"ahead in {lead.wins}"] * (count > 1) + [f"{marked} marked"] * bool(marked)
-    return f"{count} cell{'s' * (count > 1)}" + (f" ({', '.join(notes)})" if notes else "")
+    notes = [f"ahead in {lead.wins}"] * (count > 1) + [f"{marked} marked"] * (0 < marked < count)
+    cells = f"{count} {'marked ' * (marked == count)}cell{'s' * (count > 1)}"
+    return cells + (f" ({'; '.join(notes)})" if notes else "")
