@@ -308,6 +308,7 @@ experiments:
     title: Class means, whole networks and the rivals, from scratch
     dataset: uci_har
     partition: disjoint
+    seed: [0, 1, 2]
     methods:
       - solo
       - centralised

@@ -31,6 +31,7 @@ experiments:
     attacks: &with_decoder
       reconstruction: [nearest, ridge, kernel, decoder]
       extraction: copy
+    analyses: [reconstruction]
     settings:
       attack: {epochs: 8, channels: 16}
 
