@@ -283,6 +283,13 @@ experiments:
       private: {method: cefi_moments, settings: {privacy: {epsilon: 1}}}
     settings: *subset
 
+  rivals_unlabelled:
+    title: The methods that read no labels again, with frozen encoders
+    <<: *disjoint
+    seed: [0, 1, 2]
+    methods: [solo, cefi, cefi_strict]
+    settings: *subset
+
   rivals_other_domain:
     title: CIFAR-100 as the shared set
     dataset: cifar10

@@ -71,12 +71,27 @@ def headline_of(name):
     return {row[0]: dict(zip(table.header, row, strict=True)) for row in reversed(table.rows)}
 
 
-def test_the_readmes_table_is_the_reports():
+def test_the_side_by_side_table_is_the_reports():
     on_cpu, on_gpu = headline_of("cpu"), headline_of("gpu")
     columns = ["Solo", "Paper", "CE-FI best", "cefi_strict", "cefi_plus", "Centralised"]
-    lines = re.findall(r"(?m)^\| (.* 0\.\d{3}) \|$", (ROOT / "README.md").read_text())
+    section = (ROOT / "docs/results.md").read_text().split("\n## ")[1]
+    lines = re.findall(r"(?m)^\| (.* 0\.\d{3}) \|$", section)
     assert lines
     for cell, *numbers in ([text.strip() for text in line.split("|")] for line in lines):
         is_cifar = cell.startswith("CIFAR")
         row = on_gpu[cell.replace(",", ", stand_in,") + " [a]"] if is_cifar else on_cpu[cell]
         assert numbers == [row[column].partition(" ±")[0] for column in columns]
+
+
+def test_the_readmes_scores_are_the_means_of_three_seeds():
+    metrics = load([ROOT / "results/cpu"]).metrics.query(
+        "experiment in ['rivals', 'rivals_unlabelled', 'rivals_scratch']"
+        " and ablation == '' and rule != 'oracle'"
+    )
+    lines = re.findall(r"(?m)^\| `(\w+)`.*\|(.*)\|(.*)\|$", (ROOT / "README.md").read_text())
+    assert lines
+    for method, *scores in lines:
+        for dataset, score in zip(["cifar10", "uci_har"], scores, strict=True):
+            rows = metrics[(metrics["method"] == method) & (metrics["dataset"] == dataset)]
+            best = rows.groupby("rule")["accuracy"].mean().max()
+            assert (score.strip(), rows["seed"].nunique()) in [(f"{best:.3f}", 3), ("", 0)]
