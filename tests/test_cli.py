@@ -79,6 +79,7 @@ def test_own_data_with_awkward_names_runs_every_method(workdir):
     assert tuple(metrics["method"].unique()) == DEFAULT_METHODS
     assert accuracy(metrics, "cefi_plus") > accuracy(metrics, "solo") + 0.4
     assert "looks like an id" in printed and not list(workdir.rglob("hacked"))
-    assert "<script>" not in Path(printed.split("Report: ")[1].splitlines()[0]).read_text()
+    page = Path(printed.split("Report: ")[1].splitlines()[0]).read_text()
+    assert page.count("<script") == 1 and "<script>alert" not in page  # only the page's own
     assert ",'=1+1," in results.with_name("per_class.csv").read_text()
     assert set(read_table(results.parent, "per_class")["class"]) == set(names)

@@ -186,6 +186,17 @@ def test_seeds_under_another_definition_are_not_averaged(changes, cause, capsys)
     assert_refused("seed_0", "seed_1", cause, capsys)
 
 
+@pytest.mark.parametrize(
+    "attacking", [{"analyses": ["reconstruction"]}, {"attacks": {"extraction": ["copy"]}}]
+)
+def test_the_attacks_settings_count_only_where_one_ran(attacking, capsys):
+    edit_config("seed_1", {"resolved_settings": {"one": {"attack": {"epochs": 7}}}})
+    assert main(["merge", "seed_0", "seed_1", "--out", "both"]) == 0
+    for shard in ("seed_0", "seed_1"):
+        edit_config(shard, {"experiments": {"one": attacking}})
+    assert_refused("seed_0", "seed_1", "differently, in attack.epochs", capsys)
+
+
 def test_own_data_may_lie_elsewhere_but_must_be_the_same(capsys):
     def shard(name, seed, shift=0, **options):
         x = np.random.default_rng(0).normal(size=(80, 3)) + shift

@@ -70,6 +70,10 @@ class Definitions:
     def resolved(self, experiment: str) -> dict[tuple[str, str], Any]:
         return _flat(self.config["resolved_settings"][experiment])
 
+    def attacks(self, experiment: str) -> bool:
+        own = self.config["experiments"][experiment]
+        return bool(own.get("attacks")) or "reconstruction" in own["analyses"]
+
     def names(self, experiments: Collection[str]) -> set[tuple[str, str]]:
         """Each kind and name that the experiments use."""
         return {used for experiment in experiments for used in self._names(experiment)}
@@ -110,6 +114,9 @@ def setting_differences(first: Definitions, second: Definitions, experiment: str
     differing = {key for key in ours.keys() & theirs.keys() if ours[key] != theirs[key]}
     differing |= _only_overridden(first, second, experiment)
     differing |= _only_overridden(second, first, experiment)
+    if not (first.attacks(experiment) and second.attacks(experiment)):
+        # The decoder's defaults differ between releases, but move no other row.
+        differing = {key for key in differing if key[0] != "attack"}
     causes = [".".join(key) for key in sorted(differing)]
     one, other = first.grid(experiment), second.grid(experiment)
     variants = one.get("variants", {}).keys() & other.get("variants", {}).keys()
