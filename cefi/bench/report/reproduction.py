@@ -1,5 +1,6 @@
 """Ours beside the paper's, for every published number that a suite ran."""
 
+import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import cycle
@@ -139,11 +140,16 @@ def plot(found: list[Comparison]) -> list[Plot]:
     return [Plot("reproduction", "Ours against the paper's", caption, figure, marks)]
 
 
+def _is_narrow() -> bool:
+    return (chosen().width or SIDE_BY_SIDE) < SIDE_BY_SIDE
+
+
 def _layout(scores: int, missed_cells: int, costs: int) -> tuple[Figure, dict[str, Axes]]:
     width, counts = chosen().width or 7.4, {"misses": missed_cells, "costs": costs}
-    heights = {panel: 0.7 + 0.19 * rows for panel, rows in counts.items() if rows}
+    row = 0.33 if _is_narrow() else 0.19
+    heights = {panel: 0.7 + row * rows for panel, rows in counts.items() if rows}
     mosaic: Any = [["scores", panel] for panel in heights]
-    if scores and heights and width >= SIDE_BY_SIDE:
+    if scores and heights and not _is_narrow():
         height, ratios = max(3.6, sum(heights.values())), {"width_ratios": [1.5, 1]}
     else:
         heights = ({"scores": min(width, 3.6)} if scores else {}) | heights
@@ -182,7 +188,8 @@ def _gaps(
     for one, label in zip(shown, labels, strict=True):
         axes.errorbar(one.gap, rows.index(label), **_point(one, hues))
     axes.axvspan(-close, close, color="0.88", linewidth=0, zorder=0)
-    axes.set_yticks(range(len(rows)), rows, fontsize=7.5)
+    names = [textwrap.fill(row, 20) for row in rows] if _is_narrow() else rows
+    axes.set_yticks(range(len(rows)), names, fontsize=7.5)
     axes.set(ylim=(len(rows) - 0.4, -0.6))
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5]))
     axes.margins(x=0.08)
