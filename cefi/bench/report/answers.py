@@ -1,6 +1,5 @@
 """The sentences of the page's first screen. Each is made from the metrics."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 from cefi.bench.report import verdicts
@@ -64,9 +63,7 @@ def _named(misses: list[Comparison]) -> str:
 
 
 def _on_claims(judged: dict[str, list[verdicts.Finding]]) -> list[Sentence]:
-    counts = Counter(map(verdicts.verdict, judged.values()))
-    order = (verdicts.HELD, verdicts.NOT_HELD, verdicts.UNDECIDED, verdicts.NO_TEST)
-    each = [f"{counts[one]} {one}" for one in (*order, verdicts.NOT_RUN) if counts[one]]
+    each = verdicts.tally(map(verdicts.verdict, judged.values()))
     found = [finding for findings in judged.values() for finding in findings]
     lone = sum(finding.margin.half_width is None for finding in found)
     text = f"Its {len(judged)} claims, over all cells, marked or not: {', '.join(each)}."

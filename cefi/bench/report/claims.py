@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from cefi.bench.report.experiment_tables import excluded_nothing
-from cefi.bench.report.statistics import best_rule, gains, select
+from cefi.bench.report.statistics import best_rule, gains, gains_by_seed, select
 from cefi.core.registry import PAPER_RULES, SETUPS
 from cefi.data.catalogue import DATASETS
 
@@ -36,7 +36,7 @@ Check = Callable[[Key, pd.DataFrame], Evidence | None]
 
 
 def _ahead(ours: pd.DataFrame, baseline: pd.DataFrame, by: float = 0) -> Evidence | None:
-    found = gains(ours, baseline).groupby("seed").mean()
+    found = gains_by_seed(ours, baseline)
     return Evidence(list(found - by)) if len(found) else None
 
 

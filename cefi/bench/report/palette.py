@@ -1,6 +1,6 @@
 """One colour and one marker for each method, throughout a report."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,10 +36,10 @@ SPARE = ("#cce633", "#66e6ff", "#3380ff", "#668080", "#8099b3")
 
 @dataclass(frozen=True)
 class Palette:
-    own_methods: Iterable[str] = ()
+    own_methods: Sequence[str] = ()
 
     def colour(self, method: str) -> str:
-        return COLOURS.get(method) or SPARE[[*self.own_methods].index(method) % len(SPARE)]
+        return COLOURS.get(method) or SPARE[self.own_methods.index(method) % len(SPARE)]
 
     def marker(self, method: str) -> str:
         return MARKERS[[*COLOURS, *self.own_methods].index(method) % len(MARKERS)]

@@ -18,7 +18,7 @@ from cefi.bench.report.choices import chosen
 from cefi.bench.report.figure import INTERVALS, Plot, legend
 from cefi.bench.report.palette import HUES, MARKERS
 from cefi.bench.report.results import CELL, Results, groups
-from cefi.bench.report.statistics import Estimate, by_seed, gains, select
+from cefi.bench.report.statistics import Estimate, by_seed, gains_by_seed, select
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import all_marks, describe, name
 from cefi.core.registry import PAPER_RULES
@@ -59,9 +59,9 @@ def _found(results: Results) -> Iterator[Comparison]:
         for quantity in QUANTITIES:
             if not (theirs := published.lookup(key, quantity)):
                 continue
-            ours = select(rows, "cefi", "" if quantity == "gain" else quantity)
-            is_gain, solo = quantity == "gain", select(rows, "solo")
-            values = gains(ours, solo).groupby("seed").mean() if is_gain else by_seed(ours)
+            is_gain = quantity == "gain"
+            ours = select(rows, "cefi", "" if is_gain else quantity)
+            values = gains_by_seed(ours, select(rows, "solo")) if is_gain else by_seed(ours)
             if len(values):
                 marks = all_marks(ours["marks"])
                 yield Comparison(key, quantity, Estimate.of(values), theirs, len(values), marks)

@@ -61,8 +61,12 @@ def gains(rows: pd.DataFrame, baseline: pd.DataFrame) -> "pd.Series[float]":
     return (ours - theirs).dropna()
 
 
+def gains_by_seed(rows: pd.DataFrame, baseline: pd.DataFrame) -> "pd.Series[float]":
+    return gains(rows, baseline).groupby("seed").mean()
+
+
 def paired(rows: pd.DataFrame, baseline: pd.DataFrame) -> Estimate | None:
-    found = gains(rows, baseline).groupby("seed").mean()
+    found = gains_by_seed(rows, baseline)
     return Estimate.of(found) if len(found) else None
 
 

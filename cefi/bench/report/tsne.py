@@ -38,7 +38,7 @@ def tsne_figure(result: dict[str, Any]) -> tuple[Figure, str]:
     ):
         points = np.array(panel["points"])
         for device in range(len(points)):
-            keys[f"device {device}"] = _key(_hue(device), MARKERS[device % len(MARKERS)])
+            keys[f"device {device}"] = _key(_hue(device), _marker(device))
         _scatter(by_class, points, [hues[labels]] * len(points))
         _scatter(by_device, points, [np.full(len(labels), _hue(k)) for k in range(len(points))])
         set_title(by_class, f"{name(space)}, by class")
@@ -51,6 +51,10 @@ def tsne_figure(result: dict[str, Any]) -> tuple[Figure, str]:
         "both. Narrower features are zero-padded."
     )
     return figure, caption + numbering
+
+
+def _marker(device: int) -> str:
+    return MARKERS[device % len(MARKERS)]
 
 
 def _hue(device: int) -> str:
@@ -67,6 +71,6 @@ def _scatter(axes: Axes, points: NDArray[np.float64], colours: list[Any]) -> Non
     areas = np.geomspace(*AREAS, len(points))
     for layer in (slice(start, None, LAYERS) for start in range(min(LAYERS, points.shape[1]))):
         for device, (own, hues) in enumerate(zip(points, colours, strict=True)):
-            style: dict[str, Any] = {"marker": MARKERS[device % len(MARKERS)], "linewidth": 0}
+            style: dict[str, Any] = {"marker": _marker(device), "linewidth": 0}
             x, y = own[layer].T
             axes.scatter(x, y, areas[device], hues[layer], rasterized=True, **style)

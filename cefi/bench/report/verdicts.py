@@ -89,9 +89,14 @@ def verdict(found: list[Finding]) -> str:
     return next((one for one in (NOT_HELD, UNDECIDED, HELD, NO_TEST) if one in outcomes), NOT_RUN)
 
 
+def tally(outcomes: Iterable[str]) -> list[str]:
+    """Such as ["2 held", "1 undecided"]."""
+    counts, order = Counter(outcomes), (HELD, NOT_HELD, UNDECIDED, NO_TEST, NOT_RUN)
+    return [f"{counts[outcome]} {outcome}" for outcome in order if counts[outcome]]
+
+
 def _counted(found: list[Finding]) -> str:
-    counts = Counter(finding.outcome for finding in found)
-    each = [f"{counts[o]} {o}" for o in (HELD, NOT_HELD, UNDECIDED, NO_TEST) if counts[o]]
+    each = tally(finding.outcome for finding in found)
     if len(each) == 1:
         return f"{verdict(found)} ({len(found)} cell{'s' * (len(found) > 1)})"
     return verdict(found) + (f" ({', '.join(each)})" if each else "")
