@@ -17,11 +17,13 @@ Attack = Callable[[Any], Tensor]
 
 def guessed(attack: Attack, name: str, evidence: object, *shapes: tuple[int, ...]) -> Tensor:
     guesses = torch.as_tensor(attack(evidence)).detach()
-    if tuple(guesses.shape) not in shapes or not guesses.isfinite().all():
+    if tuple(guesses.shape) not in shapes:
         raise CefiError(
             f"the attack {name} must give finite numbers of the shape {list(shapes[0])}, and "
             f"gave the shape {list(guesses.shape)}"
         )
+    if not guesses.isfinite().all():
+        raise CefiError(f"the attack {name} must give finite numbers, and gave NaN or infinity")
     return guesses
 
 

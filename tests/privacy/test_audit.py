@@ -64,5 +64,7 @@ def test_a_users_attack_is_run_and_checked():
     assert audited(linear(SKEWED)[:1], attacks=first).scores["variance_recovered"]["first"] < 0
     with pytest.raises(CefiError, match="must give finite numbers of the shape"):
         audited(linear(SKEWED)[:1], attacks=lambda heard: heard.shared[:2])
+    with pytest.raises(CefiError, match="gave NaN or infinity"):
+        audited(linear(SKEWED)[:1], attacks=lambda heard: first(heard) / 0)
     with pytest.raises(CefiError, match="needs images"):
         audited(linear(SKEWED)[:1], attacks="decoder")

@@ -4,6 +4,7 @@ As with CUDA, mixing them with CPU tensors is an error, and so is `.numpy()`. Sc
 may stay on the CPU. It finds tensors left on the wrong device; it says nothing of CUDA's kernels.
 """
 
+import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
@@ -45,6 +46,9 @@ class Remote(torch.Tensor):
 def _run(operation, args, kwargs):
     tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
     remote = [tensor for tensor in tensors if isinstance(tensor, Remote)]
+    if any(tensor.is_meta and not isinstance(tensor, Remote) for tensor in tensors):
+        # torch made it below the stand-in, and would compute on with whatever is in memory.
+        raise NotImplementedError(f"{operation} got a tensor that has no values")
     stray = [tensor for tensor in tensors if not isinstance(tensor, Remote) and tensor.dim()]
     may_mix = operation in MAY_MIX and (
         operation == aten.copy_.default or isinstance(args[0], Remote)
@@ -68,13 +72,18 @@ class Factories(TorchDispatchMode):
         return _run(operation, args, kwargs or {})
 
 
+def _as_index(index):
+    return torch.as_tensor(index) if isinstance(index, list | np.ndarray) else index
+
+
 class Literals(TorchFunctionMode):
-    """`torch.tensor(..., device=...)` moves its data below where `Factories` can see it."""
+    """`torch.tensor(..., device=...)` and list indices move below where `Factories` can see."""
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = dict(kwargs or {})
         if function in (torch.tensor, torch.as_tensor) and kwargs.get("device") == DEVICE:
             return function(*args, **kwargs | {"device": "cpu"}).to(DEVICE)
-        if function is torch.Tensor.__getitem__ and type(args[1]).__name__ == "ndarray":
-            args = (args[0], torch.from_numpy(args[1]))
+        if function is torch.Tensor.__getitem__:
+            indices = args[1] if isinstance(args[1], tuple) else (args[1],)
+            args = (args[0], tuple(map(_as_index, indices)))
         return function(*args, **kwargs)

@@ -43,6 +43,13 @@ def test_the_stand_in_refuses_what_cuda_refuses(remote):
             mistake()
 
 
+def test_the_stand_in_computes_with_real_values_or_not_at_all(remote):
+    moved = torch.arange(6).view(2, 3).to(elsewhere.DEVICE)
+    assert moved[:, [2, 0]].cpu().tolist() == [[2, 0], [5, 3]]
+    with torch._C.DisableTorchFunction(), pytest.raises(NotImplementedError, match="no values"):
+        moved[:, [2, 0]]
+
+
 @pytest.mark.filterwarnings("ignore:.*to a meta parameter")
 def test_no_stage_leaves_a_tensor_on_the_wrong_device(remote, workdir, monkeypatch):
     """Nor does a replayed step read from, or copy to, the host."""
