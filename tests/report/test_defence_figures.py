@@ -45,6 +45,24 @@ def test_a_defences_strengths_make_one_curve_and_only_a_cheap_halving_counts(as_
     ]
 
 
+def test_labels_of_strengths_that_score_alike_do_not_cover_each_other():
+    metrics, privacy = records(as_sweep=False)
+    metrics["accuracy"], privacy["value"] = 0.9, 0.5
+    labels = defences.trade_offs(metrics, privacy)[0].figure.axes[0].texts
+    boxes = [label.get_window_extent() for label in labels if label.get_visible()]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1, 1, 1]
+
+
+def test_solo_is_a_line_across_the_sizes_of_a_shared_set_that_it_never_reads():
+    rows = [
+        CELL | {"sweep": f"split.shared_limit={limit}", "marks": "", "accuracy": 0.5} | own
+        for limit, size in ((64, 64), (None, 288))
+        for own in ({"n_shared": size}, {"method": "solo", "rule": "none", "n_shared": 288})
+    ]
+    (plot,) = sweeps.against_number(pd.DataFrame(rows), Palette())
+    assert [[*line.get_xdata()] for line in plot.figure.axes[0].lines] == [[64, 288]] * 2
+
+
 def test_any_swept_number_is_a_curve_and_a_swept_word_is_not():
     def rows(key, values):
         found = [{"sweep": f"{key}={v}", "accuracy": a, "marks": ""} for v, a in values.items()]

@@ -49,6 +49,25 @@ def test_the_headline_has_deviations_and_its_best_in_bold_but_never_the_papers(t
     assert re.findall(r"textbf{(.*?)}", typeset) == ["0.730"] and r"\label{tab:headline}" in typeset
 
 
+@pytest.mark.parametrize(
+    ("other", "rows"),
+    [
+        ({}, 1),
+        ({"accuracy": {("solo", "none"): 0.4}}, 2),
+        ({"marks": "a subset"}, 2),
+        ({"seeds": [1]}, 2),
+    ],
+)
+def test_experiments_share_a_headline_row_only_if_they_agree(other, rows, tmp_path):
+    first = write(tmp_path / "a", [0], accuracy={("cefi_strict", "calibrated"): 0.65})
+    further = {("cefi_moments", "lda"): 0.75} | other.get("accuracy", {})
+    second = write(tmp_path / "b", **{"seeds": [0], **other, "accuracy": further}, experiment="b")
+    results = load([first, second]).only(["solo", "cefi_strict", "cefi_moments"])
+    table = summary_tables.headline(results)
+    assert len(table.rows) == rows
+    assert row_of(table, "UCI-HAR")["cefi_moments"] == ("0.750" if rows == 1 else "")
+
+
 def test_methods_are_chosen_ordered_and_named_and_figures_have_the_width(tmp_path):
     flags = ["--method", "cefi_plus=Ours", "--method", "solo", "--width", "8.89cm"]
     assert main(["report", str(write(tmp_path / "in")), "--out", str(tmp_path), *flags]) == 0

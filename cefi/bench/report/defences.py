@@ -9,7 +9,15 @@ from itertools import cycle
 import pandas as pd
 from matplotlib.axes import Axes
 
-from cefi.bench.report.figure import INTERVALS, Plot, byte_axis, legend, panels, set_title
+from cefi.bench.report.figure import (
+    INTERVALS,
+    Plot,
+    byte_axis,
+    legend,
+    panels,
+    set_labels_apart,
+    set_title,
+)
 from cefi.bench.report.leaks import REFERENCES
 from cefi.bench.report.palette import HUES, MARKERS
 from cefi.bench.report.results import CELL, groups
@@ -110,7 +118,7 @@ def _curves(axes: Axes, sweep: Sweep, place: Callable[[Point], float]) -> None:
             if half_width := Estimate.of(by_seed(point.rows)).half_width:
                 axes.errorbar(x, y, half_width, color=hue, elinewidth=0.6)
             strength = ", ".join(point.defence[key] for key in swept)
-            axes.annotate(strength, (x, y), (3, -8), textcoords="offset points", size=7, color=hue)
+            axes.annotate(strength, (x, y), (0, 0), textcoords="offset points", size=7, color=hue)
     for plain in start:
         axes.plot(place(plain), plain.mean("accuracy"), "k*", markersize=9, label="no defence")
     if len(sweep.solo):
@@ -130,6 +138,7 @@ def _against_leakage(sweeps: list[Sweep], marks: list[str]) -> list[Plot]:
         axes.axvline(nothing, color="grey", linestyle=":", label="received nothing")
         axes.set(xlabel=LEAKS[metric])
     legend(figure)
+    set_labels_apart(figure)
     caption = (
         "Each point is a strength of a defence, with the best attack that was run on it. Up and to "
         "the left is better." + INTERVALS
@@ -147,6 +156,7 @@ def _against_bytes(sweeps: list[Sweep], marks: list[str]) -> Plot:
         _curves(axes, sweep, partial(Point.mean, column=column))
         byte_axis(axes, f"bytes sent {label}")
     legend(figure)
+    set_labels_apart(figure)
     caption = (
         "Each point is a strength of a defence. Bytes are totals over all devices." + INTERVALS
     )

@@ -170,7 +170,8 @@ def against_bytes(rows: pd.DataFrame, rounds: pd.DataFrame, palette: Palette) ->
     legend(figure)
     caption = (
         "Dashed lines send nothing in training; solid lines follow a federated learner round by "
-        "round. Centralised sends the private samples themselves." + INTERVALS
+        "round, and its point counts the trained model's way to the devices too. Centralised sends "
+        "the private samples themselves." + INTERVALS
     )
     return [Plot("bytes", "Accuracy against bytes sent", caption, figure, rows["marks"])]
 

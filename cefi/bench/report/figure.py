@@ -14,7 +14,9 @@ import seaborn as sns
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Annotation
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
+from matplotlib.transforms import Bbox
 from PIL import Image, PngImagePlugin
 
 from cefi.bench.report.choices import chosen
@@ -24,6 +26,7 @@ from cefi.core.storage import writing
 INTERVALS = " Whiskers and bands are 95% t-intervals over seeds; one seed gives none."
 LETTERS_AN_INCH, LINE = 15, 0.18  # of a title or a legend; a line's height is in inches
 LEAST_SHARE = 0.7  # of a panel's usual width, before a row is given fewer panels
+CORNERS = ((1, -1), (-1, 1), (1, 1), (-1, -1))
 
 
 def use_style() -> None:
@@ -66,8 +69,24 @@ def byte_axis(axes: Axes, label: str) -> None:
     axes.set(xscale="log", xlabel=label, ylabel="accuracy")
     axes.xaxis.set_major_formatter(EngFormatter("B"))
     is_narrow = axes.get_xlim()[1] < 30 * axes.get_xlim()[0]
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_narrow else (1,)))
+    most = 4 if chosen().width else None  # a panel may then be too slim for a label a decade
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_narrow else (1,), numticks=most))
     axes.xaxis.set_minor_formatter(NullFormatter())
+
+
+def set_labels_apart(figure: Figure) -> None:
+    """Moves each label of a point to a corner that no earlier one covers, or else hides it."""
+    figure.draw_without_rendering()
+    taken: list[Bbox] = []
+    for label in figure.findobj(Annotation):
+        for right, up in CORNERS:
+            label.set(ha="left" if right > 0 else "right", va="bottom" if up > 0 else "top")
+            label.set_position((3 * right, 2 * up))
+            if not (box := label.get_window_extent()).count_overlaps(taken):
+                taken.append(box)
+                break
+        else:
+            label.set_visible(False)
 
 
 def legend(figure: Figure, further: Mapping[str, Artist] = {}, below: bool = False) -> None:

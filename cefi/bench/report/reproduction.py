@@ -1,6 +1,7 @@
 """Ours beside the paper's, for every published number that a suite ran."""
 
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import cycle
@@ -65,10 +66,12 @@ def _found(results: Results) -> Iterator[Comparison]:
             if len(values):
                 marks = all_marks(ours["marks"])
                 yield Comparison(key, quantity, Estimate.of(values), theirs, len(values), marks)
-    costs = [one for one in results.analysed("traffic") if is_of_cefi(one)]
-    for one in costs:
-        same = [traffic_of(other) for other in costs if all(other[c] == one[c] for c in CELL)]
-        for quantity in traffic_of(one).keys() & TRAFFIC.keys():
+    costs = defaultdict(list)
+    for one in filter(is_of_cefi, results.analysed("traffic")):
+        costs[tuple(one[column] for column in CELL)].append(one)
+    for seeds in costs.values():
+        one, same = seeds[0], list(map(traffic_of, seeds))
+        for quantity in same[0].keys() & TRAFFIC.keys():
             if theirs := published.lookup(one, quantity):
                 cost = Estimate.of(result[quantity] for result in same)
                 yield Comparison(one, quantity, cost, theirs, len(same), one["marks"])

@@ -98,7 +98,12 @@ def load(folders: Sequence[Path]) -> Results:
         mixed := [key for key, part in groups(metrics, CELL) if part["evaluate_on"].nunique() > 1]
     ):
         raise CefiError(f"{mixed[0]['experiment']} mixes dev and test scores. Report them apart.")
-    _check_alike(folders, abouts, tables["metrics"])
+    configs = {f: read_json(f / "config.json") for f in folders if (f / "config.json").exists()}
+    _check_alike(
+        (folder, Definitions(configs[folder], about.get("contents", {})), rows)
+        for folder, about, rows in zip(folders, abouts, tables["metrics"], strict=True)
+        if folder in configs
+    )
 
     analyses = [found for folder in folders for found in read_json(folder / "analyses.json")]
     gaps = [gap for about in abouts for gap in about["missing"]]
@@ -115,37 +120,26 @@ def load(folders: Sequence[Path]) -> Results:
         {name: data for about in abouts for name, data in about["datasets"].items()},
         [found for about in abouts for found in about["environments"]],
         missing,
-        _frozen(folders),
+        _frozen(configs.values()),
     )
 
 
-def _frozen(folders: Sequence[Path]) -> set[str]:
+def _frozen(configs: Iterable[dict[str, Any]]) -> set[str]:
     encoders, setups = set(registry.ENCODERS), dict(registry.SETUPS)
-    for path in (folder / "config.json" for folder in folders):
-        if path.exists():
-            config = read_json(path)
-            encoders, setups = encoders | set(config["encoders"]), setups | config["setups"]
+    for config in configs:
+        encoders, setups = encoders | set(config["encoders"]), setups | config["setups"]
     return encoders | {name for name, members in setups.items() if members[0] in encoders}
 
 
-def _check_alike(
-    folders: Sequence[Path], abouts: list[dict[str, Any]], metrics: list[pd.DataFrame]
-) -> None:
+def _check_alike(folders: Iterable[tuple[Path, Definitions, pd.DataFrame]]) -> None:
     """Rows that two folders hold of one cell are averaged, or compared."""
-    runs = [
-        (folder, about.get("contents", {}), set(rows[CELL].itertuples(index=False)))
-        for folder, about, rows in zip(folders, abouts, metrics, strict=True)
-        if (folder / "config.json").exists()
-    ]
-    for first, second in combinations(runs, 2):
-        if shared := sorted({cell[0] for cell in first[2] & second[2]}):
-            ours, theirs = (
-                Definitions(read_json(f / "config.json"), c) for f, c, _ in (first, second)
-            )
+    runs = [(path, own, set(rows[CELL].itertuples(index=False))) for path, own, rows in folders]
+    for (first, ours, our_cells), (second, theirs, their_cells) in combinations(runs, 2):
+        if shared := sorted({cell[0] for cell in our_cells & their_cells}):
             differences = [d for name in shared for d in setting_differences(ours, theirs, name)]
             differences += name_differences(ours, theirs, ours.names(shared) & theirs.names(shared))
             if differences:
-                raise CefiError(f"{first[0]} and {second[0]} {differences[0]}. Report them apart.")
+                raise CefiError(f"{first} and {second} {differences[0]}. Report them apart.")
 
 
 def _optional(folders: Sequence[Path], name: str) -> pd.DataFrame:

@@ -69,12 +69,18 @@ def sends(method: str, traffic: pd.DataFrame) -> str:
     )
 
 
-def _add_once(table: Table, row: list[str]) -> None:
-    """Experiments may share a cell. A row that says nothing new is left out."""
-    for earlier in table.rows:
-        if all(new in ("", old) for new, old in zip(row, earlier, strict=True)):
-            return
-    table.rows.append(row)
+def _joined(rows: list[tuple[set[int], list[str]]]) -> list[list[str]]:
+    """Experiments may share a cell. Rows of its same seeds become one, unless they disagree."""
+    kept: list[tuple[set[int], list[str]]] = []
+    for seeds, row in rows:
+        for earlier_seeds, earlier in kept:
+            pairs = list(zip(earlier, row, strict=True))
+            if seeds == earlier_seeds and all(a == b or "" in (a, b) for a, b in pairs):
+                earlier[:] = [old or new for old, new in pairs]
+                break
+        else:
+            kept.append((seeds, row))
+    return [row for _, row in kept]
 
 
 def _headline_methods(metrics: pd.DataFrame) -> list[str]:
@@ -100,6 +106,7 @@ def headline(results: Results) -> Table:
         * ("cefi" in methods),
         ["Cell", "Seeds", *(titles.get(kind) or name(method) for method, kind in columns)],
     )
+    lines = []
     for key, rows in groups(metrics[metrics["method"].isin(methods)], CELL):
         theirs = [found.value for rule in PAPER_RULES if (found := published.lookup(key, rule))]
         special = {
@@ -109,8 +116,9 @@ def headline(results: Results) -> Table:
         numbers = [
             special.get(kind, over(select(rows, method), "seed")) for method, kind in columns
         ]
-        cell = table.marked(describe(key), rows["marks"])
-        _add_once(table, [cell, str(rows["seed"].nunique()), *numbers])
+        cell, seeds = table.marked(describe(key), rows["marks"]), set(rows["seed"])
+        lines.append((seeds, [cell, str(len(seeds)), *numbers]))
+    table.rows = _joined(lines)
     rivals = [i for i, (m, kind) in enumerate(columns, 2) if kind != "paper" and competes(m)]
     for index in range(len(table.rows)):
         table.set_best([index], rivals)
@@ -134,6 +142,7 @@ def differences(results: Results) -> Table:
         + (OURS_BEST if results.metrics["method"].isin(RIVALS).any() else ""),
         ["Cell", *(f"{name(a)} − {name(b)}" for a, b in pairs), f"{name('cefi_plus')} falls short"],
     )
+    lines = []
     for key, rows in groups(results.metrics[results.metrics["ablation"] == ""], CELL):
         sides = {method: select(rows, method) for method in {m for pair in pairs for m in pair}}
         sides |= {best: best_rule(rows), ours: best_of(rows, OURS)}
@@ -143,7 +152,9 @@ def differences(results: Results) -> Table:
         if any(found.values()):
             shown = rows[rows["method"].isin([*RECIPES, *WHOLE, *own])]
             cell = table.marked(describe(key), shown["marks"])
-            _add_once(table, [cell, *(str(found.get(pair) or "") for pair in pairs), verdict])
+            numbers = [str(found.get(pair) or "") for pair in pairs]
+            lines.append((set(rows["seed"]), [cell, *numbers, verdict]))
+    table.rows = _joined(lines)
     return table.without_empty_columns()
 
 

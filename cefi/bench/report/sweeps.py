@@ -34,7 +34,8 @@ def against_number(rows: pd.DataFrame, palette: Palette) -> list[Plot]:
     settings = [_settings(sweep) for sweep in rows["sweep"]]
     values = [own.pop(swept) for own in settings]
     rows = rows.assign(
-        x=rows["n_shared"]
+        # A method that reads no shared set is recorded with the whole of it.
+        x=rows.groupby([*CELL, "seed"])["n_shared"].transform("min")
         if swept == SHARED_LIMIT
         else [float(v.replace("None", "inf")) for v in values],
         sweep=["; ".join(map("=".join, own.items())) for own in settings],
