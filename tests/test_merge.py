@@ -230,8 +230,8 @@ def test_a_name_keeps_one_meaning_across_experiments_unless_it_is_unused(capsys)
 
 
 def test_the_first_releases_results_merge_with_more_seeds_of_today():
-    """`results/cpu` was written by it. Today's twin has every key that has been added since."""
-    old = shutil.copytree(ROOT / "results/cpu", Path("old"))
+    """`results/gpu` was written by it. Today's twin has every key that has been added since."""
+    old = shutil.copytree(ROOT / "results/gpu", Path("old"))
     new = shutil.copytree(old, Path("new"))
     config = json.loads((old / "config.json").read_text())
     resolved = config.pop("resolved_settings")
