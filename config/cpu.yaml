@@ -2,6 +2,16 @@
 # Run a shard with `--config only=[uci_har,mnist]`. docs/results.md has the results and the cost.
 suite: cpu
 
+# The experiments that this leaves out are CIFAR subsets, which config/gpu.yaml runs on whole data.
+# Name one to run it all the same: `--config only=[cifar10]`.
+only:
+  [uci_har, uci_har_layouts, fashion_mnist, fashion_mnist_mild, mnist, ten_devices,
+   parts_pretrained, parts_scratch, shared_size, mnist_dirichlet, mnist_devices, imdb,
+   fed_et, fed_et_tuned, fed_et_cifar10,
+   disjoint_layouts, disjoint_tails, disjoint_decay, disjoint_stopping,
+   rivals, rivals_unlabelled, rivals_other_domain, rivals_half_the_classes, rivals_scratch,
+   deep_mild, deep, deep_augmented, imdb_pretrained, heart, subjects]
+
 # The `stand_in` encoders at half their resolution, which is four times faster and less accurate.
 # To use them, put `stand_in_112` in place of `stand_in` in the experiments.
 encoders:
@@ -95,7 +105,7 @@ experiments:
   ten_devices:
     title: CIFAR-10 with ten one-class devices
     dataset: cifar10
-    encoders: stand_in
+    encoders: light_112
     partition: disjoint
     devices: 10
     methods: *with_ds_fl
@@ -138,7 +148,7 @@ experiments:
   parts_pretrained:
     title: Each of our parts on and off, pretrained encoders
     dataset: cifar10
-    encoders: stand_in
+    encoders: light_112
     partition: [mild, disjoint]
     methods: *with_ds_fl
     variants: &parts
@@ -162,7 +172,7 @@ experiments:
   shared_size:
     title: The size of the shared set
     dataset: cifar10
-    encoders: stand_in
+    encoders: light_112
     partition: [mild, disjoint]
     methods: [solo, centralised, cefi, cefi_strict, cefi_plus]
     settings:
@@ -375,4 +385,5 @@ experiments:
     title: UCI-HAR, with a device for each of 30 subjects
     dataset: uci_har_subjects
     partition: natural
+    seed: [0, 1, 2]
     methods: [solo, cefi_strict, cefi_plus, cefi_moments, analytic]
