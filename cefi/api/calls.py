@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from cefi.api.evaluation_mode import evaluating
 from cefi.core.errors import CefiError
+from cefi.core.rows import digest_of_row
 
 Model = Callable[[Any], Any]
 
@@ -36,6 +37,14 @@ def first(inputs: Any, size: int) -> Any:
 
 def every(inputs: Any, step: int) -> Any:
     return _sliceable(inputs)[::step]
+
+
+def digests(inputs: Any) -> Iterator[bytes]:
+    """Of each row."""
+    for batch in in_batches(inputs, 256):
+        if sparse.issparse(batch) or isinstance(batch, Tensor):
+            batch = as_tensor(batch).cpu().float().numpy()
+        yield from map(digest_of_row, batch.to_numpy() if hasattr(batch, "to_numpy") else batch)
 
 
 def copy_of(values: Any) -> Any:

@@ -1,29 +1,46 @@
 """What a user's `method` and `settings` arguments stand for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from cefi.api import calls
+from cefi.api.device import Device
+from cefi.api.layers import About
 from cefi.core.errors import CefiError
 from cefi.core.imports import resolve
-from cefi.core.recipes import METHODS, MOMENTS, OUR_CLASSES, Choice, Recipe, choose
+from cefi.core.recipes import AUTO, METHODS, MOMENTS, OUR_CLASSES, Choice, Recipe, choose
 from cefi.core.settings import Settings
 from cefi.core.validation import LocatedError, validate
+from cefi.methods.additive import Additive
 from cefi.methods.assemble import class_of, options_of
+from cefi.methods.ensemble import Ensemble
 from cefi.methods.idealised import Idealised
-from cefi.protocol.method import Method
+from cefi.protocol.method import AnswersAlone, Method
 
 MethodArgument = str | Mapping[str, Any] | type[Method]
+PROTECTIONS = ("privacy", "defence")
+ONLY_PRIVATE = f"only {AUTO} and {MOMENTS} are differentially private"
 
 
 @dataclass(frozen=True)
 class Chosen:
+    """`is_named` is False where the user has left the method to us."""
+
     kind: type[Method]
     choice: Choice
     settings: Settings
+    is_named: bool = True
+
+    def __post_init__(self) -> None:
+        if issubclass(self.kind, Idealised):
+            raise CefiError("`unify` and `exclude_ood` are idealised, and for the benchmark only")
+        if self.settings.auto.adapt:
+            raise CefiError("auto.adapt is for the benchmark only; here, call adapt")
 
     @classmethod
-    def of(cls, method: MethodArgument, settings: Mapping[str, Any]) -> Self:
+    def of(cls, method: MethodArgument | None, settings: Mapping[str, Any]) -> Self:
+        is_named, method = method is not None, AUTO if method is None else method
         try:
             if isinstance(method, type):
                 choice = Choice(f"{method.__module__}:{method.__qualname__}")
@@ -43,28 +60,87 @@ class Chosen:
             checked = validate(Settings, settings)
         except LocatedError as error:
             raise CefiError(f"{'.'.join(map(str, error.place)) or 'method'}: {error}") from error
-        if issubclass(kind, Idealised):
-            raise CefiError("`unify` and `exclude_ood` are idealised, and for the benchmark only")
-        if checked.privacy.epsilon and choice != choose(MOMENTS):
-            raise CefiError(f"privacy.epsilon: only {MOMENTS} is differentially private")
-        return cls(kind, choice, checked)
+        if checked.privacy.epsilon and not issubclass(kind, Additive):
+            raise CefiError(f"privacy.epsilon: {ONLY_PRIVATE}")
+        return cls(kind, choice, checked, is_named)
 
-    def as_fitted(self, choice: Choice, settings: Settings, is_named: bool) -> "Chosen":
-        """What loaded layers answer by, unless the user has named another method."""
-        if choice == self.choice:
+    def as_fitted(self, about: About) -> "Chosen":
+        """By the method of these layers, unless the user has named another, and by their settings,
+        but for the groups that the user has given."""
+        given = self.settings.model_dump(include=self.settings.model_fields_set)
+        settings = Settings.model_validate(about.settings.model_dump() | given)
+        if about.method == self.choice:
             return replace(self, settings=settings)
-        if is_named or choice.code not in OUR_CLASSES:
+        if self.is_named or about.method.code not in OUR_CLASSES:
             return self
-        return Chosen(resolve(choice.code), choice, settings)
+        return replace(
+            self, kind=resolve(about.method.code), choice=about.method, settings=settings
+        )
+
+    def after(self, held: Sequence[About]) -> "Chosen":
+        """For a new fit of members that hold these layers. It takes none of their protections away.
+
+        With no method named, it goes on with theirs, if no query leaves under that.
+        """
+        chosen = self
+        if not self.is_named and held and all(one.method == held[0].method for one in held):
+            theirs = self.as_fitted(held[0])
+            chosen = theirs if issubclass(theirs.kind, AnswersAlone) else self
+        for name in set(PROTECTIONS) - self.settings.model_fields_set:
+            kept = {group for one in held if (group := getattr(one.settings, name)).is_on}
+            if len(kept) > 1:
+                raise CefiError(
+                    f"the devices' layers were fitted under unlike settings of {name!r}. "
+                    "Give those for this fit in its settings."
+                )
+            if kept:
+                settings = chosen.settings.model_dump() | {name: kept.pop().model_dump()}
+                chosen = replace(chosen, settings=Settings.model_validate(settings))
+        epsilon = chosen.settings.privacy.epsilon
+        if epsilon and chosen.kind.cooperates and not issubclass(chosen.kind, Additive):
+            raise CefiError(f"the layers were fitted under epsilon {epsilon:g}, and {ONLY_PRIVATE}")
+        return chosen
 
     def with_known_queries(self) -> "Chosen":
         attack = self.settings.attack.model_copy(update={"known_queries": True})
         return replace(self, settings=self.settings.model_copy(update={"attack": attack}))
 
-    def check_defence(self, fitted: Settings) -> None:
-        """Layers answer under their fit's defence, and one that is asked for must not lapse."""
-        if self.settings.defence.is_on and self.settings.defence != fitted.defence:
+    def check_fit(self, devices: Mapping[int, Device], shared: Any) -> None:
+        """Before anything is sent."""
+        if shared is None:
+            if not self.kind.makes_up_shared_set:
+                raise CefiError(f"this method needs a shared set; only {AUTO} can do without")
+            if on := [name for name in PROTECTIONS if getattr(self.settings, name).is_on]:
+                raise CefiError(
+                    f"the settings of {on[0]!r} cannot cover the rows that devices make up in "
+                    "place of a shared set. Give unlabelled samples that every device may read."
+                )
+        elif (count := calls.count(shared)) < 2:
+            raise CefiError(f"fitting needs at least 2 shared samples, not {count}")
+        for position, device in devices.items() if self.kind.cooperates else ():
+            try:
+                device.check_privacy(self.settings.privacy)
+            except CefiError as error:
+                raise CefiError(f"device {device.name or position}: {error}") from error
+
+    def check_answering(self, fitted: About) -> None:
+        """Layers answer as they were fitted, and no protection that is asked for may lapse."""
+        if lapse := lapsing(self.settings, fitted.settings):
             raise CefiError(
-                f"the layers were fitted under the defence {fitted.defence.name!r}, and not "
-                f"{self.settings.defence.name!r}. Fit again."
+                f"the layers were fitted under {lapse[1]}, and not {lapse[0]}. Fit again."
             )
+        code = fitted.method.code
+        sends_queries = code in OUR_CLASSES and issubclass(resolve(code), Ensemble)
+        if sends_queries and self.is_named and issubclass(self.kind, AnswersAlone):
+            raise CefiError(
+                "under this method no query leaves, but the layers were fitted by one that sends "
+                "queries. Fit again."
+            )
+
+
+def lapsing(before: Settings, after: Settings) -> tuple[str, str] | None:
+    """A protection that `after` does not keep, and what stands in its place."""
+    for name in PROTECTIONS:
+        if (old := getattr(before, name)).is_on and old != (new := getattr(after, name)):
+            return f"the {name} {old.name!r}", f"the {name} {new.name!r}"
+    return None

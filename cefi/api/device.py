@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,8 +14,10 @@ from torch import Tensor, nn
 from cefi.api import calls, fingerprint, frames, splitting
 from cefi.api.calls import Model
 from cefi.api.layers import Layers
+from cefi.api.releases import Releases
 from cefi.api.splitting import Outputs
 from cefi.core.errors import CefiError, unknown
+from cefi.core.settings import PrivacySettings
 from cefi.protocol.method import union
 from cefi.protocol.node import FLOOR, TENSORS
 from cefi.protocol.participant import Label
@@ -41,6 +45,8 @@ class Device:
             the estimator, of `data`, or else of the shared set.
         tune_head: let a method train a copy of the head, which must be a torch module.
         public_head: says that the head has never seen `data`, as `privacy.epsilon` needs.
+        privacy_budget: the most epsilon that all its fits together may spend. By default that is
+            the epsilon of the fit at hand.
         name: for messages, and to name the device in `predict`.
     """
 
@@ -58,8 +64,10 @@ class Device:
         batch_size: int = 256,
         columns: Iterable[str] | None = None,
         public_head: bool = False,
+        privacy_budget: float | None = None,
     ) -> None:
-        self.public_head = public_head
+        self.public_head, self.privacy_budget = public_head, privacy_budget
+        self.releases = Releases()
         self.head, self.tail, self.outputs = head, tail, outputs
         self.tune_head, self.name, self.batch_size = tune_head, name, batch_size
         self.classes = labels_of(classes)
@@ -111,6 +119,33 @@ class Device:
     def class_names(self) -> list[str]:
         return [str(label) for label in self.classes]
 
+    @property
+    def privacy_spent(self) -> tuple[float, float]:
+        """The sums of the epsilons and of the deltas of all that it is known to have sent."""
+        return self.releases.spent
+
+    @property
+    def has_public_head(self) -> bool:
+        is_plain = self.head in (np.asarray, np.array, splitting.unchanged)
+        return self.public_head or is_plain or isinstance(self.head, nn.Identity)
+
+    def check_privacy(self, privacy: PrivacySettings) -> None:
+        """Before a fit in which it would send anything. A leader may read these errors."""
+        if not privacy.epsilon:
+            self.releases.check(privacy, self.privacy_budget)
+        elif not self.data:
+            raise CefiError(
+                "no epsilon covers a model's scores, and it has no data. "
+                "Give it data=(inputs, labels)."
+            )
+        elif not self.has_public_head:
+            raise CefiError(
+                "its head may have seen its private data, as a pipeline's fitted scaler has, and "
+                "then privacy.epsilon guarantees nothing. Make the whole model the tail: "
+                "Device(np.asarray, model.predict_proba, model.classes_, outputs='probabilities'). "
+                "If the head has never seen those data, say public_head=True."
+            )
+
     def _columns(self) -> list[str] | None:
         reader = self.tail if self.head in (np.asarray, np.array) else self.head
         names = getattr(getattr(reader, "__self__", None), "feature_names_in_", None)
@@ -125,6 +160,9 @@ class Device:
             raise CefiError(unknown("kind of outputs", self.outputs, ["logits", "probabilities"]))
         if not self.classes or len(set(self.class_names)) < len(self.classes):
             raise CefiError(f"classes must name each output once, not {self.classes}")
+        budget = self.privacy_budget
+        if budget is not None and not (isinstance(budget, Real) and budget > 0):
+            raise CefiError(f"privacy_budget must be a number above 0, not {budget!r}")
         weights = self.head.parameters() if isinstance(self.head, nn.Module) else []
         if self.tune_head and {weight.dtype for weight in weights} != {torch.float32}:
             raise CefiError(f"{self}: tune_head needs a torch module with float32 parameters")
@@ -203,7 +241,7 @@ class Device:
         """Store this device's cooperative layers, and neither its own model nor its data."""
         if not self.layers:
             raise CefiError(f"{self} has no cooperative layers yet; fit a Federation first")
-        self.layers.save(Path(path))
+        replace(self.layers, releases=self.releases.tensors()).save(Path(path))
 
     def load(self, path: str | Path) -> None:
         """Restore what `save` stored. A device that has layers takes none from another fit."""
@@ -215,6 +253,7 @@ class Device:
         if self.layers and self.layers.about != about:
             raise CefiError(f"{path} is from a different fit or device than the layers of {self}")
         self.check_model(layers)
+        self.releases.take_up(layers.releases)
         self.layers = layers
 
     def check_model(self, layers: Layers) -> None:

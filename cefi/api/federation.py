@@ -1,29 +1,33 @@
 """Devices that answer together."""
 
 import copy
+import math
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
+import pandas as pd
 import torch
 
-from cefi.api import calls, membership
+from cefi.api import membership
 from cefi.api.audit import Audit, attacks_by_name, audit
-from cefi.api.chosen import Chosen, MethodArgument
+from cefi.api.chosen import Chosen, MethodArgument, lapsing
 from cefi.api.class_mix import ClassMix
 from cefi.api.device import Device
 from cefi.api.evaluation import Evaluation
-from cefi.api.layers import Layers
+from cefi.api.layers import About, Layers
 from cefi.api.origin import Origin
 from cefi.api.participant import DeviceParticipant
 from cefi.api.prediction import Prediction as Prediction
+from cefi.api.releases import Releases
 from cefi.api.serving import keep, serve
 from cefi.core.errors import CefiError, CefiWarning, unknown
 from cefi.core.hardware import check_card
 from cefi.core.progress import showing
 from cefi.core.replay import computing_on
+from cefi.core.settings import Settings
 from cefi.methods.assemble import assemble
 from cefi.privacy.reconstruction import Attack
 from cefi.protocol.assembly import Assembly, Wrap
@@ -37,7 +41,8 @@ class Federation:
 
     Args:
         method: a built-in name, a mapping of a method's parts, or a subclass of `cefi.Method`.
-            By default a fit is by `cefi_strict`.
+            By default a fit is by `cefi_auto`, or by the method of the devices' layers, if no
+            query leaves under that.
         settings: changes to the defaults, as in a suite: `{"co": {"epochs": 40}}`. The options of
             your own class go here too: `{"anchors": 64}`.
         compute_on: where the cooperative layers are trained; by default CUDA, if present.
@@ -59,9 +64,8 @@ class Federation:
         progress: bool | None = None,
     ) -> None:
         self.devices, self.seed, self.progress = _distinct(list(devices)), seed, progress
-        self._is_named, self._has_settings = method is not None, settings is not None
-        self.chosen = Chosen.of("cefi_strict" if method is None else method, settings or {})
-        self.settings, self.cuda_graphs, self.wrap = self.chosen.settings, cuda_graphs, wrap
+        self._asked = self.chosen = Chosen.of(method, settings or {})
+        self.cuda_graphs, self.wrap = cuda_graphs, wrap
         self.processor = torch.device(
             compute_on or ("cuda" if torch.cuda.is_available() else "cpu")
         )
@@ -69,60 +73,93 @@ class Federation:
         self._layers: dict[Device, Layers] = {}
         self._served: tuple[list[Layers], Assembly[Method]] | None = None
 
-    def fit(self, shared: Any) -> Self:
-        """Learn to cooperate on unlabelled samples that every device can read."""
-        return self._fit(self.devices, shared)
+    @property
+    def settings(self) -> Settings:
+        """Those that it was given. After a fit, they hold the protections that it has kept too."""
+        return self.chosen.settings
 
-    def join(self, device: Device, shared: Any) -> Self:
+    @settings.setter
+    def settings(self, _: Any) -> None:
+        raise CefiError("settings cannot be changed. Make a new Federation with them, and fit it.")
+
+    def fit(self, shared: Any = None) -> Self:
+        """Learn to cooperate on unlabelled samples that every device can read.
+
+        Without those, devices whose data are tables make some up; see docs/library.md.
+        """
+        return self._fit(self.devices, shared, self._asked.after(self._held(self.devices)))
+
+    def join(self, device: Device, shared: Any = None) -> Self:
         """Add a device, and fit everybody's layers again. If that fails, nothing changes.
 
-        Under `cefi_moments`, with the same shared set, only the new device sends a message.
+        Under `cefi_auto` and `cefi_moments`, with the same shared set, only the new device sends a
+        message.
         """
-        for member in self.devices:
-            held = self._layers.get(member, member.layers)
-            if held and held.about.settings.defence.is_on and not self.settings.defence.is_on:
-                raise CefiError(
-                    f"{member} has the defence {held.about.settings.defence.name!r}, which a new "
-                    "fit would drop. Give it in the federation's settings, or call fit."
-                )
-        return self._fit(_distinct([*self.devices, device]), shared, is_joining=True)
+        devices = _distinct([*self.devices, device])
+        chosen = self._asked.after(self._held(self.devices))
+        for member in devices:
+            for about in self._held([member]):
+                if lapse := lapsing(about.settings, chosen.settings):
+                    raise CefiError(
+                        f"{member} has {lapse[0]}, which this join would drop. Fit all the devices "
+                        "anew, with that in the federation's settings."
+                    )
+        return self._fit(devices, shared, chosen, is_joining=shared is not None)
 
     def leave(self, who: Who) -> Self:
         """Go on without a device, and fit nothing. docs/library.md says what the others keep."""
         leaver = self.devices[self._index(who)]
         if len(self.devices) == 1:
             raise CefiError("the last device cannot leave")
-        self.devices.remove(leaver)
-        if gone := self._layers.pop(leaver, leaver.layers):
-            for device in self.devices:
-                held = self._layers.get(device, device.layers)
-                if held and held.about.fit == gone.about.fit:
-                    self._layers[device] = membership.without(device, held, gone, self.chosen)
-                    device.layers = self._layers[device] if device.layers is held else device.layers
+        others, gone = [d for d in self.devices if d is not leaver], self._layers_of(leaver)
+        if not gone and self._held(others):
+            raise CefiError(
+                f"{leaver} has no layers, so its part in the fit is not known. Load them, or fit "
+                "the others anew."
+            )
+        for device in others:
+            if gone and (held := self._layers_of(device)) and held.about.fit == gone.about.fit:
+                self._replace(device, membership.without(device, held, gone, self.chosen))
+        self.devices = others
+        self._layers.pop(leaver, None)
         self._served = None
         return self
 
     @torch.inference_mode(False)
     @torch.enable_grad()
-    def _fit(self, devices: list[Device], shared: Any, is_joining: bool = False) -> Self:
-        members = self._members(devices, shared)
+    def _fit(
+        self, devices: list[Device], shared: Any, chosen: Chosen, is_joining: bool = False
+    ) -> Self:
+        members = self._members(devices, shared, chosen)
         with computing_on(self.processor, self.cuda_graphs), showing(self.progress):
-            assembly = self._unfitted(self.chosen, members, self.wrap)
+            assembly = self._unfitted(chosen, members, self.wrap)
             if is_joining:
-                held = [self._layers.get(device, device.layers) for device in self.devices]
-                membership.resume(assembly, held, self.chosen)
+                membership.resume(assembly, list(map(self._layers_of, self.devices)), chosen)
             ledger = assembly.fit()
-            kept = [keep(assembly.nodes[k], me, self.chosen) for k, me in enumerate(members)]
-        self.devices, self.training_bytes = devices, dict(ledger)
+            kept = [keep(assembly.nodes[k], me, chosen) for k, me in enumerate(members)]
+        self.devices, self.training_bytes, self.chosen = devices, dict(ledger), chosen
         self._layers, self._served = dict(zip(devices, kept, strict=True)), None
         for device, layers in self._layers.items():
             device.layers = layers
         return self
 
-    def _members(self, devices: list[Device], shared: Any) -> list[DeviceParticipant]:
-        for what, count in (("devices", len(devices)), ("shared samples", calls.count(shared))):
-            if count < 2:
-                raise CefiError(f"fitting needs at least 2 {what}, not {count}")
+    def _layers_of(self, device: Device) -> Layers | None:
+        return self._layers.get(device, device.layers)
+
+    def _held(self, devices: list[Device]) -> list[About]:
+        return [layers.about for layers in map(self._layers_of, devices) if layers]
+
+    def _replace(self, device: Device, layers: Layers) -> None:
+        if device.layers is self._layers_of(device):
+            device.layers = layers
+        self._layers[device], self._served = layers, None
+
+    def _members(
+        self, devices: list[Device], shared: Any, chosen: Chosen
+    ) -> list[DeviceParticipant]:
+        if len(devices) < 2:
+            raise CefiError(f"fitting needs at least 2 devices, not {len(devices)}")
+        chosen.check_fit(dict(enumerate(devices)), shared)
         check_card(self.processor)
         return [DeviceParticipant(device, self.processor, shared) for device in devices]
 
@@ -148,7 +185,7 @@ class Federation:
         shared: Any,
         origin: Who = 0,
         *,
-        attacks: Iterable[str | Attack] = ("nearest", "ridge", "kernel"),
+        attacks: Iterable[str | Attack] = ("nearest", "least_squares", "ridge", "kernel"),
     ) -> Audit:
         """How well a peer could rebuild the queries `inputs`. No device's layers change.
 
@@ -162,11 +199,15 @@ class Federation:
         victim = (
             origin if is_new and isinstance(origin, Device) else self.devices[self._index(origin)]
         )
-        leader, *others = [d for d in self.devices if d is not victim] or [copy.copy(victim)]
-        members, named = self._members([leader, victim, *others], shared), attacks_by_name(attacks)
-        chosen, first = self.chosen, self.devices[0]
-        if not self._has_settings and (held := self._layers.get(first, first.layers)):
-            chosen = chosen.as_fitted(held.about.method, held.about.settings, self._is_named)
+        leader, *others = [d for d in self.devices if d is not victim] or [victim]
+        chosen, held = self._asked, self._held(self.devices)
+        if held and not chosen.settings.model_fields_set:
+            chosen = chosen.as_fitted(held[0])
+        # Copies, since a trial spends nothing of a budget.
+        trial = [copy.copy(device) for device in (leader, victim, *others)]
+        for device in trial:
+            device.releases, device.privacy_budget = Releases(), math.inf
+        members, named = self._members(trial, shared, chosen), attacks_by_name(attacks)
 
         def assembled(tap: Wrap) -> Assembly[Method]:
             wrap = self.wrap or (lambda transport: transport)
@@ -229,6 +270,34 @@ class Federation:
             inputs, labels, list(indices), rule=rule, class_mix=class_mix, lean=lean
         )
 
+    def adapt(self, inputs: Any, origin: Who = 0) -> Self:
+        """Learn from unlabelled queries of `origin` how many of its queries are foreign.
+
+        Nothing is sent. What it learns takes the place of any earlier figure, and is saved with the
+        origin's layers.
+        """
+        alone = self._alone(origin)
+        self._replace(alone.device, alone.adapted(inputs))
+        return self
+
+    def foreign_share(self, origin: Who = 0) -> float:
+        """The share of its queries that `origin` expects to come from other sites."""
+        return self._alone(origin).foreign_share
+
+    def screening(self, origin: Who = 0) -> pd.DataFrame:
+        """For each peer: whether `origin` has `dropped` it, and the `reason`.
+
+        `alone` and `with_peer` are the accuracies of the origin's class means on its own rows.
+        """
+        return self._alone(origin).screening()
+
+    def _alone(self, who: Who) -> Origin:
+        """It needs no other device to have layers."""
+        asking = self.devices[self._index(who)]
+        return self._origin(
+            who, [d for d in self.devices if d is not asking and not self._layers_of(d)]
+        )[0]
+
     def _origin(self, who: Who, absent: Who | Iterable[Who]) -> tuple[Origin, dict[int, int]]:
         """And the place in `devices` of each who is present, by fitted position."""
         if isinstance(absent, str) or not isinstance(absent, Iterable):
@@ -256,7 +325,7 @@ class Federation:
         found: dict[int, Layers] = {}
         for index in indices:
             device = self.devices[index]
-            if not (layers := self._layers.get(device, device.layers)):
+            if not (layers := self._layers_of(device)):
                 raise CefiError(f"{device} has no cooperative layers; call fit, or its load")
             found[index] = layers
         if self._served and all(layers in self._served[0] for layers in found.values()):
@@ -269,10 +338,10 @@ class Federation:
             if layers.about.position in positions:
                 raise CefiError(f"{device} has loaded the same layers as another device")
             positions.add(layers.about.position)
-            self.chosen.check_defence(layers.about.settings)
+            self.chosen.check_answering(layers.about)
             if device not in self._layers:
                 device.check_model(layers)
-        if self._is_named and first.method != self.chosen.choice:
+        if self.chosen.is_named and first.method != self.chosen.choice:
             warnings.warn(
                 "the devices' layers were fitted by another method, or with other options, than "
                 "this federation's, and they answer as they were fitted. Call fit to change that.",

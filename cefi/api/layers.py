@@ -1,28 +1,25 @@
-"""A device's cooperative layers, and their file: safetensors, with JSON in its header."""
+"""A device's cooperative layers, and their file."""
 
-import hashlib
-import json
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-import safetensors.torch
 from pydantic import BaseModel
-from safetensors import SafetensorError, safe_open
-from torch import Tensor
 
+from cefi.api.releases import SECRET, Releases
+from cefi.api.tensor_files import read_tensors, write_tensors
 from cefi.core.errors import CefiError
 from cefi.core.recipes import Choice, Recipe, choose
+from cefi.core.rows import digest_of_row
 from cefi.core.settings import Settings
-from cefi.core.storage import writing
 from cefi.methods.rules import FACTS
 from cefi.models.optimiser import State
+from cefi.protocol.messages import Tensors, as_kind
 from cefi.protocol.node import TENSORS
 from cefi.protocol.participant import Label
 
-FORMAT = 2
+RELEASES = "~releases"
 
 
 class About(BaseModel):
@@ -53,12 +50,28 @@ def _from_format_1(about: dict[str, Any]) -> dict[str, Any]:
     return {**about, "method": method, "feature_shape": [about["width"]]}
 
 
+def _releases_of_format_2(about: About, known: Tensors) -> Tensors:
+    """Such a file has no record of them, but its fit's epsilon has been spent.
+
+    The device's message names that release, since a join or a leave renames the fit.
+    """
+    releases = Releases()
+    if about.settings.privacy.epsilon:
+        key = digest_of_row(known.get("told/class_counts", about.fit)).hex()
+        releases.note(key, about.settings.privacy, {})
+    return {name: value for name, value in releases.tensors().items() if name != SECRET}
+
+
 @dataclass(eq=False)
 class Layers:
-    """`states` holds each of the method's layers by name, and its other tensors as `known`."""
+    """Attributes:
+    states: each of the method's layers by name, and its other tensors as `known`.
+    releases: in a file, what the device had sent under an epsilon when it was saved.
+    """
 
     about: About
     states: dict[str, State]
+    releases: Tensors = field(default_factory=dict)
 
     def without(self, position: int) -> "Layers":
         """Less what the device has been told by the one at `position`."""
@@ -67,44 +80,23 @@ class Layers:
         return Layers(self.about, {**self.states, TENSORS: kept})
 
     def save(self, path: Path) -> None:
-        about = {
-            "format": FORMAT,
-            "digest": digest(self.states),
-            **self.about.model_dump(mode="json"),
-        }
-        content = safetensors.torch.save(_flat(self.states), {"cefi": json.dumps(about)})
-        with writing(path) as file:
-            file.write(content)
+        tensors: State = {}
+        for group, state in {**self.states, RELEASES: self.releases}.items():
+            tensors |= as_kind(group, state)
+        write_tensors(path, self.about.model_dump(mode="json"), tensors)
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        header, tensors = read_tensors(path, "cooperative layers")
         states: dict[str, State] = defaultdict(dict)
+        for key, value in tensors.items():
+            group, _, name = key.partition("/")
+            states[group][name] = value
         try:
-            with safe_open(path, "pt") as file:
-                about = json.loads((file.metadata() or {})["cefi"])
-                for key in file.keys():  # noqa: SIM118 (it is no dict)
-                    group, _, name = key.partition("/")
-                    states[group][name] = file.get_tensor(key).clone()
-            if about["format"] not in range(1, FORMAT + 1):
-                raise ValueError(f"its format is {about['format']}, not {FORMAT}; upgrade cefi")
-            if about["digest"] != digest(states):
-                raise ValueError("it is damaged")
-            about = _from_format_1(about) if about["format"] == 1 else about
-            return cls(About.model_validate(about), dict(states))
-        except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
+            about = About.model_validate(_from_format_1(header) if "recipe" in header else header)
+        except (ValueError, KeyError, TypeError) as error:
             raise CefiError(f"cannot read cooperative layers from {path}: {error}") from error
-
-
-def _flat(states: Mapping[str, Mapping[str, Tensor]]) -> State:
-    return {
-        f"{group}/{name}": value.detach().cpu().contiguous().clone()
-        for group, state in states.items()
-        for name, value in state.items()
-    }
-
-
-def digest(states: Mapping[str, Mapping[str, Tensor]]) -> str:
-    found = hashlib.sha256()
-    for name, value in sorted(_flat(states).items()):
-        found.update(name.encode() + value.double().numpy().tobytes())
-    return found.hexdigest()[:32]
+        releases: Tensors = states.pop(RELEASES, {})
+        if header["format"] == 2:
+            releases = _releases_of_format_2(about, states[TENSORS])
+        return cls(about, dict(states), releases)

@@ -2,25 +2,31 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from cefi.api import calls, doubts
 from cefi.api.class_mix import ClassMix, shares_of
 from cefi.api.device import Device, labels_of
 from cefi.api.evaluation import Evaluation
+from cefi.api.familiarity import Familiarity, flattened
 from cefi.api.layers import Layers
 from cefi.api.own_view import OwnView
 from cefi.api.participant import Batch
 from cefi.api.prediction import Prediction
 from cefi.core.errors import CefiError
+from cefi.core.recipes import AUTO
 from cefi.core.storage import Array
+from cefi.methods.auto.method import SCREENING, SHARE, Auto
+from cefi.methods.auto.screening import REASONS
 from cefi.methods.count_rules import reweighted
 from cefi.methods.ensemble import Ensemble
 from cefi.protocol.method import Answer, Method
+from cefi.protocol.node import TENSORS
 from cefi.protocol.peers import Peers
 
 Connect = Callable[[Sequence[int]], tuple[Peers, Counter[str]]]
@@ -57,7 +63,8 @@ class Origin:
         classes, shares = self.layers.about.classes, self._shares(class_mix)
         peers, ledger = self.connect(members)
         lean = self._leans(lean, rule)
-        is_checked = self.method.cooperates and calls.count(inputs) >= doubts.FEWEST_QUERIES
+        is_many = calls.count(inputs) >= doubts.FEWEST_QUERIES
+        is_checked = is_many and self.method.cooperates and not self.method.hedges
         batch = self._batch(inputs, with_logits=lean or is_checked)
         answer, found = self.method.answer(batch, peers, rule), list(self.layers.about.doubts)
         if lean:
@@ -69,7 +76,9 @@ class Origin:
         doubts.announce(found := list(dict.fromkeys(found)))
         answer = self._reweighted(answer, shares, peers)
 
-        probabilities, is_mixed = answer.probabilities, len(set(map(type, classes))) > 1
+        trust, is_mixed = self._trust(batch), len(set(map(type, classes))) > 1
+        is_possible = np.ones(len(classes), bool) if shares is None else shares > 0
+        probabilities = flattened(answer.probabilities, trust, is_possible)
         names = np.array(classes, object if is_mixed or min_confidence else None)
         labels = names[answer.scores.argmax(axis=1)]
         if min_confidence:
@@ -85,6 +94,7 @@ class Origin:
             missing=[k for k in asked if k not in answer.logits],
             probabilities=probabilities,
             doubts=found,
+            familiarity=trust,
         )
 
     @torch.no_grad()
@@ -122,6 +132,39 @@ class Origin:
         alone = np.array(self.device.class_names)[node.me.logits(batch).argmax(1).numpy()]
         own = [name for name, count in self.device.class_counts.items() if count]
         return Evaluation.of(truth, alone, labelled(answer), without, names.tolist(), own)
+
+    def adapted(self, inputs: Any) -> Layers:
+        """Its layers, once they have learnt from unlabelled queries. Nothing is sent."""
+        method = self._auto("adapt")
+        method.adapt(self._batch(inputs))
+        kept = self.layers.states[TENSORS] | {SHARE: method.node.tensors[SHARE]}
+        return replace(self.layers, states={**self.layers.states, TENSORS: kept})
+
+    @property
+    def foreign_share(self) -> float:
+        return self._auto("foreign_share").foreign_share
+
+    def screening(self) -> pd.DataFrame:
+        rows = self._auto("screening").node.tensors.get(SCREENING)
+        if rows is None:
+            raise CefiError(f"{self.device} had no labelled data to screen its peers on")
+        found = {
+            self.names.get(int(k), f"at position {k:.0f}"): [why > 0, *rest, REASONS[int(why)]]
+            for k, why, *rest in rows.tolist()
+        }
+        columns = ["dropped", "alone", "with_peer", "reason"]
+        return pd.DataFrame(list(found.values()), list(found), columns)
+
+    def _auto(self, what: str) -> Auto:
+        if not isinstance(self.method, Auto):
+            raise CefiError(f"{what} needs layers that were fitted by {AUTO}")
+        return self.method
+
+    def _trust(self, batch: Batch) -> Array:
+        node = self.method.node
+        if familiarity := Familiarity.of(node.tensors):
+            return familiarity.trust(node.me.features(batch))
+        return np.ones(node.me.count(batch))
 
     def _batch(self, inputs: Any, with_logits: bool = False) -> Batch:
         if not calls.count(inputs):

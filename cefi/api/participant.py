@@ -1,20 +1,25 @@
 """A user's `Device`, as the participant that a method's code sees."""
 
 import copy
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from math import ceil
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from cefi.api import calls, fingerprint, frames
+from cefi.api import calls, fingerprint, frames, made_up
 from cefi.api.device import Device
 from cefi.api.layers import Layers
 from cefi.core.errors import CefiError
-from cefi.methods.taming import thinned
+from cefi.core.rows import digest_of_records
+from cefi.core.settings import PrivacySettings
+from cefi.methods.taming import MOST_ROWS, thinned
+from cefi.protocol.messages import Tensors
 from cefi.protocol.node import TENSORS
 from cefi.protocol.participant import Participant, Records
 
@@ -51,16 +56,39 @@ class DeviceParticipant(Participant):
         shared: Any = None,
         feature_shape: tuple[int, ...] | None = None,
     ) -> None:
-        self.device, self.processor, self.shared = device, processor, shared
+        self.device, self.processor = device, processor
         self.classes, self._feature_shape = device.classes, feature_shape
         self.class_counts = torch.tensor(
             [device.class_counts.get(n, 0.0) for n in device.class_names]
         )
         head = getattr(device.head, "__self__", device.head)
         self.has_learnt_features = isinstance(head, nn.Module) and bool(list(head.parameters()))
-        is_plain = device.head in (np.asarray, np.array) or isinstance(device.head, nn.Identity)
-        self.has_public_head = device.public_head or is_plain
-        self.columns, self._shared = frames.columns_of(shared), Batch(shared, with_logits=True)
+        self.has_public_head, self.has_records = device.has_public_head, bool(device.data)
+        self.secret = device.releases.secret
+        self._own = Batch(device.data[0]) if device.data else None
+        self._share(shared)
+
+    def _share(self, shared: Any) -> None:
+        self.shared, self.columns = shared, frames.columns_of(shared)
+        self._shared = Batch(shared, with_logits=True)
+
+    def make_up(self, most: int) -> Tensors:
+        if not self.device.data:
+            return {}
+        inputs, labels = self.device.data
+        key = digest_of_records(self.digests(inputs), labels)
+        return made_up.make_up(self.arranged(inputs), most, key)
+
+    def adopt(self, parts: Sequence[Tensors]) -> None:
+        own = self.arranged(self.device.data[0]) if self.device.data else None
+        self._share(made_up.shared_set(parts, own, self.device.columns))
+
+    def digests(self, inputs: Any) -> Iterable[bytes]:
+        return calls.digests(self.arranged(inputs))
+
+    def release(self, name: str, privacy: PrivacySettings, draw: Callable[[], Tensors]) -> Tensors:
+        key = hashlib.sha256(name.encode() + self.digest()).hexdigest()
+        return self.device.releases.once(key, privacy, self.device.privacy_budget, draw)
 
     @property
     def feature_shape(self) -> tuple[int, ...]:
@@ -72,6 +100,16 @@ class DeviceParticipant(Participant):
         """What it needs beside a method's layers, once the shared set is gone."""
         kept = fingerprint.take(self.device.head, self.device.tail, self.arranged(self.shared))
         return kept | ({} if self._shared.features is None else {FILLING: self.filling})
+
+    def familiar_features(self) -> Tensor:
+        """Of some of the shared set, and some of its own data."""
+        parts = [thinned(self.features(self.shared))]
+        if self._own and self._own.features is None:
+            step = ceil(self.count(self._own) / MOST_ROWS)
+            parts.append(self.features(calls.every(self._own.inputs, step)))
+        elif self._own:
+            parts.append(thinned(self.features(self._own)))
+        return torch.cat(parts).cpu()
 
     def resume(self, layers: Layers) -> None:
         self.columns = layers.about.columns
@@ -93,7 +131,8 @@ class DeviceParticipant(Participant):
 
     def seen(self, inputs: Any, with_logits: bool = False) -> Batch:
         """`inputs`, with their features, in which missing values are still NaN."""
-        batch = self._shared if inputs is self.shared else inputs
+        kept = (batch for batch in (self._shared, self._own) if batch and inputs is batch.inputs)
+        batch = next(kept, inputs)
         batch = batch if isinstance(batch, Batch) else Batch(batch)
         if batch.features is not None and not (with_logits and batch.logits is None):
             return batch
@@ -144,7 +183,7 @@ class DeviceParticipant(Participant):
         if not self.device.data:
             raise CefiError(
                 f"this method reads each device's own labelled data, and {self.device} has none. "
-                "Give it data=(inputs, labels), or use the method 'cefi_strict'."
+                "Give it data=(inputs, labels), or use the method 'cefi_auto'."
             )
         inputs, names = self.device.data
         columns = {name: column for column, name in enumerate(self.device.class_names)}

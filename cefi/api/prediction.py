@@ -20,6 +20,8 @@ class Prediction:
     missing: the positions of those who were asked and did not answer.
     probabilities: `[N, C]`, of each class.
     doubts: the warnings about the fit and about these answers, which Python shows only once.
+    familiarity: `[N]`: 1, or less for a query that is far from all that the origin has seen. Its
+        probabilities have then been flattened by so much.
     """
 
     labels: Array
@@ -31,6 +33,7 @@ class Prediction:
     missing: list[int] = field(default_factory=list)
     probabilities: Array = field(default_factory=lambda: np.empty((0, 0)))
     doubts: list[str] = field(default_factory=list)
+    familiarity: Array = field(default_factory=lambda: np.empty(0))
 
     @property
     def confidence(self) -> Array:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import torch
 
-from cefi.api import doubts
+from cefi.api import doubts, fingerprint
 from cefi.api.chosen import Chosen
 from cefi.api.device import Device
+from cefi.api.familiarity import Familiarity
 from cefi.api.layers import About, Layers
 from cefi.api.own_view import OwnView
 from cefi.api.participant import DeviceParticipant
@@ -15,7 +16,7 @@ from cefi.core.imports import resolve
 from cefi.core.recipes import OUR_CLASSES, Recipe
 from cefi.methods.assemble import options_of
 from cefi.protocol.assembly import Assembly, Wrap
-from cefi.protocol.method import Method
+from cefi.protocol.method import AnswersAlone, Method
 from cefi.protocol.node import TENSORS, Node
 from cefi.protocol.peers import Peers
 from cefi.protocol.transport import InProcess
@@ -38,11 +39,19 @@ def keep(node: Node, me: DeviceParticipant, chosen: Chosen) -> Layers:
     )
     states = {g: {k: v.detach().cpu() for k, v in s.items()} for g, s in node.states().items()}
     states[TENSORS] |= me.keepsakes()
+    if _minds_far_queries(chosen.kind, about):
+        states[TENSORS] |= Familiarity.fit(me.familiar_features()).tensors()
     layers = Layers(about, states)
-    if chosen.kind.rests_on_shared_set:
+    if chosen.kind.rests_on_shared_set and not chosen.kind.hedges:
         _examine(revive(Node(node.position, me, node.seed, node.host), layers, chosen), me, about)
     doubts.announce(about.doubts)
     return layers
+
+
+def _minds_far_queries(kind: type[Method], about: About) -> bool:
+    """The papers' methods stay as they were published, and a user's class as it is written."""
+    has_rule = about.method.code in OUR_CLASSES and bool(about.method.options.get("rule"))
+    return has_rule or issubclass(kind, AnswersAlone)
 
 
 @torch.no_grad()
@@ -77,6 +86,11 @@ def revive(node: Node, layers: Layers, chosen: Chosen) -> Method:
         node.me.resume(layers)
     method = kind(node, about.settings, options_of(kind, about.method.options))
     method.restore(layers.states)
+    # Layers of format 2 know only their fingerprint's few samples.
+    seen = node.tensors.get(f"{fingerprint.KIND}/features")
+    if seen is not None and _minds_far_queries(kind, about) and not Familiarity.of(node.tensors):
+        filled = torch.where(seen.isnan(), seen.nanmedian(0).values.nan_to_num(), seen)
+        node.tensors |= Familiarity.fit(filled).tensors()
     return method
 
 

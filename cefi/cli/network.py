@@ -30,8 +30,8 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     member = commands.add_parser("member", help="run a member until it is stopped")
     member.add_argument("folder", type=Path, metavar="MEMBER_DIR")
     member.add_argument("device", metavar="MODULE:DEVICE", help="a Device, or a function for one")
-    member.add_argument("--shared", required=True, metavar="MODULE:NAME", help="likewise")
-    member.add_argument("--accept", action="append", metavar="METHOD", help="default: cefi_strict")
+    member.add_argument("--shared", metavar="MODULE:NAME", help="likewise; tables need none")
+    member.add_argument("--accept", action="append", metavar="METHOD", help="default: cefi_auto")
     member.add_argument("--settings", metavar="MODULE:NAME", help="a mapping, as for Federation")
     member.add_argument("--fit", metavar="METHOD", help="lead a fit of it, and then serve")
     member.add_argument("--seed", type=int, default=0, metavar="N", help="of that fit")
@@ -93,10 +93,10 @@ def _member(args: argparse.Namespace) -> None:
     logging.getLogger("cefi").setLevel(logging.INFO)
     if not isinstance(device := _named(args.device), Device):
         raise CefiError(f"{args.device} is a {type(device).__name__}, and no cefi.Device")
-    methods = args.accept or [args.fit or "cefi_strict"]
+    methods = args.accept or ([args.fit] if args.fit else None)
     settings = _named(args.settings) if args.settings else None
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    shared = _named(args.shared)
+    shared = _named(args.shared) if args.shared else None
     with Member(
         args.folder, device, shared, methods, settings=settings, patience=args.patience
     ) as me:

@@ -12,6 +12,7 @@ from cefi.bench.plan.suite import Suite
 from cefi.cli import GRID_FLAGS, READER_FLAGS
 from cefi.cli.summary import Summary, summarise
 from cefi.core.errors import CefiError
+from cefi.core.recipes import AUTO, DEFAULT_METHODS
 from cefi.core.registry import LATER_NAMES
 from cefi.core.validation import LocatedError, validate
 from cefi.data import catalogue
@@ -34,6 +35,7 @@ def own_suite(args: argparse.Namespace) -> tuple[dict[str, Any], Summary]:
         "partition": args.partition or ["moderate"],
         "devices": 3 if args.devices is None else args.devices,
         "encoders": args.encoders or "scratch",
+        "methods": [AUTO, *DEFAULT_METHODS],
         "seed": list(range(args.seeds or 1)),
     }
     datasets = {name: {"path": str(path), **options}}

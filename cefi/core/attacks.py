@@ -7,7 +7,8 @@ from cefi.core.errors import CefiError
 
 ATTACKS = {
     "reconstruction": {
-        name: f"cefi.privacy.inversion:{name}" for name in ("nearest", "ridge", "kernel", "decoder")
+        name: f"cefi.privacy.inversion:{name}"
+        for name in ("nearest", "least_squares", "ridge", "kernel", "decoder")
     },
     "attribute": {"forest": "cefi.privacy.inversion:forest"},
     "membership": {"lira": "cefi.privacy.membership:lira"},

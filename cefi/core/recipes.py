@@ -107,9 +107,11 @@ RECIPES = {
     "cefi_deep": Recipe(alignment=None, teacher="ratio", output="deep", rule="ratio"),
     "ds_fl": Recipe(alignment=None, output="own_tail", rule="count_vote"),
 }
-MOMENTS = "cefi_moments"
+AUTO, MOMENTS = "cefi_auto", "cefi_moments"
+ADDITIVE = (AUTO, MOMENTS)  # these send sums, and take an epsilon
 # Methods that have no parts: each one's class, and the groups of settings that it reads.
 WHOLE = {
+    AUTO: ("cefi.methods.auto.method:Auto", ("auto", "privacy")),
     MOMENTS: ("cefi.methods.moments.method:Moments", ("moments", "privacy")),
     "fed_aux": ("cefi.methods.rivals.fed_aux:FedAux", ("fed_aux", "pooled")),
     "selective_fd": ("cefi.methods.rivals.selective_fd:SelectiveFd", ("selective_fd", "pooled")),

@@ -155,11 +155,27 @@ class MomentsSettings(Group):
     shrinkage: Positive = 0.5
 
 
+class AutoSettings(Group):
+    """`noise` is in standard errors of a class's mean."""
+
+    own_share: Fraction = 0.8
+    noise: NonNegative = 1.25
+    adapt: bool = False  # in the benchmark: to the evaluation samples, without their labels
+
+
 class PrivacySettings(Group):
-    """For `cefi_moments`, which is the only method that can keep such a promise."""
+    """For `cefi_auto` and `cefi_moments`. No other method can keep such a promise."""
 
     epsilon: Annotated[float, Field(ge=0.001, le=1000)] | None = None
     delta: Annotated[float, Field(ge=1e-15, lt=0.1)] = 1e-5
+
+    @property
+    def is_on(self) -> bool:
+        return bool(self.epsilon)
+
+    @property
+    def name(self) -> str:
+        return f"epsilon={self.epsilon:g} delta={self.delta:g}" if self.epsilon else "none"
 
 
 class DefenceSettings(Group):
@@ -193,7 +209,7 @@ class DefenceSettings(Group):
 
     def check_for_sums(self) -> None:
         if self.in_fit and (self.top_k or self.hard_labels):
-            raise CefiError("cefi_moments sends sums, which top_k and hard_labels would ruin")
+            raise CefiError("this method sends sums, which top_k and hard_labels would ruin")
 
 
 class FedAuxSettings(Group):
@@ -271,6 +287,7 @@ class Settings(Group):
     pooled: PooledSettings = PooledSettings()
     deep: DeepSettings = DeepSettings()
     moments: MomentsSettings = MomentsSettings()
+    auto: AutoSettings = AutoSettings()
     privacy: PrivacySettings = PrivacySettings()
     defence: DefenceSettings = DefenceSettings()
     fed_aux: FedAuxSettings = FedAuxSettings()

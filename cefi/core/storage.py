@@ -17,11 +17,14 @@ Array = NDArray[Any]
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[IO[bytes]]:
+def writing(path: Path, is_private: bool = False) -> Iterator[IO[bytes]]:
+    """A private file is for its owner alone."""
     partial = path.with_name(f".{path.name}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
+            if is_private:
+                partial.chmod(0o600)
             yield file
             file.flush()
             os.fsync(file.fileno())

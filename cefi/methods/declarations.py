@@ -1,12 +1,14 @@
 """Every message of every built-in method. A member takes no other from the network."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import torch
 
 from cefi.core.draws import SEEDING, seeded
 from cefi.core.errors import CefiError
 from cefi.methods.alignment import CONSENSUS
+from cefi.methods.auto.method import MADE_UP_ROWS, Auto
 from cefi.methods.baselines import COMPARED_ROWS, EdgeEnsemble, InputSharing
 from cefi.methods.contrastive import Contrastive
 from cefi.methods.deep import Deep
@@ -53,6 +55,20 @@ class Declarations:
             "class_counts": Shape(("C",), dtype, least=0, optional=True),
             "scores": Shape((self.shared_size, "C"), dtype, optional=True),
         }
+
+    def claims(self) -> dict[str, Shape]:
+        """The method compares the shared set's size, which a made-up one gets only in the fit."""
+        return {
+            "class_names": TEXT,
+            "sites": Shape((range(1, self.members + 1), 3), torch.int64, least=0),
+            "class_counts": Shape(("M",), least=0, optional=True),
+            "scores": Shape(("S", "M"), optional=True),
+        }
+
+    def made_up(self, ending: str = "") -> dict[str, Shape]:
+        sides = range(1, MADE_UP_ROWS + 1), f"D{ending}"
+        rows = Shape(sides, torch.float64, optional=True, may_be_missing=True)
+        return {f"made_up{ending}": rows, f"columns{ending}": replace(TEXT, optional=True)}
 
     def analytic(self, part: Part) -> dict[str, Exchange]:
         if CONSENSUS not in part.node.layers:
@@ -133,6 +149,15 @@ class Declarations:
                 revised = {"scores": self.scores(part)}
                 return Exchange(self.lesson(part), revised, rounds=settings.deep.rounds - 1)
 
+            case Auto(), "make_up" if not self.shared_size:
+                return Exchange({"sizes": SIZE}, self.made_up())
+            case Auto(), "adopt" if not self.shared_size:
+                parts = (self.made_up(f"/{k}").items() for k in range(self.members))
+                return Exchange({name: shape for part in parts for name, shape in part})
+            case Auto(), "tell_claims":
+                return Exchange(reply=self.claims())
+            case Auto(), "learn_claims":
+                return Exchange(self.claims())
             case Moments(), "tell_means":
                 return Exchange(reply=self.means(torch.float32))
             case Moments(), "learn_means":

@@ -41,13 +41,9 @@ def taming(features: Tensor, are_learnt: bool) -> Tamed | None:
     """None where nothing drowns the rest. A network has chosen its features' scales, so among
     those only wild values count."""
     sample = thinned(features)
-    centre = sample.median(0).values
-    distances = (sample - centre).abs()
-    differs = distances > 0
-    if not differs.any():
+    centre, typical = typical_distances(sample)
+    if not (differs := sample != centre).any():
         return None
-    # Among the values that differ, so that a rare pixel or a one-hot column keeps its size.
-    typical = distances.where(differs, torch.nan).nanmedian(0).values.nan_to_num()
     reach = REACH * typical
     deviation = (sample - centre).clamp(-reach, reach).std(0, correction=0)
     spread = features.var(0, correction=0).mean().sqrt()
@@ -62,6 +58,16 @@ def taming(features: Tensor, are_learnt: bool) -> Tamed | None:
         return None
     scale = torch.where(typical > 0, 1 / deviation.maximum(typical), 0)
     return Tamed(centre, reach, scale, nn.Identity())
+
+
+def typical_distances(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Each column's median, and the median distance from it.
+
+    That is among the values that differ, so that a rare pixel or a one-hot column keeps its size.
+    """
+    centre = rows.median(0).values
+    distances = (rows - centre).abs()
+    return centre, distances.where(distances > 0, torch.nan).nanmedian(0).values.nan_to_num()
 
 
 def thinned(rows: Tensor) -> Tensor:

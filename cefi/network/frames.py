@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field
 
-PROTOCOL = 1  # raise it whenever a frame, or a message of a method, changes
+PROTOCOL = 2  # raise it whenever a frame, or a message of a method, changes
 PIECE = 1_000_000
 MOST_BYTES = 512 << 20  # of a message, and of all that one peer has open at another
 MOST_CALLS = 16  # that one peer has open at another

@@ -18,6 +18,19 @@ def nearest(heard: Overheard) -> Tensor:
     return heard.shared[torch.cat(rows)]
 
 
+def least_squares(heard: Overheard) -> Tensor:
+    """With no penalty, and in float64. It is exact where the messages are a linear image of the
+    queries, as those of a scikit-learn device are, however faint some directions have become."""
+    known, sent = (part.double().cpu() for part in (heard.shared_messages, heard.messages))
+    targets = heard.shared.flatten(1).double().cpu()
+    centre, mean = known.mean(0), targets.mean(0)
+    # Fainter directions are the rounding error of float32.
+    weights: Tensor = torch.linalg.lstsq(
+        known - centre, targets - mean, rcond=1e-7, driver="gelsd"
+    )[0]
+    return (mean + (sent - centre) @ weights).view(-1, *heard.shared.shape[1:]).to(heard.messages)
+
+
 def ridge(heard: Overheard) -> Tensor:
     return _regressed(heard, is_lifted=False)
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from cefi.core.errors import CefiError
 from cefi.core.settings import Settings
+from cefi.methods.auto.claims import Claims
 from cefi.privacy.pairs import Estimate, from_fit, recoloured
 from cefi.privacy.transcript import Transcript, by_sample
 from cefi.protocol.assembly import Assembly, Wrap
@@ -110,7 +111,16 @@ class Scene:
             for message in self.transcript.received("fit", peer)
             if (name := f"scores/{self.victim}") in message.tensors
         ]
+        # Under `cefi_auto`, it passes all the members' claims on in one message.
+        passed_on += [
+            Message("", self._claims_in(message).tensors())
+            for message in self.transcript.received("fit", self.assembly.coordinator)
+            if message.operation == "learn_claims"
+        ]
         return self._scores([*passed_on, *replies], self.node.shared_size)
+
+    def _claims_in(self, message: Message) -> Claims:
+        return Claims.of(message.tensors, self.node.shared_features).by_position()[self.victim]
 
     def shared_answers(self) -> Tensor | None:
         """`[S, C]`: the victim's answers to the shared set: in queries, or else in the fit."""

@@ -81,12 +81,16 @@ class Method(Part):
     has_server: whether a party that is no member coordinates it. Otherwise the first member does.
     cooperates: whether participants meet at all.
     rests_on_shared_set: whether it can answer only what the shared set has shown it.
+    hedges: whether its answers weigh the origin's own model in already.
+    makes_up_shared_set: whether it can be fitted without one.
     """
 
     Options: ClassVar[type[Group]] = Group
     has_server: ClassVar[bool] = False
     cooperates: ClassVar[bool] = True
     rests_on_shared_set: ClassVar[bool] = True
+    hedges: ClassVar[bool] = False
+    makes_up_shared_set: ClassVar[bool] = False
 
     def __init__(self, node: Node, settings: Settings, options: Any) -> None:
         self.options = options

@@ -1,12 +1,17 @@
 """What one participant brings: its model, its own labelled data, and its copy of the shared set."""
 
-import secrets
+import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from torch import Tensor, nn
+
+from cefi.core.errors import CefiError
+from cefi.core.rows import digest_of_records
+from cefi.core.settings import PrivacySettings
+from cefi.protocol.messages import Tensors
 
 Label = bool | int | str
 
@@ -30,6 +35,8 @@ class Participant(ABC):
         takes_half: whether its head trains in bfloat16.
         has_learnt_features: whether its head is known to be a network.
         has_public_head: whether its head is known to owe nothing to its private data.
+        has_records: whether it can read its labelled data again.
+        secret: for draws that nobody else may foresee. A node's generator follows the common seed.
     """
 
     classes: list[Label]
@@ -39,11 +46,31 @@ class Participant(ABC):
     takes_half = False
     has_learnt_features = True
     has_public_head = False
+    has_records = True
+    secret: bytes
 
-    @cached_property
-    def secret(self) -> bytes:
-        """For draws that nobody else may foresee. A node's generator follows the common seed."""
-        return secrets.token_bytes(32)
+    def release(self, name: str, privacy: PrivacySettings, draw: Callable[[], Tensors]) -> Tensors:
+        """A message that spends an epsilon. `name` must tell its method and settings apart."""
+        return draw()
+
+    def make_up(self, most: int) -> Tensors:
+        """At most so many made-up samples that look like its own, for a fit with no shared set."""
+        raise CefiError("this fit needs a shared set")
+
+    def adopt(self, parts: Sequence[Tensors]) -> None:
+        """Takes the samples that the members have made up as its shared set."""
+        raise CefiError("this fit needs a shared set")
+
+    @abstractmethod
+    def digests(self, inputs: Any) -> Iterable[bytes]:
+        """Of each raw sample."""
+
+    def digest(self) -> bytes:
+        """Of its labelled data, in any order, and of the shared set."""
+        records = self.records()
+        labels = [self.classes[column] for column in records.labels.tolist()]
+        own = digest_of_records(self.digests(records.inputs), labels)
+        return hashlib.sha256(own + b"".join(self.digests(self.shared))).digest()
 
     @abstractmethod
     def count(self, inputs: Any) -> int:

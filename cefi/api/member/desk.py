@@ -3,9 +3,9 @@
 import copy
 import hashlib
 import logging
-import secrets
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from cefi.api.chosen import Chosen
 from cefi.api.device import Device
-from cefi.api.layers import Layers
+from cefi.api.layers import About, Layers
 from cefi.api.member.fits import Fits, Stored, layers_file
 from cefi.api.member.terms import SharedSet, Terms
 from cefi.api.participant import DeviceParticipant
@@ -67,22 +67,25 @@ class Attempt:
 
 
 class Desk:
+    """`also_served` are methods whose stored fits it serves, though it joins no new one."""
+
     def __init__(
         self,
         folder: Path,
         device: Device,
         shared: Any,
         accepted: Mapping[str, Chosen],
+        also_served: Mapping[str, Chosen],
         processor: torch.device,
         patience: float,
     ) -> None:
         self.folder, self.device, self.shared, self.accepted = folder, device, shared, accepted
         self.processor, self.patience = processor, patience
+        self._servable = {**also_served, **accepted}
         self.name, self.shared_set = Roster.read(folder).me, SharedSet.of(shared)
-        # One for all its fits, so that a leader cannot average a private member's noise away.
-        self._secret = secrets.token_bytes(32)
         self.attempt: Attempt | None = None
         self.served: dict[str, Served] = {}
+        self._held: dict[str, About] = {}
         self._take_up(Fits.read(folder))
 
     @property
@@ -109,7 +112,12 @@ class Desk:
 
     def _take_up(self, fits: Fits) -> None:
         """A fit of a method that is no longer accepted is not served."""
-        wanted = {fit: s for fit, s in fits.served.items() if s.method in self.accepted}
+        for fit in fits.served.keys() - self._held.keys():
+            with suppress(CefiError):  # it is named below, if it is wanted
+                layers = Layers.load(layers_file(self.folder, fit))
+                self.device.releases.take_up(layers.releases)
+                self._held[fit] = layers.about
+        wanted = {fit: s for fit, s in fits.served.items() if s.method in self._servable}
         served = {fit: s for fit, s in self.served.items() if wanted.get(fit) == s.stored}
         for fit in wanted.keys() - served.keys():
             try:
@@ -124,14 +132,23 @@ class Desk:
         device.load(layers_file(self.folder, stored.fit))
         layers = device.layers
         assert layers
-        self.accepted[stored.method].check_defence(layers.about.settings)
+        self._servable[stored.method].check_answering(layers.about)
         me = DeviceParticipant(self.device, CPU, self.shared, layers.about.feature_shape)
         with SEEDING:
             node = Node(layers.about.position, me, stored.seed, Host(CPU))
-            method = revive(node, layers, self.accepted[stored.method])
+            method = revive(node, layers, self._servable[stored.method])
         return Served(
             stored, layers, method, guard_of(method, len(stored.members), stored.shared_size)
         )
+
+    def chosen(self, method: str) -> Chosen:
+        """An accepted method, under the protections of the current fit, served or not."""
+        held = self.fits.current and self._held.get(self.fits.current.fit)
+        return self.accepted[method].after([held] if held else [])
+
+    def rewrite(self, served: Served, layers: Layers) -> None:
+        layers.save(layers_file(self.folder, served.stored.fit))
+        served.layers = layers
 
     # Queries.
 
@@ -179,7 +196,7 @@ class Desk:
             coordinator == self.name or coordinator != other.coordinator
         ):
             raise CefiError(f"{self.name} is in a fit that {other.coordinator} leads")
-        if not (chosen := self.accepted.get(terms.method)):
+        if terms.method not in self.accepted:
             raise CefiError(f"it accepts {sorted(self.accepted)}, and not {terms.method[:80]!r}")
         if strangers := set(terms.members) - set(Roster.read(self.folder).members):
             raise CefiError(f"its federation.json does not list {min(strangers)}")
@@ -187,19 +204,18 @@ class Desk:
             *terms.members
         }:
             raise CefiError(f"a fit must name {self.name}, its leader, and each member once")
+        chosen, position = self.chosen(terms.method), terms.members.index(self.name)
         terms.check_against(chosen, self.shared_set)
+        chosen.check_fit({position: self.device}, self.shared)
         me = DeviceParticipant(self.device, self.processor, self.shared)
-        me.secret = self._secret
-        method = self.instance(terms, terms.members.index(self.name), me)
+        method = self.instance(terms, position, me)
         guard = guard_of(method, len(terms.members), terms.shared.size)
         self.attempt = Attempt(name, coordinator, terms, me, method, guard)
         return self.attempt
 
     def instance(self, terms: Terms, position: int, me: DeviceParticipant) -> Method:
-        chosen, node = (
-            self.accepted[terms.method],
-            Node(position, me, terms.seed, Host(self.processor)),
-        )
+        chosen = self.chosen(terms.method)
+        node = Node(position, me, terms.seed, Host(self.processor))
         return chosen.kind(node, chosen.settings, options_of(chosen.kind, chosen.choice.options))
 
     @property
@@ -232,7 +248,7 @@ class Desk:
             shared_size=terms.shared.size,
             seed=terms.seed,
         )
-        layers = keep(node, attempt.me, self.accepted[terms.method])
+        layers = keep(node, attempt.me, self.chosen(terms.method))
         fits = self.fits.with_pending(stored, layers, self.folder)
         self.served = {**self.served, stored.fit: self._revived(stored)}
         self._take_up(fits)

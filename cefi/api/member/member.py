@@ -8,9 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import pandas as pd
 import torch
 
 from cefi.api.chosen import Chosen, MethodArgument
@@ -25,6 +27,7 @@ from cefi.api.prediction import Prediction
 from cefi.core.errors import CefiError, CefiWarning, unknown
 from cefi.core.hardware import check_card
 from cefi.core.locks import take
+from cefi.core.recipes import AUTO
 from cefi.core.settings import Settings
 from cefi.core.validation import LocatedError, validate
 from cefi.network.asking import Patience
@@ -39,6 +42,7 @@ from cefi.protocol.peers import Peers
 from cefi.protocol.transport import Counted
 
 T = TypeVar("T")
+RELEASES = "releases.safetensors"
 log = logging.getLogger("cefi")
 
 
@@ -47,9 +51,10 @@ class Member:
 
     Args:
         folder: the member's own, from `cefi network setup`. Its layers and its log go there too.
-        shared: its copy of the shared set.
+        shared: its copy of the shared set. Under `cefi_auto`, members with tables may have none.
         methods: those that it agrees to: built-in names or subclasses of `cefi.Method`, or a
             mapping from names of your choice to anything that `Federation` takes as a method.
+            By default it is `cefi_auto`.
         settings: as for `Federation`. It joins no fit whose settings differ.
         timeout: the seconds that a query waits for its peers.
         patience: the seconds that a fit waits for a peer that is silent, or not there yet.
@@ -60,8 +65,8 @@ class Member:
         self,
         folder: str | Path,
         device: Device,
-        shared: Any,
-        methods: Iterable[MethodArgument] | Mapping[str, MethodArgument] = ("cefi_strict",),
+        shared: Any = None,
+        methods: Iterable[MethodArgument] | Mapping[str, MethodArgument] | None = None,
         *,
         settings: Mapping[str, Any] | None = None,
         timeout: float = 5,
@@ -70,7 +75,12 @@ class Member:
         serve: bool = True,
     ) -> None:
         self.folder, self.device, self.timeout, self.serves = Path(folder), device, timeout, serve
-        roster, accepted = Roster.read(self.folder), _accepted(methods, settings or {})
+        roster = Roster.read(self.folder)
+        accepted = _accepted([AUTO] if methods is None else methods, settings or {})
+        for chosen in accepted.values():
+            chosen.check_fit({}, shared)
+        # A folder may hold a fit by the default of an earlier release.
+        stored = {"cefi_strict": replace(accepted[AUTO], is_named=False)} if methods is None else {}
         if not (timeout > 0 and patience > 0):
             raise CefiError("timeout and patience must be positive numbers of seconds")
         processor = torch.device(compute_on or ("cuda" if torch.cuda.is_available() else "cpu"))
@@ -84,8 +94,9 @@ class Member:
                         f"{self.name} is serving already. To only ask, say serve=False."
                     )
                 stack.enter_context(lock)
+            stack.enter_context(device.releases.kept_in(self.folder / RELEASES, is_written=serve))
             self._log = stack.enter_context(closing(SentLog(self.folder)))
-            self._desk = Desk(self.folder, device, shared, accepted, processor, patience)
+            self._desk = Desk(self.folder, device, shared, accepted, stored, processor, patience)
             # Two threads, so that queries are answered during a fit.
             self._answering, self._fitting = (ThreadPoolExecutor(1) for _ in range(2))
             for executor in (self._answering, self._fitting):
@@ -137,7 +148,7 @@ class Member:
         method = method or next(iter(desk.accepted))
         if method not in desk.accepted:
             raise CefiError(unknown("accepted method", method, desk.accepted))
-        values = {"method": method, "settings": settings_of(desk.accepted[method]), "seed": seed}
+        values = {"method": method, "settings": settings_of(desk.chosen(method)), "seed": seed}
         named = Roster.read(self.folder).members if members is None else members
         try:
             terms = validate(Terms, {**values, "members": named, "shared": desk.shared_set})
@@ -192,6 +203,24 @@ class Member:
             )
 
         return self._ask(absent, question)
+
+    def adapt(self, inputs: Any) -> Self:
+        """As `Federation.adapt`. It holds for the current fit, also after a restart."""
+        if not self.serves:
+            raise CefiError("only the process that serves can adapt")
+        served = self._desk.current
+        layers = self._ask((), lambda origin, _: origin.adapted(inputs))
+        assert served
+        self._desk.rewrite(served, layers)
+        return self
+
+    def foreign_share(self) -> float:
+        """As `Federation.foreign_share`."""
+        return self._ask((), lambda origin, _: origin.foreign_share)
+
+    def screening(self) -> pd.DataFrame:
+        """As `Federation.screening`."""
+        return self._ask((), lambda origin, _: origin.screening())
 
     def _ask(self, absent: Iterable[str], question: Callable[[Origin, list[int]], T]) -> T:
         if self._closed.is_set():

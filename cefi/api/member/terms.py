@@ -1,13 +1,9 @@
 """What the members of a fit must have in common, which is compared before any work."""
 
 import hashlib
-from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
-import numpy as np
 from pydantic import BaseModel, Field
-from scipy import sparse
-from torch import Tensor
 
 from cefi.api import calls
 from cefi.api.chosen import Chosen
@@ -24,19 +20,9 @@ class SharedSet(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, shared: Any) -> Self:
-        rows = [hashlib.sha256(row).digest() for row in _rows(shared)]
+        rows = [] if shared is None else list(calls.digests(shared))
         ordered, unordered = (hashlib.sha256(b"".join(r)).hexdigest() for r in (rows, sorted(rows)))
         return cls(size=len(rows), in_order=ordered, in_any_order=unordered)
-
-
-def _rows(shared: Any) -> Iterator[bytes]:
-    """Numbers count by their value as float32, whatever holds them."""
-    for batch in calls.in_batches(shared.tocsr() if sparse.issparse(shared) else shared, 256):
-        if sparse.issparse(batch) or isinstance(batch, Tensor):
-            batch = calls.as_tensor(batch).cpu().float().numpy()
-        for row in map(np.asarray, batch.to_numpy() if hasattr(batch, "to_numpy") else batch):
-            is_numeric = row.dtype.kind in "biuf"
-            yield row.astype(np.float32).tobytes() if is_numeric else repr(row.tolist()).encode()
 
 
 class Terms(BaseModel, frozen=True):

@@ -14,7 +14,7 @@ from cefi.bench.plan.suite_file import merged
 from cefi.core import registry
 from cefi.core.attacks import paths_of
 from cefi.core.errors import CefiError, unknown
-from cefi.core.recipes import CENTRALISED, METHODS, MOMENTS, WHOLE, Choice, Recipe
+from cefi.core.recipes import ADDITIVE, CENTRALISED, METHODS, WHOLE, Choice, Recipe
 from cefi.core.settings import FROZEN_DEFAULTS, DefenceSettings, Settings
 from cefi.core.validation import LocatedError, Place, at, validate
 from cefi.data import catalogue
@@ -274,5 +274,5 @@ def _defences(experiment: Experiment, place: Place) -> Iterator[tuple[int, dict[
 
 
 def _check_defence(entry: Entry) -> None:
-    if entry.is_whole and entry.method == MOMENTS:
+    if entry.is_whole and entry.method in ADDITIVE:
         entry.settings.defence.check_for_sums()

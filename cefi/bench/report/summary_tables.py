@@ -14,7 +14,7 @@ from cefi.core.recipes import RECIPES, RIVALS, WHOLE
 from cefi.core.registry import PAPER_RULES
 
 TOLERANCE = 0.01
-OURS = ("cefi_strict", "cefi_plus", "cefi_moments", "cefi_deep")
+OURS = ("cefi_auto", "cefi_strict", "cefi_plus", "cefi_moments", "cefi_deep")
 OURS_BEST = " Ours best is the best of our methods in the cell, with hindsight, which favours us."
 GREETINGS = ("class_names", "sizes", "digests")  # every fit sends them
 
@@ -33,6 +33,7 @@ _SHARING = {
     "edge_ensemble": ("no", "the encoder's", "yes", "no", "each query's features; logits"),
     "centralised": ("yes", "no", "no", "yes", "all private samples and labels"),
     "cefi": ("no", "no", "no", "no", "embeddings and their gradients; logits"),
+    "cefi_auto": ("no", "no", "no", "if it has them", "class counts; noisy class means, as scores"),
     "cefi_strict": ("no", "no", "no", "no", "embeddings; class counts; shared-set scores; logits"),
     "cefi_plus": ("no", "no", "no", "yes", "class counts; shared-set density ratios"),
     "cefi_moments": ("no", "no", "no", "yes", "class counts; class means, as shared-set scores"),
@@ -131,6 +132,7 @@ def differences(results: Results) -> Table:
     shortfall = ("cefi_plus", best)
     pairs = [("cefi", "solo"), ("cefi_strict", best), shortfall, ("cefi_plus", "ds_fl")]
     pairs += [("cefi_plus", "centralised"), ("cefi_moments", "cefi_plus")]
+    pairs += [("cefi_auto", "solo")]
     pairs += [("cefi_deep", "cefi_plus"), ("cefi_deep", best), *((rival, ours) for rival in RIVALS)]
     pairs += [(method, rival) for method in own for rival in ("solo", best)]
     table = Table(

@@ -6,7 +6,7 @@ from cefi.bench.plan.graph import augmentation, defence, effective
 from cefi.bench.plan.grid import Cell, Entry, paper_settings
 from cefi.bench.plan.job import Job
 from cefi.bench.plan.names import Names
-from cefi.core.recipes import METHOD_GROUPS, MOMENTS, TRAINERS, WHOLE, groups_read
+from cefi.core.recipes import ADDITIVE, METHOD_GROUPS, TRAINERS, WHOLE, groups_read
 from cefi.core.settings import Settings
 from cefi.data import catalogue
 
@@ -44,8 +44,8 @@ def _privacy_marks(cell: Cell, entry: Entry) -> list[str]:
     """A swept epsilon names the rows of every method, and must not pass for a guarantee there."""
     if not entry.settings.privacy.epsilon:
         return []
-    if not (entry.is_whole and entry.method == MOMENTS):
-        return [f"not private, as only {MOMENTS} is"]
+    if not (entry.is_whole and entry.method in ADDITIVE):
+        return [f"not private, as only {' and '.join(ADDITIVE)} are"]
     return [] if cell.frozen else ["not private, since the heads saw the private data"]
 
 

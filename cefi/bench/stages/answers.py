@@ -9,6 +9,7 @@ import torch
 from cefi.bench.stages.participants import EVALUATION
 from cefi.bench.stages.task import Record, Task
 from cefi.core.storage import Array, write_arrays
+from cefi.methods.auto.method import Auto
 from cefi.methods.count_rules import reweighted
 from cefi.methods.ensemble import Ensemble
 from cefi.methods.rules import FACTS, as_array
@@ -23,13 +24,15 @@ def save_answers(task: Task, assembly: Assembly[Method]) -> Record:
     labels, confidence, own_mix, sent = [], [], [], 0
     has_sites = task.record("partition").get("has_sites")
     for origin in assembly.members:
+        if isinstance(method := assembly.instances[origin], Auto) and method.settings.auto.adapt:
+            method.adapt(EVALUATION)
         answer, bytes_sent = assembly.answer(origin, EVALUATION)
         labels.append(answer.scores.argmax(axis=1))
         confidence.append(answer.probabilities.max(axis=1))
         sent += bytes_sent
         if has_sites:
             own_mix.append(_expecting_own_mix(assembly, origin, answer))
-        if isinstance(method := assembly.instances[origin], Ensemble):
+        if isinstance(method, Ensemble):
             method.forget()
     arrays = {"labels": np.stack(labels), "confidence": np.stack(confidence, dtype=np.float32)}
     arrays |= {"own_mix": np.stack(own_mix)} if own_mix else {}

@@ -1,6 +1,7 @@
 """The benchmark's devices as participants, out of the upstream folders."""
 
 import copy
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from cefi.bench.stages.views import read_view
 from cefi.core import registry
 from cefi.core.errors import CefiError
 from cefi.core.recipes import Choice
+from cefi.core.rows import digest_of_row
 from cefi.core.storage import Array
 from cefi.methods.assemble import assemble
 from cefi.models.local import LocalModel
@@ -149,6 +151,9 @@ class StoredParticipant(Participant):
         if inputs == OWN:
             return self.task.tensor(self.holdings.raw[self.own_rows])
         return self.common.raw(inputs)
+
+    def digests(self, inputs: Any) -> Iterable[bytes]:
+        return map(digest_of_row, self.packed(inputs).cpu().numpy())
 
     def unpacked(self, tensor: Tensor) -> Any:
         return self.common.named(tensor)

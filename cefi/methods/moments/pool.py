@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from cefi.core.errors import CefiError
-from cefi.protocol.messages import Tensors, from_json, to_json
+from cefi.methods.additive import class_names
+from cefi.protocol.messages import Tensors, from_json
 from cefi.protocol.method import union
 from cefi.protocol.participant import Label
 
@@ -29,12 +30,7 @@ class Pool:
     @classmethod
     def of(cls, tensors: Tensors, size: int, processor: torch.device) -> Self:
         """Undoes `tensors`, for a shared set of `size` samples."""
-        try:
-            classes = to_json(tensors["class_names"])
-        except ValueError:
-            classes = None
-        if not isinstance(classes, list) or not all(isinstance(c, int | str) for c in classes):
-            raise CefiError("a participant's class names are no list of names")
+        classes = class_names(tensors)
         counts = tensors.get("class_counts", torch.zeros(0))
         scores = tensors.get("scores", torch.zeros(size, 0))
         holders = tensors.get("holders", torch.ones_like(counts))

@@ -56,12 +56,12 @@ class Mechanism:
         exact = torch.cat([COUNT_WEIGHT * counts[:, None], sums], 1)
         # The same question gets the same noise, so asking again tells nothing.
         key = secret + repr(self).encode() + exact.cpu().numpy().tobytes()
-        noisy = exact + self.deviation * _normal(key, exact.shape).to(exact)
+        noisy = exact + self.deviation * normal_from(key, exact.shape).to(exact)
         noisy *= ((counts > 0) & (noisy[:, 0] / COUNT_WEIGHT > self.threshold))[:, None]
         return noisy[:, 0] / COUNT_WEIGHT, noisy[:, 1:]
 
 
-def _normal(key: bytes, shape: torch.Size) -> Tensor:
+def normal_from(key: bytes, shape: torch.Size) -> Tensor:
     """From a cryptographic stream, since torch's generator can be worked out from its draws."""
     words = np.frombuffer(hashlib.shake_256(key).digest(8 * shape.numel()), "<u8")
     uniform = torch.from_numpy(((words >> np.uint64(12)) + 0.5) / 2**52)

@@ -26,24 +26,24 @@ def view_of(shared: Tensor, are_learnt: bool, settings: MomentsSettings) -> nn.M
 def _view(shared: Tensor, settings: MomentsSettings) -> nn.Module:
     """A head that was trained on a few classes has few directions, and the other classes lie
     curved within them. Random ReLUs unfold those. A pretrained encoder needs none."""
-    mean, matrix, variances = _principal(shared, settings.components)
+    mean, matrix, variances = principal_components(shared, settings.components)
     caution = FEW / len(shared)
     if not settings.lift or variances.sum().square() >= SPREAD * variances.square().sum():
-        return affine(mean, matrix * _damped(variances, settings.ridge + caution))
+        return affine(mean, matrix * damped(variances, settings.ridge + caution))
     # Not by the federation's seed: a fit with another seed must ask a private member the same.
     with seeded(0, "lift"):
         random = torch.randn(len(variances), settings.lift).to(shared)
         view = Classifier(1, 1, 1, dropout=0)
     ridge = settings.lifted_ridge + caution
     ranks = torch.arange(1, len(variances) + 1).to(shared)
-    stretch = _damped(variances, SLIGHT * ridge) * ranks.rsqrt()
+    stretch = damped(variances, SLIGHT * ridge) * ranks.rsqrt()
     view[0] = affine(mean, matrix * stretch @ random)
-    mean, matrix, variances = _principal(view[0](shared).relu(), 2 * settings.components)
-    view[3] = affine(mean, matrix * _damped(variances, ridge))
+    mean, matrix, variances = principal_components(view[0](shared).relu(), 2 * settings.components)
+    view[3] = affine(mean, matrix * damped(variances, ridge))
     return view
 
 
-def _principal(features: Tensor, most: int) -> tuple[Tensor, Tensor, Tensor]:
+def principal_components(features: Tensor, most: int) -> tuple[Tensor, Tensor, Tensor]:
     """`mean` and `matrix` that give the principal components, and their variances."""
     mean, variance = features.double().mean(0).float(), features.var(0)
     scale = column_scale(mean, variance)
@@ -58,5 +58,5 @@ def _principal(features: Tensor, most: int) -> tuple[Tensor, Tensor, Tensor]:
     return mean, scale[:, None] * (basis @ directions), variances
 
 
-def _damped(variances: Tensor, ridge: float) -> Tensor:
+def damped(variances: Tensor, ridge: float) -> Tensor:
     return (variances + ridge * variances.mean()).clamp(min=1e-12).rsqrt()
