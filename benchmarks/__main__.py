@@ -25,6 +25,7 @@ BENCHMARKS = {
     "contrastive": training.contrastive_epoch,
     "cooperation": training.cooperation,
     "moments": moments.against_others,
+    "tables": moments.on_tables,
     "alignment": alignment.against_equation_1,
     "libraries": alignment.against_libraries,
     "encoding": encoding.against_libraries,

@@ -24,6 +24,7 @@ from cefi.network.hub import command, set_up
 from cefi.network.roster import Roster, subject
 
 CLASSES, COLUMNS, FEATURES = 10, 64, 512
+METHOD = "cefi_strict"  # under the default, no query crosses the network
 ECHOES = ["echo-0", "echo-1", "echo-2"]
 
 
@@ -52,7 +53,9 @@ def device(position: int, same_head: bool = False) -> Device:
 
 def member(folder: Path, position: int, shared: int) -> Member:
     own = folder / f"m{position}"
-    return Member(own, device(position), samples(shared, 0)[0], compute_on="cpu", patience=600)
+    return Member(
+        own, device(position), samples(shared, 0)[0], [METHOD], compute_on="cpu", patience=600
+    )
 
 
 def _serve(folder: Path, position: int, shared: int) -> None:

@@ -1,15 +1,19 @@
-"""The cooperative stage of `cefi_moments`, against that of `cefi_plus` and of plain CE-FI."""
+"""The fit of `cefi_moments`, against those of `cefi_auto`, `cefi_plus` and plain CE-FI."""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
 from benchmarks import plain
 from benchmarks.measure import timed
 from cefi import Device, Federation
+from cefi.core.recipes import ADDITIVE
 from cefi.models.training import infer
 
 OWN, SHARED, QUERIES = 12_000, 3000, 1000
@@ -37,13 +41,28 @@ def against_others(data_dir: Path) -> Iterator[str]:
             plain.train_co(infer(layer, view), own_logits)
 
     seconds = {}
-    for method, repeats in (("cefi_moments", 3), ("cefi_plus", 1)):
+    for method, repeats in (("cefi_moments", 3), ("cefi_auto", 3), ("cefi_plus", 1)):
         federation = Federation(devices, method, compute_on="cpu")
         seconds[method], _ = timed(partial(federation.fit, shared), repeats)
         right = torch.from_numpy(federation.predict(queries, lean=False).labels) == labels[queries]
         yield f"{method}: {seconds[method]:.1f} s, accuracy {right.float().mean():.3f}"
     ours, slow = seconds["cefi_moments"], timed(plain_cefi)[0]
     yield f"{seconds['cefi_plus'] / ours:.1f}x cefi_plus, {slow / ours:.1f}x plain CE-FI"
+    yield f"cefi_auto takes {seconds['cefi_auto'] / ours:.2f}x its time"
+
+
+def on_tables(data_dir: Path) -> Iterator[str]:
+    """Each device has 200 rows of five of the ten digits, and 500 more are shared."""
+    x, y = load_digits(return_X_y=True)
+    rng, devices = np.random.default_rng(0), []
+    for _ in range(100):
+        rows = rng.choice(np.flatnonzero(np.isin(y, rng.permutation(10)[:5])), 200)
+        model = LogisticRegression().fit(x[rows] / 16, y[rows])
+        devices.append(Device.from_sklearn(model, data=(x[rows] / 16, y[rows])))
+    for count in (3, 100):
+        fits = (Federation(devices[:count], name, compute_on="cpu").fit for name in ADDITIVE)
+        auto, moments = (timed(partial(fit, x[:500] / 16), 2)[0] for fit in fits)
+        yield f"{count} devices: cefi_auto {auto:.2f} s, {auto / moments:.2f}x cefi_moments"
 
 
 def _looked_up(features: Tensor, rows: Tensor) -> Tensor:

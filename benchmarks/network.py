@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import torch
 
-from benchmarks.loopback import CLASSES, device, echoing, federation, samples
+from benchmarks.loopback import CLASSES, METHOD, device, echoing, federation, samples
 from benchmarks.measure import medians
 from cefi import Federation, Member, Message
 from cefi.core.settings import Settings
@@ -27,7 +27,7 @@ def _size(name: str, width: int) -> int:
 def against_one_process(data_dir: Path) -> Iterator[str]:
     shared, queries = samples(SHARED, 0)[0], samples(BATCH, 1)[0]
     with federation(3, SHARED) as (member, _):
-        local = Federation([device(k) for k in range(3)], compute_on="cpu")
+        local = Federation([device(k) for k in range(3)], METHOD, compute_on="cpu")
         near, far = medians(3, lambda: local.fit(shared), lambda: _fit(member, 3))
         yield f"a strict fit: {far:.1f} s against {near:.1f} s in one process, {far / near:.2f}x"
 
@@ -70,7 +70,9 @@ def many_members(data_dir: Path) -> Iterator[str]:
         [fit] = medians(1, lambda: _fit(member, 30))
         [query] = medians(200, lambda: member.predict(queries[:1]))
         found = member.predict(queries)
-    local = Federation([device(k) for k in range(30)], compute_on="cpu").fit(samples(2000, 0)[0])
+    local = Federation([device(k) for k in range(30)], METHOD, compute_on="cpu").fit(
+        samples(2000, 0)[0]
+    )
     same = (local.predict(queries).labels == found.labels).sum()
     yield (
         f"{len(found.devices)} members, 2,000 shared samples: a fit takes {fit:.0f} s, and one row "

@@ -11,7 +11,7 @@ from cefi import Federation
 
 def one_row(data_dir: Path) -> Iterator[str]:
     devices, row = [device(k) for k in range(3)], samples(1, 1)[0]
-    for method in ("cefi_strict", "cefi_plus"):
+    for method in ("cefi_auto", "cefi_strict", "cefi_plus"):
         for size in (500, 50_000):
             federation = Federation(devices, method, compute_on="cpu").fit(samples(size, 0)[0])
             works = partial(federation.predict, row), partial(devices[0].head, row)

@@ -25,7 +25,7 @@ from cefi.data.uci_har import read_uci_har
 Rows = tuple[Array, Array]
 MOST_ROWS, MOST_SITES = 600, 8
 EVERY_KIND, TWO_KINDS = ("fair", "one site", "shifted", "tiny"), ("fair", "one site")
-DIGITS = {
+DIGITS: dict[str, list[Sequence[int]]] = {
     "skewed": [range(5), range(3, 8), [0, 4, 7, 8, 9]],
     "disjoint": [range(3), range(3, 6), range(6, 10)],
     "even": [range(10)] * 3,

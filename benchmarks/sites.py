@@ -42,7 +42,9 @@ def outcomes(case: Case, method: str, with_data: bool = True) -> Iterator[dict[s
         if method == AUTO:
             row["dropped"] = federation.screening(origin)["dropped"].sum() if with_data else 0
             for half in (0, 1):
-                labels = federation.adapt(x[1 - half :: 2], origin).predict(x[half::2], origin).labels
+                labels = (
+                    federation.adapt(x[1 - half :: 2], origin).predict(x[half::2], origin).labels
+                )
                 right[half::2] = labels == y[half::2]
             row["all, adapted"] = right.mean()
         yield {"case": case.name, "shared": case.kind, "origin": origin, **row}

@@ -10,7 +10,7 @@ only:
    fed_et, fed_et_tuned, fed_et_cifar10,
    disjoint_layouts, disjoint_tails, disjoint_decay, disjoint_stopping,
    rivals, rivals_unlabelled, rivals_other_domain, rivals_half_the_classes, rivals_scratch,
-   deep_mild, deep, deep_augmented, imdb_pretrained, heart, subjects]
+   default_scratch, deep_mild, deep, deep_augmented, imdb_pretrained, heart, subjects]
 
 # The `stand_in` encoders at half their resolution, which is four times faster and less accurate.
 # To use them, put `stand_in_112` in place of `stand_in` in the experiments.
@@ -288,9 +288,11 @@ experiments:
     partition: disjoint
     seed: [0, 1, 2]
     methods: &with_rivals
-      [solo, centralised, cefi_plus, cefi_moments, fed_aux, selective_fd, analytic]
+      [solo, centralised, cefi_auto, cefi_plus, cefi_moments, fed_aux, selective_fd, analytic]
     variants:
+      adapted: &adapted {method: cefi_auto, settings: {auto: {adapt: true}}}
       private: {method: cefi_moments, settings: {privacy: {epsilon: 1}}}
+      private_default: {method: cefi_auto, settings: {auto: {adapt: true}, privacy: {epsilon: 1}}}
     settings: *subset
 
   rivals_unlabelled:
@@ -308,6 +310,7 @@ experiments:
     partition: disjoint
     seed: [0, 1, 2]
     methods: *with_rivals
+    variants: {adapted: *adapted}
     settings: *subset
 
   rivals_half_the_classes:
@@ -317,6 +320,7 @@ experiments:
     partition: disjoint
     seed: [0, 1, 2]
     methods: *with_rivals
+    variants: {adapted: *adapted}
     settings:
       <<: *subset
       split: {shared_without: [0, 2, 4, 6, 8]}
@@ -337,6 +341,14 @@ experiments:
       - fed_aux
       - selective_fd
       - analytic
+
+  default_scratch:
+    title: The default method, from scratch
+    dataset: uci_har
+    partition: disjoint
+    seed: [0, 1, 2]
+    methods: [solo, cefi_auto]
+    variants: {adapted: *adapted}
 
   deep_mild:
     title: Whole networks where each device has most classes
@@ -379,7 +391,16 @@ experiments:
     partition: natural
     seed: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
     methods:
-      [solo, centralised, cefi_strict, cefi_plus, cefi_moments, fed_aux, selective_fd, analytic]
+      - solo
+      - centralised
+      - cefi_auto
+      - cefi_strict
+      - cefi_plus
+      - cefi_moments
+      - fed_aux
+      - selective_fd
+      - analytic
+    variants: {adapted: *adapted}
 
   subjects:
     title: UCI-HAR, with a device for each of 30 subjects

@@ -64,9 +64,9 @@ experiments:
   har:
     title: UCI-HAR, what each method gives away
     <<: &har {dataset: uci_har_subjects, partition: moderate}
-    methods: &all [solo, input_sharing, cefi, cefi_strict, cefi_plus, cefi_moments]
+    methods: [solo, input_sharing, cefi, cefi_auto, cefi_strict, cefi_plus, cefi_moments]
     attacks:
-      reconstruction: [nearest, ridge, kernel]
+      reconstruction: [nearest, least_squares, ridge, kernel]
       attribute: forest
       extraction: copy
 
@@ -90,7 +90,7 @@ experiments:
   cifar10:
     title: CIFAR-10, what each method gives away
     <<: &cifar {dataset: cifar10, encoders: light_112, partition: moderate}
-    methods: *all
+    methods: [solo, input_sharing, cefi, cefi_strict, cefi_plus, cefi_moments]
     attacks: *with_decoder
     analyses: [reconstruction]
     settings: &subset
@@ -109,7 +109,7 @@ experiments:
   cifar10_membership:
     title: CIFAR-10, membership
     <<: *cifar
-    methods: [input_sharing, cefi, cefi_strict, cefi_plus, cefi_moments]
+    methods: [input_sharing, cefi, cefi_auto, cefi_strict, cefi_plus, cefi_moments]
     attacks: {membership: lira}
     settings: *subset
 

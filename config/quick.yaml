@@ -31,7 +31,8 @@ experiments:
     shared_set: turned_digits
     encoders: random
     partition: dirichlet_0.1
-    methods: [solo, cefi, cefi_strict, cefi_plus, cefi_moments, fed_aux, selective_fd, analytic]
+    methods:
+      [solo, cefi, cefi_auto, cefi_strict, cefi_plus, cefi_moments, fed_aux, selective_fd, analytic]
 
   shared_size:
     title: The size of the shared set
@@ -49,7 +50,7 @@ experiments:
     methods: [solo, cefi_strict]
     defences:
       - {bits: [4, 1], covers: embeddings, in_fit: false}
-    attacks: {reconstruction: [nearest, ridge], extraction: copy}
+    attacks: {reconstruction: [nearest, least_squares, ridge], extraction: copy}
 
   membership:
     title: Membership of training records

@@ -27,7 +27,7 @@ experiments:
     encoders: scratch
     devices: 3
     seed: [0]
-    methods: [solo, input_sharing, centralised, cefi, cefi_strict, cefi_plus]
+    methods: [solo, input_sharing, centralised, cefi, cefi_auto, cefi_strict, cefi_plus]
     # Any setting can be changed, or be an axis. The defaults are the paper's.
     # settings:
     #   co: {temperature: [1, 3]}

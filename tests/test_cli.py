@@ -76,7 +76,7 @@ def test_own_data_with_awkward_names_runs_every_method(workdir):
     printed = command([*CEFI, "run", "--data", file, *flags])
     (results,) = Path("my results/results").glob("*/metrics.csv")
     metrics = read_table(results.parent, "metrics")
-    assert tuple(metrics["method"].unique()) == DEFAULT_METHODS
+    assert tuple(metrics["method"].unique()) == ("solo", "cefi_auto", *DEFAULT_METHODS[1:])
     assert accuracy(metrics, "cefi_plus") > accuracy(metrics, "solo") + 0.4
     assert "looks like an id" in printed and not list(workdir.rglob("hacked"))
     page = Path(printed.split("Report: ")[1].splitlines()[0]).read_text()

@@ -28,10 +28,11 @@ def test_the_readmes_snippet(capsys):
 @pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
 def test_the_librarys_guide_shows_what_it_says(workdir, capsys):
     exec("".join(blocks("docs/library.md", "python")), {})
-    printed = re.findall(r"(?m)^([a-z][^:,]+)[:,].*?(\d\.\d+)$", capsys.readouterr().out)
+    printed = re.findall(r"(?m)^([a-z][^:,\n]+)[:,].*?(\d\.\d+)$", capsys.readouterr().out)
     found, own = dict(printed), [float(value) for name, value in printed if name == "own classes"]
     two, three = (float(found[f"{count} devices"]) for count in ("two", "three"))
     assert max(two, float(found["without south"])) < three < float(found["of those"])
+    assert two < float(found["adapted"]) and float(found["no shared set"]) > two - 0.05
     assert found["after loading"] == found["three devices"]
     assert own[0] < own[1]
 

@@ -226,14 +226,14 @@ class Device:
             values = torch.cat([first, values], dim=1)
         if values.shape[1] != len(self.classes):
             raise CefiError(f"{what} gave {values.shape[1]} scores for {len(self.classes)} classes")
-        sums_to_one = bool((values >= 0).all() and ((values.sum(1) - 1).abs() < 1e-3).all())
         if self.outputs == "probabilities":
             if not ((values >= 0) & (values <= 1 + 1e-3)).all():
                 raise CefiError(f"{what} gave values outside 0 to 1. Are they outputs='logits'?")
             return values.clamp(min=FLOOR).log()
         if not values.amax(1).isfinite().all():
             raise CefiError(f"{what} gave NaN or infinite logits")
-        if sums_to_one and samples >= 8 and len(self.classes) > 1:
+        is_telling = samples >= 8 and len(self.classes) > 1
+        if is_telling and (values >= 0).all() and ((values.sum(1) - 1).abs() < 1e-3).all():
             raise CefiError(f"{what} gave rows that sum to 1. Declare outputs='probabilities'.")
         return values
 

@@ -1,7 +1,4 @@
-"""Signs that cooperation may do worse than Solo, which one device can read on its own.
-
-benchmarks/safety.py measures how often they are missed, and how often they mislead.
-"""
+"""Signs that a method without a hedge may do worse than Solo, which a device can read alone."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping

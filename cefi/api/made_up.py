@@ -1,7 +1,7 @@
-"""A shared set for tables that have none: each site draws rows from a Gaussian of its own.
+"""A shared set for tables that have none: each site draws rows around the means of its classes.
 
 It sends no more of them than it has records, so they show its moments no better than a new sample
-would. A value that few records have plays no part.
+would. A class or a value that few records have plays no part.
 """
 
 from collections.abc import Sequence
@@ -40,17 +40,22 @@ def table_of(inputs: Any) -> pd.DataFrame:
     return inputs
 
 
-def make_up(inputs: Any, most: int, key: bytes) -> Tensors:
-    table = table_of(inputs)
-    if len(table) < FEWEST_RECORDS:
+def make_up(inputs: Any, labels: Sequence[str], most: int, key: bytes) -> Tensors:
+    _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    is_told = sizes[classes] >= FEWEST_RECORDS
+    table, classes = table_of(inputs)[is_told], classes[is_told]
+    if not len(table):
         return {}
     columns = [_Column(values) for _, values in table.items()]
     standard = np.column_stack([column.standard for column in columns])
     count, width = min(len(table), most), len(columns)
+    centres = pd.DataFrame(standard).groupby(classes).transform("mean").to_numpy()
+    within = (standard - centres).T @ (standard - centres) / len(table)
     # Without this, the rows would lie in the plane of the records.
     blur = width / (width + 4 * len(table))
-    covariance = (1 - blur) * standard.T @ standard / len(table) + blur * np.eye(width)
+    covariance = (1 - blur) * within + np.diag(blur * within.diagonal() + 1e-9)
     draws = normal_from(key, torch.Size([count, width])).numpy() @ np.linalg.cholesky(covariance).T
+    draws += centres[classes.argsort(kind="stable")][np.arange(count) * len(table) // count]
     rows = np.column_stack([column.of(draws[:, k]) for k, column in enumerate(columns)])
     words = {str(name): column.words for name, column in zip(table, columns, strict=True)}
     return {"made_up": torch.from_numpy(rows), "columns": from_json(words)}
@@ -92,7 +97,8 @@ class _Column:
         if not self.is_told:
             return np.full(len(draws), np.nan)
         if self.levels is not None:
-            return self.levels.take(self.shares[:-1].searchsorted(special.ndtr(draws)))
+            levels: Array = self.levels[self.shares[:-1].searchsorted(special.ndtr(draws))]
+            return levels
         values: Array = (self.mean + self.deviation * draws).clip(self.least, np.inf)
         return values.round() if self.is_whole else values
 

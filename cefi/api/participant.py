@@ -77,7 +77,7 @@ class DeviceParticipant(Participant):
             return {}
         inputs, labels = self.device.data
         key = digest_of_records(self.digests(inputs), labels)
-        return made_up.make_up(self.arranged(inputs), most, key)
+        return made_up.make_up(self.arranged(inputs), labels, most, key)
 
     def adopt(self, parts: Sequence[Tensors]) -> None:
         own = self.arranged(self.device.data[0]) if self.device.data else None

@@ -35,7 +35,7 @@ def own_suite(args: argparse.Namespace) -> tuple[dict[str, Any], Summary]:
         "partition": args.partition or ["moderate"],
         "devices": 3 if args.devices is None else args.devices,
         "encoders": args.encoders or "scratch",
-        "methods": [AUTO, *DEFAULT_METHODS],
+        "methods": [DEFAULT_METHODS[0], AUTO, *DEFAULT_METHODS[1:]],
         "seed": list(range(args.seeds or 1)),
     }
     datasets = {name: {"path": str(path), **options}}

@@ -61,7 +61,7 @@ def main(folder: Path) -> None:
     own = own[np.isin(y[own], classes)]
     device = train(x[own], y[own])
 
-    with Member(folder, device, x[shared], ["cefi_strict"]) as member:
+    with Member(folder, device, x[shared]) as member:
         print(f"{member.name} is connected, and knows the digits {classes}", flush=True)
         for line in sys.stdin:
             if line.strip() == "fit":
@@ -70,6 +70,7 @@ def main(folder: Path) -> None:
             else:
                 alone = device.features_and_logits(x[queries])[1].argmax(1)
                 solo = (np.array(device.classes)[alone] == y[queries]).mean()
+                member.adapt(x[shared])  # its queries will be of all the digits, as these are
                 together = (member.predict(x[queries]).labels == y[queries]).mean()
                 print(f"{member.name}: Solo {solo:.3f}, together {together:.3f}", flush=True)
 

@@ -14,8 +14,6 @@ from support.members import (
     linear,
 )
 
-from benchmarks import safety
-from benchmarks.safety_cases import Case
 from cefi import CefiWarning, Device, Federation
 from cefi.bench.analysis.accuracy import calibration_error
 
@@ -77,12 +75,3 @@ def test_queries_of_the_own_classes_alone_are_pointed_out():
     own = INPUTS[TRUTH < 2]
     assert "class_mix='own'" in federation.predict(own).doubts[0]
     assert not federation.predict(own, class_mix="own").doubts
-
-
-def test_a_slice_of_the_sweep():
-    cases = [
-        Case("wine", "raw", "linear", "even", "fair", 1),
-        Case("breast_cancer", "raw", "torch", "even", "lopsided", 2),
-    ]
-    counts = safety.summary(safety.sweep(cases, ["cefi_strict"]))["cefi_strict"]
-    assert counts["worse without leaning"] > counts["worse"] >= counts["worse, not warned"] == 0

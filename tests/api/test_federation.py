@@ -9,7 +9,7 @@ from support.runs import BRIEF
 from torch import nn
 
 from cefi import CefiError, Device, Federation
-from cefi.api import layers
+from cefi.api import tensor_files
 from cefi.api.device import FLOOR
 
 pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
@@ -110,10 +110,10 @@ def test_prediction_goes_on_without_absent_devices():
         federation.predict(QUERIES, "b", absent="b")
 
 
-def test_cefi_plus_without_labelled_data_names_cefi_strict():
+def test_cefi_plus_without_labelled_data_names_the_default():
     members = devices()
     members[1].data = None
-    with pytest.raises(CefiError, match=r"device 'b' has none.*'cefi_strict'"):
+    with pytest.raises(CefiError, match=r"device 'b' has none.*'cefi_auto'"):
         fitted("cefi_plus", members)
 
 
@@ -157,7 +157,7 @@ def test_a_damaged_or_newer_file_is_refused(tmp_path, monkeypatch):
         with pytest.raises(CefiError, match=f"cannot read cooperative layers from {path}"):
             device.load(path)
     path.write_bytes(whole)
-    monkeypatch.setattr(layers, "FORMAT", 0)
+    monkeypatch.setattr(tensor_files, "FORMAT", 0)
     with pytest.raises(CefiError, match="upgrade cefi"):
         device.load(path)
 

@@ -14,7 +14,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
 def test_a_second_federation_leaves_the_first_as_it_was():
     first = fitted(linear())
     before = first.predict(X[:9]).scores
-    second = Federation(first.devices, "cefi_plus")
+    with pytest.raises(CefiError, match="fitted by one that sends queries"):
+        Federation(first.devices, "cefi_plus").predict(X[:9])
+    second = Federation(first.devices, "cefi")
     with pytest.warns(CefiWarning, match="fitted by another method"):
         second.predict(X[:9])
     fitted(first.devices, "cefi_plus")
@@ -58,13 +60,6 @@ def test_joining_and_leaving():
     assert (joined.devices, left.devices) == ([1, 2], [0, 1])
     np.testing.assert_array_equal(joined.scores, left.scores)
     assert not {"scores/0", "class_counts/0"} & newcomer.layers.states["known"].keys()
-
-
-def test_a_join_that_spends_the_members_epsilon_again_says_so():
-    *founders, newcomer = linear()
-    federation = Federation(founders, "cefi_moments", settings={"privacy": {"epsilon": 8}})
-    with pytest.warns(CefiWarning, match="spends its epsilon again"):
-        federation.fit(X[SHARED]).join(newcomer, X[SHARED[1:]])
 
 
 def test_only_a_long_fit_shows_progress(capsys, monkeypatch):

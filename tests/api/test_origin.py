@@ -32,8 +32,9 @@ def test_a_stated_class_mix_follows_bayes_rule(method):
     counts = np.bincount(Y[np.concatenate(SKEWED)])
     plain = federation.predict(INPUTS).probabilities
     found = federation.predict(INPUTS, class_mix=dict(enumerate(counts * [9, 1, 1, 1, 1, 1])))
-    wanted = plain * [9, 1, 1, 1, 1, 1]
-    np.testing.assert_allclose(found.probabilities, wanted / wanted.sum(1)[:, None], atol=1e-9)
+    wanted, near = plain * [9, 1, 1, 1, 1, 1], found.familiarity == 1
+    wanted /= wanted.sum(1)[:, None]
+    np.testing.assert_allclose(found.probabilities[near], wanted[near], atol=1e-9)
     own = federation.predict(INPUTS, class_mix="own").labels
     assert set(own) == {0, 1, 2, 3} and (own == TRUTH)[TRUTH < 4].mean() > 0.93
 

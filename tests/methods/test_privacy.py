@@ -1,7 +1,6 @@
 """The guarantee of `privacy.epsilon`: the noise's size and source, and all that a device sends."""
 
 import math
-import warnings
 
 import numpy as np
 import pytest
@@ -112,16 +111,17 @@ def test_devices_too_small_to_tell_anything_answer_alone():
     assert set(federation.predict(X[QUERIES], 1).labels) <= {2, 3}
 
 
-@pytest.mark.parametrize("is_public", [False, True])
-def test_a_head_that_may_have_seen_the_data_voids_the_guarantee_aloud(is_public):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        sent_by_device_1(disjoint(head=np.sqrt, public_head=is_public))
-    assert any("guarantees nothing" in str(found.message) for found in caught) != is_public
+@pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
+def test_a_head_that_may_have_seen_the_data_is_refused_unless_it_is_declared_public():
+    with pytest.raises(CefiError, match="guarantees nothing"):
+        sent_by_device_1(disjoint(head=np.sqrt))
+    assert sent_by_device_1(disjoint(head=np.sqrt, public_head=True))[0]
 
 
 def test_no_other_method_takes_an_epsilon():
-    with pytest.raises(CefiError, match="only cefi_moments is differentially private"):
+    with pytest.raises(
+        CefiError, match="only cefi_auto and cefi_moments are differentially private"
+    ):
         Federation(disjoint(), "cefi_plus", settings=PRIVATE)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
+from released import format_2
 from released.pinned import QUERIES, SHARED, Y
 from support.manual import block
 from support.network import NAMES, SETTINGS, device, in_process
@@ -151,13 +153,41 @@ def test_the_demonstration_gains_and_leaves_no_process(net):
     assert subprocess.run(["pgrep", "--session", str(demo.pid)]).returncode == 1
 
 
-def test_a_private_members_noise_is_its_own_and_cannot_be_averaged_away(net):
-    settings = {"privacy": {"epsilon": 20}}
-    members = [net.member(name, ["cefi_moments"], settings=settings) for name in NAMES]
-    first = members[0].fit(seed=0).fit_name
-    assert members[1].fit(seed=1).fit_name != first  # the name holds the seed too
-    scores = members[0].predict(QUERIES).scores
-    np.testing.assert_array_equal(members[0].fit(seed=0).predict(QUERIES).scores, scores)
+@pytest.mark.parametrize("method", ["cefi_auto", "cefi_moments"])
+def test_a_private_members_noise_is_drawn_once_also_across_a_restart(method, net):
+    def member(name, shared=SHARED):
+        own = device(name)
+        own.public_head = True
+        return net.member(name, [method], own, shared, settings={"privacy": {"epsilon": 20}})
+
+    members = list(map(member, NAMES))
+    scores = members[0].fit(seed=0).predict(QUERIES).scores
     members[2].close()
-    net.member(NAMES[2], ["cefi_moments"], settings=settings)
-    assert not np.allclose(members[0].fit(seed=0).predict(QUERIES).scores, scores, atol=1e-3)
+    members[2] = member("c")
+    members[1].fit(seed=1)
+    np.testing.assert_array_equal(members[0].predict(QUERIES).scores, scores)
+    for one in members:
+        one.close()
+    members = [member(name, SHARED[1:]) for name in NAMES]
+    with pytest.raises(CefiError, match="would pass its budget of 20"):
+        members[0].fit()
+
+
+def test_the_default_needs_no_shared_set_and_what_it_adapts_outlives_a_restart(net):
+    members = net.members(None, shared=None, settings=None)
+    members[0].fit()
+    federation = Federation(devices_for("cefi_auto")).fit().adapt(QUERIES, 1)
+    members[1].adapt(QUERIES).close()
+    members[1] = net.member("b", None, shared=None, settings=None)
+    assert members[1].foreign_share() == pytest.approx(federation.foreign_share(1))
+    assert_alike(members, federation)
+
+
+def test_folders_that_commit_5e6fbf7_wrote_still_serve_their_fit(net):
+    members, own = [], format_2.devices()
+    for name, model in zip(format_2.NAMES, own, strict=True):
+        shutil.copytree(format_2.FOLDER / name / "fits", net.folder / name / "fits")
+        members.append(net.member(name, None, model, format_2.SHARED, settings=format_2.SETTINGS))
+    found = members[0].predict(format_2.QUERIES)
+    answers = json.loads((format_2.FOLDER / "answers.json").read_text())
+    assert format_2.as_text(found) == answers["member"] and not found.missing

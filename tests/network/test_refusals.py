@@ -145,8 +145,8 @@ def test_another_version_of_the_protocol_is_told_before_any_work(net, raw, monke
     net.member("b")
     [(frame, _)] = framed(raw, (Frame(version=frames.PROTOCOL + 1, call="x", kind="put"), b""))
     assert (frame.kind, frame.version) == ("refused", frames.PROTOCOL)
-    monkeypatch.setattr(frames, "PROTOCOL", 7)  # frames still say 1, as an older peer's would
-    with pytest.raises(CefiError, match="version 1 of the protocol, and this member 7"):
+    monkeypatch.setattr(frames, "PROTOCOL", 77)  # frames keep theirs, as an older peer's would
+    with pytest.raises(CefiError, match=r"version \d of the protocol, and this member 77"):
         net.member("c").fit(members=["b", "c"])
     assert not operations(net, "b")
 

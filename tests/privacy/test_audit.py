@@ -25,6 +25,11 @@ def test_a_newcomer_learns_that_a_plain_head_hides_nothing_and_nothing_changes()
     assert [device.layers for device in federation.devices] == before and newcomer.layers is None
 
 
+def test_least_squares_rebuilds_a_scikit_learn_devices_queries_exactly():
+    audit = audited(linear(SKEWED), attacks="least_squares")
+    assert (np.abs(audit.reconstructions - X[QUERIES]).max(1) < 0.5 / 16).mean() > 0.95
+
+
 def test_a_device_alone_sees_what_a_defence_hides():
     alone = linear(SKEWED)[:1]
     narrow = audited(alone, defence={"width": 4, "bits": 8})

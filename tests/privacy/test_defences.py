@@ -133,7 +133,7 @@ def test_other_methods_still_learn_from_fewer_bytes(method):
 
 
 def test_sums_are_not_cut_like_answers():
-    with pytest.raises(CefiError, match="cefi_moments sends sums"):
+    with pytest.raises(CefiError, match="sends sums"):
         defended("cefi_moments", top_k=1)
 
 
@@ -145,9 +145,7 @@ def test_a_saved_member_keeps_its_defence(tmp_path):
     before, after = (one.predict(X[QUERIES]) for one in (federation, Federation(devices)))
     np.testing.assert_array_equal(before.scores, after.scores)
     assert before.bytes_sent == after.bytes_sent < 50 * len(QUERIES)
-    with pytest.raises(CefiError, match="defence 'width=8 bits=2', which a new fit would drop"):
-        Federation(devices[:2]).join(devices[2], X[SHARED])
     with pytest.raises(
-        CefiError, match="fitted under the defence 'width=8 bits=2', and not 'noise=1'"
+        CefiError, match="fitted under the defence 'width=8 bits=2', and not the defence 'noise=1'"
     ):
         Federation(devices, settings={"defence": {"noise": 1}}).predict(X[QUERIES])

@@ -86,7 +86,7 @@ class Net(ExitStack):
         """A member from the command line, whose model is in `support.stalling`."""
         words = [sys.executable, "-m", "cefi", "network", "member", str(self.folder / name)]
         words += [f"support.stalling:{name}", "--shared", "released.pinned:SHARED"]
-        words += ["--settings", "support.network:SETTINGS", *flags]
+        words += ["--settings", "support.network:SETTINGS", "--accept", "cefi_strict", *flags]
         log, tests = self.folder / f"{name}.log", Path(__file__).parents[1]
         stall = {"STALL": str(self.folder / f"stall-{name}")}
         process = self._spawn(words, log, cwd=tests, env=os.environ | stall)

@@ -28,3 +28,16 @@ def altering(change, wanted):
             return replace(message, tensors=tensors)
 
     return Altering
+
+
+def listener(change=lambda message, sender: None):
+    """A list that gets each sender and its tensors, and the wrapper that fills it."""
+    sent = []
+
+    class Listener(Wrapper):
+        def carry(self, message, sender, receiver):
+            message = change(message, sender) or message
+            sent.extend([(sender, message.tensors)] if message.tensors else [])
+            return message
+
+    return sent, Listener

@@ -29,7 +29,7 @@ COLOURS = {
     "fed_et_lambda0": "#ccb399",
     "fed_df": "#333333",
     "fed_avg": "#4d1a4d",
-    "cefi_auto": "#00cc99",
+    "cefi_auto": "#8877ff",
 }
 # For users' methods, in the order in which the suite names them.
 SPARE = ("#cce633", "#66e6ff", "#3380ff", "#668080", "#8099b3")

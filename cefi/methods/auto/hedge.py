@@ -85,10 +85,10 @@ class Hedge:
     def calibration(self, likelihoods: Array, labels: Array) -> tuple[float, float]:
         """From own rows that were left out: the temperature with the least log loss on them, and
         the margin by which even the most foreign-looking of them is taken for the own site's."""
-        rows, priors = np.arange(len(labels)), np.log(self.weights)
+        priors, is_right = np.log(self.weights), self.members.T[labels]
 
         def loss(temperature: float) -> float:
-            right = (softmax(likelihoods / temperature + priors) @ self.members)[rows, labels]
+            right = (softmax(likelihoods / temperature + priors) * is_right).sum(1)
             return float(np.log(temperature) ** 2 - np.log(right + 1e-3).sum())
 
         temperature = min(TEMPERATURES, key=loss)

@@ -29,8 +29,17 @@ PROFILE, SHARE, CALIBRATION = "profile", "own_share", "calibration"
 COMPONENTS, WEIGHTS, SCREENING = "components", "weights", "screening"
 MADE_UP_ROWS = 2000
 SOFTENING, SHARPENING = 3, 2  # of a model's scores, where there are no data
-UNCALIBRATED = (2.0, 4.0)  # the temperature and the margin of an origin without data
+UNCALIBRATED = (4.0, 4.0)  # the temperature and the margin of an origin without data
 BATCH = 2048
+LONGEST = 5  # times the median record's length
+
+
+def _drawn_in(own: Tensor, shared: Tensor) -> Tensor:
+    """One wild record, such as a cell of 9999, would be all of its class's mean."""
+    lengths = own.norm(dim=1, keepdim=True)
+    limit = LONGEST * max(float(lengths.median()), float(shared.norm(dim=1).median()))
+    drawn: Tensor = own * (limit / lengths.clamp(min=1e-12)).clamp(max=1)
+    return drawn
 
 
 class Auto(Additive):
@@ -77,7 +86,8 @@ class Auto(Additive):
     def _from_records(self) -> tuple[Claims, Tensors]:
         """In a whitened view, `view(s) . mean` is a least-squares estimate of the density ratio."""
         node, me, shared = self.node, self.node.me, self.shared_view.double()
-        own, labels = self._own_view(), me.records().labels
+        view, labels = self._own_view(), me.records().labels
+        own = _drawn_in(view, shared)
         counts, sums = class_sums(own, labels, len(me.classes))
         node.tensors[SUMS] = sums[counts > 0]
         node.tensors[SCATTER] = scatter(own, labels, means(counts, sums))
@@ -88,8 +98,9 @@ class Auto(Additive):
 
         exact, settings = claims(counts, sums), self.settings.auto
         if self.settings.privacy.epsilon:
+            # Not `own`: under an epsilon, no record may bear on how another is cut.
             return exact, self.private_message(
-                own, settings, lambda counts, sums: claims(counts, sums).only(counts > 0).tensors()
+                view, settings, lambda counts, sums: claims(counts, sums).only(counts > 0).tensors()
             )
         # Noise like that of sampling hides single records. It follows from the records themselves,
         # so a fit repeats, and asking again tells nothing.
@@ -99,8 +110,10 @@ class Auto(Additive):
 
     def _from_model(self) -> tuple[Claims, Tensors]:
         me = self.node.me
-        counts = me.class_counts.to(self.shared_view)
-        votes = (me.logits(me.shared) / SOFTENING).softmax(1) ** SHARPENING
+        counts, logits = me.class_counts.to(self.shared_view), me.logits(me.shared)
+        if (counts == 1).all():  # it has stated none, and its classes may be far from even
+            counts = logits.softmax(1).mean(0).clamp(min=1e-4).sqrt()
+        votes = (logits / SOFTENING).softmax(1) ** SHARPENING
         scores = votes / votes.mean(0).clamp(min=1e-12) - 1
         own = Claims([Site(me.classes, from_model=True)], counts, scores)
         are_shares = counts.max() <= 1
@@ -168,7 +181,8 @@ class Auto(Additive):
         components = labels.new_tensor([places.get(str(c), -1) for c in me.classes])[labels]
         rows = components.argsort(stable=True)  # so that thinning keeps the classes' shares
         rows = rows[components[rows] >= 0]
-        return (self._own_view()[thinned(rows)], components[thinned(rows)]) if len(rows) else None
+        own = _drawn_in(self._own_view(), self.shared_view)
+        return (own[thinned(rows)], components[thinned(rows)]) if len(rows) else None
 
     def _kept(self, kind: str) -> Claims:
         return Claims.of(under(kind, self.node.tensors), self.shared_view)

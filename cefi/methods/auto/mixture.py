@@ -16,8 +16,8 @@ from cefi.methods.discriminant import means
 from cefi.methods.gcca import affine
 from cefi.protocol.participant import Label
 
-MOST_SAY = 3  # times the median member's records, beyond which a peer's count is scaled down
 FARTHEST = 30  # deviations of the shared set, to which a peer's mean is drawn in
+MODELS_POWER = 10  # on softened scores, or the means that they give would lie close together
 CAUTION = 1.5  # on the error by which a site's mean is drawn to its class's
 
 
@@ -51,7 +51,8 @@ class Components:
         table[sites, columns] = claims.counts.double()
         table = torch.from_numpy(on_one_scale(table.cpu().numpy())).to(table)
         totals = table.sum(1)
-        factors = (MOST_SAY * totals[totals > 0].median() / totals).clamp(max=1)
+        # No peer counts for more than the median member, whatever it claims.
+        factors = (totals[totals > 0].median() / totals).clamp(max=1)
         factors[0] = 1
         weights = (table * factors[:, None])[sites, columns].float().clamp(min=1e-6)
         sizes = claims.scores.double().square().mean(0).sqrt()
@@ -124,8 +125,12 @@ class Mixture:
     def _shares_of_shared_set(self) -> Tensor:
         """`[S, M]`: how much each shared sample looks like each component."""
         parts = self.parts
-        posteriors = parts.weights * (1 + parts.scores) / parts.weights.sum()
-        sharpened = len(parts.classes.unique()) * parts.by_class(posteriors)
+        priors = parts.weights / parts.weights.sum()
+        # A class's share bounds its scores, unless it lies outside the shared set.
+        inside = (1 / priors / parts.scores.square().mean(0)).clamp(max=1)
+        posteriors = priors * (1 + inside * parts.scores)
+        power = max(len(parts.classes.unique()), MODELS_POWER if parts.from_model.any() else 1)
+        sharpened = power * parts.by_class(posteriors)
         within_class = posteriors.clamp(min=1e-9) / parts.by_class(posteriors.clamp(min=1e-9))
         return (sharpened + within_class.log()).softmax(1)
 

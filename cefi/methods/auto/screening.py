@@ -13,11 +13,11 @@ KEPT, CONTRADICTS, OVERRULES = range(3)
 REASONS = (
     "",
     "it gives other labels to the classes that both hold",
-    "it overrules the right answer on most of the origin's rows",
+    "it overrules the right answer on many of the origin's rows",
 )
 COLUMNS = ("reason", "alone", "with_peer")
 SURE = 2.5  # standard errors by which the rows that it spoils outnumber those that it mends
-LEAST_HARM, LEAST_AGREEMENT, MOST_HARM = 0.05, 0.4, 0.5
+LEAST_HARM, LEAST_AGREEMENT, MOST_HARM = 0.05, 0.4, 0.4
 
 
 def screen(likelihoods: Tensor, labels: Tensor, parts: Components, sites: int) -> Tensor:
