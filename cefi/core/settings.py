@@ -159,7 +159,7 @@ class AutoSettings(Group):
     """`noise` is in standard errors of a class's mean."""
 
     own_share: Fraction = 0.8
-    noise: NonNegative = 1.25
+    noise: NonNegative = 1.75
     adapt: bool = False  # in the benchmark: to the evaluation samples, without their labels
 
 
