@@ -15,6 +15,7 @@ from benchmarks import (
     network,
     queries,
     scaling,
+    sparse_text,
     training,
 )
 from cefi.bench.workflow.provenance import describe
@@ -31,6 +32,7 @@ BENCHMARKS = {
     "encoding": encoding.against_libraries,
     "scaling": scaling.growth,
     "memory": memory.largest_jobs,
+    "sparse": sparse_text.time_and_memory,
     "query": queries.one_row,
     "network": network.against_one_process,
     "network_memory": network.many_queries,

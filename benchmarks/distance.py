@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from math import ceil
 from pathlib import Path
+from typing import Any
 
 from benchmarks.loopback import device, samples
 from cefi import Federation, Message
@@ -16,9 +17,11 @@ METHODS = [
     *("fed_et", "fed_df", "fed_avg"),
 ]
 # Training that sends nothing is cut short. The federated methods' models are `mlp`s.
-SETTINGS = {
-    "co": {"epochs": 1},
-    "fed_et": {"server": "mlp", "clients": ["mlp"], "client_steps": 1, "server_steps": 1},
+_FED_AVG = {"server": "mlp", "client_steps": 1}
+SETTINGS: dict[str, dict[str, Any]] = {
+    **{method: {"co": {"epochs": 1}} for method in ("cefi", "cefi_strict")},
+    **{m: {"fed_et": {**_FED_AVG, "clients": ["mlp"], "server_steps": 1}} for m in METHODS[-3:-1]},
+    "fed_avg": {"fed_et": _FED_AVG},
 }
 
 
@@ -56,7 +59,9 @@ def computed_times(data_dir: Path) -> Iterator[str]:
     yield "method | a fit's rounds | bytes | time | one row's rounds | bytes | time"
     for method in METHODS:
         devices, tally = [device(k, method == "edge_ensemble") for k in range(3)], Tally()
-        federation = Federation(devices, method, settings=SETTINGS, wrap=tally.around).fit(shared)
+        federation = Federation(
+            devices, method, settings=SETTINGS.get(method), wrap=tally.around
+        ).fit(shared)
         fit = tally.taken()
         federation.predict(row)
         yield f"{method} | {fit} | {tally.taken()}"

@@ -115,9 +115,11 @@ class Loops:
         steps = self.size(10, 2)
         fed_et = {
             **{"rounds": length, "clients_per_round": 2, "precision": precision},
-            **{"client_steps": steps, "server_steps": steps, "batch_size": self.size(64, 4)},
-            **{"server": "resnet8" if self.tiny else "vgg19", "clients": ["cnn", "resnet8"]},
+            **{"client_steps": steps, "batch_size": self.size(64, 4)},
+            "server": "resnet8" if self.tiny else "vgg19",
         }
+        if method == "fed_et":
+            fed_et |= {"server_steps": steps, "clients": ["cnn", "resnet8"]}
         turns = 3 if method == "fed_et" else 2
         return length * turns * steps, self._federation(method, "image", fed_et=fed_et)
 

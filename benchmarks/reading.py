@@ -41,16 +41,16 @@ def _pandas(path: Path) -> int:
     return int(pd.read_csv(path).memory_usage().sum())
 
 
-def _resident(field: str) -> int:
+def resident(field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def _measure(read: Callable[[Path], int], path: Path) -> tuple[float, int, int]:
     read(path.with_name("small.csv"))  # libraries load their parts on first use
     Path("/proc/self/clear_refs").write_text("5")
-    before, started = _resident("VmRSS"), time.process_time()
+    before, started = resident("VmRSS"), time.process_time()
     result = read(path)
-    return time.process_time() - started, _resident("VmHWM") - before, result
+    return time.process_time() - started, resident("VmHWM") - before, result
 
 
 def measure(read: Callable[[Path], int], path: Path) -> tuple[float, int, int]:

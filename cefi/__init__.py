@@ -11,6 +11,7 @@ from cefi.core.moved import MovedModules
 
 if TYPE_CHECKING:
     from cefi.api.audit import Audit
+    from cefi.api.classifier import Classifier
     from cefi.api.device import Device
     from cefi.api.evaluation import Evaluation
     from cefi.api.federation import Federation, Prediction
@@ -35,6 +36,7 @@ __all__ = [
     "Audit",
     "CefiError",
     "CefiWarning",
+    "Classifier",
     "Dataset",
     "Device",
     "Ensemble",
@@ -59,6 +61,7 @@ _HOMES = {
     "Audit": "cefi.api.audit",
     "CefiError": "cefi.core.errors",
     "CefiWarning": "cefi.core.errors",
+    "Classifier": "cefi.api.classifier",
     "Dataset": "cefi.data.dataset",
     "Device": "cefi.api.device",
     "Ensemble": "cefi.methods.ensemble",

@@ -9,7 +9,7 @@ import pytest
 import yaml
 from support.manual import block, blocks
 from support.needs import missing
-from support.runs import ROOT, accuracy, run_here
+from support.runs import ROOT, accuracy, command, run_here
 
 from cefi import CefiError
 from cefi.bench.plan.plan import load_plan
@@ -33,7 +33,7 @@ def test_the_librarys_guide_shows_what_it_says(workdir, capsys):
     two, three = (float(found[f"{count} devices"]) for count in ("two", "three"))
     assert max(two, float(found["without south"])) < three < float(found["of those"])
     assert two < float(found["adapted"]) and float(found["no shared set"]) > two - 0.05
-    assert found["after loading"] == found["three devices"]
+    assert found["after loading"] == found["three devices"] == found["as a classifier"]
     assert own[0] < own[1]
 
 
@@ -57,6 +57,11 @@ def test_the_example_with_pretrained_encoders(capsys):
         missing(str(error))
     alone, strict, plus = map(float, re.findall(r"0\.\d{3}", capsys.readouterr().out))
     assert alone + 0.1 < strict < plus
+
+
+def test_the_example_behind_a_model_server():
+    said = command([sys.executable, ROOT / "examples/serving.py"])
+    assert float(re.findall(r"over HTTP: (\S+)", said)[0]) > 0.85 and "process: True" in said
 
 
 def test_the_suite_reference_is_valid_and_names_every_key():

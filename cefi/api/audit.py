@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import torch
 
-from cefi.api import calls
+from cefi.api import batches
 from cefi.api.participant import DeviceParticipant
 from cefi.core.attacks import check_modality, paths_of
 from cefi.core.errors import CefiError
@@ -69,7 +69,7 @@ def audit(
     attacks: dict[str, Attack],
 ) -> Audit:
     """`assemble` must put `victim` second, after the peer that leads the fit."""
-    if not calls.count(inputs):
+    if not batches.count(inputs):
         raise CefiError("there are no inputs to audit")
     try:
         queries, shared = victim.packed(inputs), victim.packed(victim.shared)

@@ -1,15 +1,17 @@
 """What a user's `method` and `settings` arguments stand for."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any, Self
 
-from cefi.api import calls
+from cefi.api import batches
 from cefi.api.device import Device
 from cefi.api.layers import About
 from cefi.core.errors import CefiError
 from cefi.core.imports import resolve
-from cefi.core.recipes import AUTO, METHODS, MOMENTS, OUR_CLASSES, Choice, Recipe, choose
+from cefi.core.recipes import AUTO, METHODS, MOMENTS, OUR_CLASSES, Choice, Recipe, choose, keys_read
 from cefi.core.settings import Settings
 from cefi.core.validation import LocatedError, validate
 from cefi.methods.additive import Additive
@@ -25,12 +27,14 @@ ONLY_PRIVATE = f"only {AUTO} and {MOMENTS} are differentially private"
 
 @dataclass(frozen=True)
 class Chosen:
-    """`is_named` is False where the user has left the method to us."""
+    """`is_named` is False where the user has left the method to us, and `given` are the
+    settings that the user has changed, as `group.key`."""
 
     kind: type[Method]
     choice: Choice
     settings: Settings
     is_named: bool = True
+    given: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         if issubclass(self.kind, Idealised):
@@ -62,7 +66,50 @@ class Chosen:
             raise CefiError(f"{'.'.join(map(str, error.place)) or 'method'}: {error}") from error
         if checked.privacy.epsilon and not issubclass(kind, Additive):
             raise CefiError(f"privacy.epsilon: {ONLY_PRIVATE}")
-        return cls(kind, choice, checked, is_named)
+        changed = checked.model_dump(exclude_defaults=True)
+        given = (
+            f"{g}.{key}" for g in settings for key in changed.get(g, ()) if key in dict(settings[g])
+        )
+        return cls(kind, choice, checked, is_named, frozenset(given))
+
+    @property
+    def may_use_scores(self) -> bool:
+        """As features. They owe much to private data, so no epsilon could cover them."""
+        return not self.settings.privacy.epsilon
+
+    @property
+    def unread(self) -> frozenset[str]:
+        """A user's class may read any setting. An audit reads `attack`."""
+        if self.choice.code not in OUR_CLASSES:
+            return frozenset()
+        read = keys_read(self.choice) | {"privacy.epsilon"}
+        read |= {"privacy.delta"} if self.settings.privacy.epsilon else set()
+        is_on = self.settings.defence.is_on
+        always = ("attack.", "defence.") if is_on else ("attack.",)
+        return frozenset(key for key in self.given - read if not key.startswith(always))
+
+    def check_settings(self, classes: float = math.inf) -> None:
+        """Whoever sets one relies on it, so none may be without effect."""
+        if self.unread:
+            raise CefiError(f"this method does not read the settings {sorted(self.unread)}")
+        if (defence := self.settings.defence).is_on and not self._is_defended(classes):
+            raise CefiError(
+                f"the defence {defence.name!r} would change none of this method's messages. "
+                "Choose another, or end it with the settings {'defence': {}}."
+            )
+
+    def _is_defended(self, classes: float) -> bool:
+        defence, kind = self.settings.defence, self.kind
+        blurs = bool(defence.bits < 32 or defence.clip or defence.noise)
+        cuts = defence.hard_labels or (defence.top_k or math.inf) < classes
+        widths = [key for key in ("ce.width", "gcca.width") if key in keys_read(self.choice)]
+        narrows = any(attrgetter(key)(self.settings) == defence.width for key in widths)
+        if issubclass(kind, Ensemble):
+            return bool(blurs or cuts or narrows or (defence.width and not widths))
+        if not (sent := kind.sends_in_fit):
+            return kind.cooperates
+        acts = (blurs and defence.covers in ("all", sent)) or (cuts and sent == "answers")
+        return narrows or (defence.in_fit and acts)
 
     def as_fitted(self, about: About) -> "Chosen":
         """By the method of these layers, unless the user has named another, and by their settings,
@@ -115,11 +162,16 @@ class Chosen:
                     f"the settings of {on[0]!r} cannot cover the rows that devices make up in "
                     "place of a shared set. Give unlabelled samples that every device may read."
                 )
-        elif (count := calls.count(shared)) < 2:
+        elif (count := batches.count(shared)) < 2:
             raise CefiError(f"fitting needs at least 2 shared samples, not {count}")
         for position, device in devices.items() if self.kind.cooperates else ():
             try:
                 device.check_privacy(self.settings.privacy)
+                if device.has_other_counts and self.kind.sends_in_fit:
+                    raise CefiError(
+                        "this method counts the classes in its data, and its class_counts differ "
+                        "from those. Leave them out, and state a mix through predict's class_mix."
+                    )
             except CefiError as error:
                 raise CefiError(f"device {device.name or position}: {error}") from error
 

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cefi.api.device import Device, labels_of
+from cefi.api.device import Device
+from cefi.api.labels import labels_of
 from cefi.core.errors import CefiError, unknown
 from cefi.core.storage import Array
 from cefi.protocol.participant import Label

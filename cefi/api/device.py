@@ -1,8 +1,9 @@
 """One organisation's model, as a member of a federation."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any, Self
@@ -11,23 +12,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cefi.api import calls, fingerprint, frames, splitting
-from cefi.api.calls import Model
+from cefi.api import batches, calls, estimators, frames, modules
+from cefi.api.calls import Model, ModelError, Outputs
+from cefi.api.fingerprint import Fingerprint
+from cefi.api.labels import labels_of
 from cefi.api.layers import Layers
+from cefi.api.layout import PLAIN, Layout
 from cefi.api.releases import Releases
-from cefi.api.splitting import Outputs
+from cefi.api.tapping import Whole
+from cefi.api.tensor_files import check_is_ours
 from cefi.core.errors import CefiError, unknown
 from cefi.core.settings import PrivacySettings
+from cefi.core.storage import Array
 from cefi.protocol.method import union
 from cefi.protocol.node import FLOOR, TENSORS
-from cefi.protocol.participant import Label
 
-
-def labels_of(values: Iterable[Any]) -> list[Label]:
-    """Plain strings and integers, out of numpy's, torch's and pandas'."""
-    plain = (value.item() if hasattr(value, "item") else value for value in values)
-    whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in plain)
-    return [value if isinstance(value, int) else str(value) for value in whole]
+TELLING = 8  # samples, whose scores show whether they are probabilities
 
 
 class Device:
@@ -38,7 +38,7 @@ class Device:
     Args:
         classes: the names of the tail's outputs, in its order. Devices are matched by these.
         outputs: whether the tail gives `logits` or `probabilities`.
-        data: the device's own `(inputs, labels)`, for methods that read them again.
+        data: the device's own `(inputs, labels)` or a `DataLoader`, for methods that read them.
         class_counts: its training samples of each class, by name or in the order of `classes`.
             By default they are counted in `data`, or else taken as equal and like its peers'.
         columns: the order in which the head takes a data frame's columns. By default it is that of
@@ -56,56 +56,93 @@ class Device:
         tail: Model,
         classes: Iterable[Any],
         *,
-        outputs: Outputs = "logits",
-        data: tuple[Any, Iterable[Any]] | None = None,
+        outputs: Outputs | None = None,
+        data: Any = None,
         class_counts: Mapping[Any, float] | Sequence[float] | None = None,
         tune_head: bool = False,
         name: str | None = None,
         batch_size: int = 256,
-        columns: Iterable[str] | None = None,
+        columns: Iterable[Any] | None = None,
         public_head: bool = False,
         privacy_budget: float | None = None,
     ) -> None:
         self.public_head, self.privacy_budget = public_head, privacy_budget
         self.releases = Releases()
-        self.head, self.tail, self.outputs = head, tail, outputs
+        self.head, self.tail, self.outputs = head, tail, outputs or "logits"
+        self._has_declared_outputs = outputs is not None
+        self._choices: Model | None = None
+        self._inner: Model | None = None
+        self._earlier_split: Callable[[], tuple[nn.Module, nn.Module]] | None = None
         self.tune_head, self.name, self.batch_size = tune_head, name, batch_size
         self.classes = labels_of(classes)
-        self.data = None if data is None else (data[0], [str(y) for y in labels_of(data[1])])
-        self.columns = self._columns() if columns is None else list(columns)
+        self.data: tuple[Any, list[str]] | None = None
+        if data is not None:
+            inputs, labels = batches.labelled(data)
+            self.data = inputs, [str(label) for label in labels_of(labels, self.classes)]
+        self.columns = self._columns() if columns is None else [str(name) for name in columns]
         self.layers: Layers | None = None
         self._check()
         self.class_counts = self._counts(class_counts)
 
     @classmethod
-    def from_sklearn(cls, estimator: Any, **options: Any) -> Self:
-        """A fitted classifier, pipeline or search. `options` are those of `Device`."""
-        head, tail, outputs = splitting.split_estimator(estimator)
-        options.setdefault("outputs", outputs)
-        options.setdefault("columns", getattr(estimator, "feature_names_in_", None))
-        return cls(head, tail, estimator.classes_, **options)
+    def from_sklearn(
+        cls, estimator: Any, classes: Iterable[Any] | None = None, **options: Any
+    ) -> Self:
+        """A fitted classifier, pipeline or search. `options` are those of `Device`.
+
+        Args:
+            classes: names in place of its `classes_`. The labels of `data` may be either.
+        """
+        parts, known = estimators.split_estimator(estimator), labels_of(estimator.classes_)
+        names = known if classes is None else labels_of(classes)
+        if len(names) != len(known):
+            raise CefiError(f"classes has {len(names)} names for the estimator's {known}")
+        if options.get("data") is not None and classes is not None:
+            inputs, given = batches.labelled(options["data"])
+            labels, renamed = labels_of(given, names), dict(zip(known, names, strict=True))
+            is_named = set(labels) <= set(names)
+            options["data"] = inputs, labels if is_named else [renamed.get(y, y) for y in labels]
+        options.setdefault("outputs", parts.outputs)
+        options.setdefault("columns", estimators.columns_of(estimator))
+        device = cls(parts.head, parts.tail, names, **options)
+        device._choices, device._inner = parts.choices, parts.inner
+        return device
 
     @classmethod
     def from_torch(
         cls,
         model: nn.Module,
-        split_at: int | str = -1,
+        split_at: int | str | None = None,
         classes: Iterable[Any] | None = None,
         **options: Any,
     ) -> Self:
         """The tail starts at the submodule `split_at`, a position or a name such as "fc".
 
         Args:
-            classes: by default the sorted labels of `data` if there is one for each output, or
-                else the outputs' numbers.
+            split_at: by default the last linear layer.
+            classes: by default a Hugging Face model's own names; or the sorted labels of `data`
+                if there is one for each output; or else the outputs' numbers.
         """
-        head, tail = splitting.split_module(model, split_at)
+        model = modules.unwrapped(model)
+        head, tail = modules.split_module(
+            model, split_at, options.get("outputs") != "probabilities"
+        )
+        labels = []
+        if options.get("data") is not None:
+            options["data"] = batches.labelled(options["data"])
+            labels = union([labels_of(options["data"][1])])
+        if classes is None and (names := modules.names_of(model)) and set(labels) <= set(names):
+            classes = names
         if classes is None:
-            labels = union([labels_of(options["data"][1])]) if options.get("data") else []
-            width = splitting.width_of(tail)
+            if labels and isinstance(tail, Whole):
+                width = max(2, calls.call(tail, batches.first(options["data"][0], 2))[1][0].numel())
+            else:
+                width = modules.width_of(tail)
             classes = labels if len(labels) == width else range(width)
-        options.setdefault("outputs", splitting.outputs_of(tail))
-        return cls(head, tail, classes, **options)
+        device = cls(head, tail, classes, **{"outputs": modules.outputs_of(tail), **options})
+        if split_at is None:
+            device._earlier_split = partial(modules.split_module, model, -1)
+        return device
 
     @classmethod
     def without_model(cls) -> "Device":
@@ -126,7 +163,7 @@ class Device:
 
     @property
     def has_public_head(self) -> bool:
-        is_plain = self.head in (np.asarray, np.array, splitting.unchanged)
+        is_plain = self.head in (np.asarray, np.array, estimators.unchanged) and not self._inner
         return self.public_head or is_plain or isinstance(self.head, nn.Identity)
 
     def check_privacy(self, privacy: PrivacySettings) -> None:
@@ -146,11 +183,16 @@ class Device:
                 "If the head has never seen those data, say public_head=True."
             )
 
+    @property
+    def has_other_counts(self) -> bool:
+        """Whether its `class_counts` are not those of its `data`."""
+        stated = {name: count for name, count in self.class_counts.items() if count}
+        return bool(self.data and stated != Counter(self.data[1]))
+
     def _columns(self) -> list[str] | None:
         reader = self.tail if self.head in (np.asarray, np.array) else self.head
-        names = getattr(getattr(reader, "__self__", None), "feature_names_in_", None)
-        if names is not None:
-            return list(names)
+        if names := estimators.columns_of(getattr(reader, "__self__", None)):
+            return names
         return frames.columns_of(self.data[0]) if self.data else None
 
     def _check(self) -> None:
@@ -166,12 +208,13 @@ class Device:
         weights = self.head.parameters() if isinstance(self.head, nn.Module) else []
         if self.tune_head and {weight.dtype for weight in weights} != {torch.float32}:
             raise CefiError(f"{self}: tune_head needs a torch module with float32 parameters")
-        if self.data and not 0 < calls.count(self.data[0]) == len(self.data[1]):
-            sizes = f"{calls.count(self.data[0])} inputs and {len(self.data[1])} labels"
+        if self.data and not 0 < batches.count(self.data[0]) == len(self.data[1]):
+            sizes = f"{batches.count(self.data[0])} inputs and {len(self.data[1])} labels"
             raise CefiError(f"{self}: its data are {sizes}")
 
     def _counts(self, given: Mapping[Any, float] | Sequence[float] | None) -> dict[str, float]:
         counted = Counter(self.data[1] if self.data else self.class_names)
+        union([self.classes, list(counted)])  # which names a label that is spelt otherwise
         if given is None:
             counts = {name: float(count) for name, count in counted.items()}
         else:
@@ -184,42 +227,98 @@ class Device:
             raise CefiError(f"{self}: {unknown('class', min(stray), self.class_names)}")
         return counts
 
-    def features(self, inputs: Any, head: Model | None = None) -> Tensor:
+    def run(self, batch: Any) -> tuple[Any, Any]:
+        """What the head gives, and the scores, as they are."""
+        if isinstance(self.tail, Whole):
+            features, scores = calls.call(self.tail, batch)
+            return features, scores
+        found = calls.call(self.head, batch)
+        return found, calls.call(self.tail, found)
+
+    def layout_for(self, shared: Any, may_use_scores: bool) -> Layout:
+        """Before a fit. It also checks what a few queries could not show."""
+        if not self._has_declared_outputs and len(self.classes) == 2:
+            sample = batches.first(shared, self.batch_size)
+            values = calls.as_rows(
+                self.run(sample)[1], batches.count(sample), f"the tail of {self}"
+            )
+            is_telling = len(values) >= TELLING and values.shape[1] == 1
+            if is_telling and ((values >= 0) & (values <= 1)).all():
+                raise CefiError(
+                    f"the tail of {self} gave only values from 0 to 1. Declare "
+                    "outputs='probabilities', or outputs='logits' if they are."
+                )
+        inner = self._inner and partial(calls.call, self._inner)
+        return Layout.of(partial(calls.call, self.head), shared, inner, may_use_scores)
+
+    def features(self, inputs: Any, head: Model | None = None, layout: Layout = PLAIN) -> Tensor:
         """`[N, D]`, from the device's head or from `head` in its place. NaN is a missing value."""
-        batches = calls.in_batches(inputs, self.batch_size)
-        head = self.head if head is None else head
-        return torch.cat([self._features(calls.call(head, batch), batch) for batch in batches])
+        if layout.has_scores:
+            return self.features_and_logits(inputs, layout)[0]
+        head, parts = self.head if head is None else head, []
+        for batch in batches.in_batches(inputs, self.batch_size):
+            parts.append(self._features(calls.call(head, batch), batch, layout))
+            if parts[-1].isnan().any():
+                self._check_gaps(batch)
+        return torch.cat(parts)
 
-    def features_and_logits(self, inputs: Any) -> tuple[Tensor, Tensor]:
+    def features_and_logits(self, inputs: Any, layout: Layout = PLAIN) -> tuple[Tensor, Tensor]:
         """`[N, D]`, and the local model's logits over its own classes."""
-        features, logits = [], []
-        for batch in calls.in_batches(inputs, self.batch_size):
-            found = calls.call(self.head, batch)
-            features.append(self._features(found, batch))
-            logits.append(self.tail_logits(found, calls.count(batch)))
-        return torch.cat(features), torch.cat(logits)
+        parts = []
+        for batch in batches.in_batches(inputs, self.batch_size):
+            try:
+                found, scores = self.run(batch)
+                logits = self._logits(scores, batches.count(batch))
+            except CefiError:
+                self.features(batch, layout=layout.model_copy(update={"has_scores": False}))
+                raise  # unless the features have shown the cause
+            parts.append((self._features(found, batch, layout), logits))
+        features, logits = (torch.cat(part) for part in zip(*parts, strict=True))
+        return layout.with_scores(features, logits) if layout.has_scores else features, logits
 
-    def feature_shape(self, inputs: Any) -> tuple[int, ...]:
+    def choices(self, inputs: Any) -> Array | None:
+        """The numbers of the classes that an estimator's own `predict` gives."""
+        if not self._choices:
+            return None
+        found = (calls.call(self.head, b) for b in batches.in_batches(inputs, self.batch_size))
+        return np.concatenate([calls.call(self._choices, features) for features in found])
+
+    def feature_shape(self, inputs: Any, layout: Layout) -> tuple[int, ...]:
         """Of what the head gives for one sample."""
-        found = calls.call(self.head, calls.first(inputs, 2))
+        if layout != PLAIN:
+            return (self.features(batches.first(inputs, 2), layout=layout).shape[1],)
+        found = calls.call(self.head, batches.first(inputs, 2))
         return tuple(calls.as_tensor(found).shape[1:]) or (1,)
 
-    def _features(self, found: Any, batch: Any) -> Tensor:
-        features = calls.as_rows(found, calls.count(batch), f"the head of {self}")
+    def _features(self, found: Any, batch: Any, layout: Layout) -> Tensor:
+        if layout != PLAIN:
+            found = calls.call(self._inner, found) if layout.is_unwrapped and self._inner else found
+            found = calls.call(layout.numbers, found)
+        features = calls.as_rows(found, batches.count(batch), f"the head of {self}")
         if features.isinf().any():
             raise CefiError(f"the head of {self} gave NaN or infinite features")
-        if features.isnan().any():  # missing values, if the device's own model takes them as such
-            try:
-                self.tail_logits(found, len(features))
-            except ValueError as error:
-                problem = "gave NaN or infinite features, which its tail cannot answer"
-                raise CefiError(f"the head of {self} {problem}: {error}") from error
         return features
+
+    def _check_gaps(self, batch: Any) -> None:
+        """NaN is a missing value only if the device's own model takes it as such."""
+        try:
+            self._logits(self.run(batch)[1], batches.count(batch))
+        except CefiError as error:
+            problem = "gave NaN or infinite features, which its tail cannot answer"
+            raise ModelError(f"the head of {self} {problem}: {error}") from error
 
     def tail_logits(self, features: Any, samples: int) -> Tensor:
         """`features` are as the head gives them."""
+        if isinstance(self.tail, Whole):
+            raise CefiError(
+                f"the model of {self} cannot be cut in two, and this method needs its tail alone. "
+                "Give Device(head, tail, classes) the two parts yourself."
+            )
+        return self._logits(calls.call(self.tail, features), samples)
+
+    def _logits(self, scores: Any, samples: int) -> Tensor:
         what = f"the tail of {self}"
-        values = calls.as_rows(calls.call(self.tail, features), samples, what)
+        values = calls.as_rows(scores, samples, what)
         # A binary model scores its second class.
         if values.shape[1] == 1 and len(self.classes) == 2:
             first = 1 - values if self.outputs == "probabilities" else torch.zeros_like(values)
@@ -232,7 +331,7 @@ class Device:
             return values.clamp(min=FLOOR).log()
         if not values.amax(1).isfinite().all():
             raise CefiError(f"{what} gave NaN or infinite logits")
-        is_telling = samples >= 8 and len(self.classes) > 1
+        is_telling = samples >= TELLING and len(self.classes) > 1
         if is_telling and (values >= 0).all() and ((values.sum(1) - 1).abs() < 1e-3).all():
             raise CefiError(f"{what} gave rows that sum to 1. Declare outputs='probabilities'.")
         return values
@@ -241,6 +340,7 @@ class Device:
         """Store this device's cooperative layers, and neither its own model nor its data."""
         if not self.layers:
             raise CefiError(f"{self} has no cooperative layers yet; fit a Federation first")
+        check_is_ours(Path(path))
         replace(self.layers, releases=self.releases.tensors()).save(Path(path))
 
     def load(self, path: str | Path) -> None:
@@ -252,15 +352,37 @@ class Device:
             raise CefiError(f"{path} holds the layers of {owner}, not of {self}")
         if self.layers and self.layers.about != about:
             raise CefiError(f"{path} is from a different fit or device than the layers of {self}")
-        self.check_model(layers)
+        try:
+            self.check_model(layers)
+        except CefiError:
+            if not self._is_split_as_earlier(layers):
+                raise
         self.releases.take_up(layers.releases)
         self.layers = layers
+
+    def _is_split_as_earlier(self, layers: Layers) -> bool:
+        """Before format 3, a tail started at the last submodule, unless the user named another."""
+        if not self._earlier_split:
+            return False
+        present = self.head, self.tail, self.outputs
+        try:
+            self.head, self.tail = self._earlier_split()
+            self.outputs = modules.outputs_of(self.tail)
+            self.check_model(layers)
+        except CefiError:
+            self.head, self.tail, self.outputs = present
+            return False
+        return True
 
     def check_model(self, layers: Layers) -> None:
         """Layers answer nonsense on any model but the one that they were fitted to."""
         if "head" in layers.states:
             self._check_tuned(layers.states["head"])
-        if how := fingerprint.difference(self.head, self.tail, layers.states.get(TENSORS, {})):
+        if fingerprint := Fingerprint.of(layers.states.get(TENSORS, {})):
+            self.check_against(fingerprint)
+
+    def check_against(self, fingerprint: Fingerprint, rows: int | None = None) -> None:
+        if how := fingerprint.difference(self, rows):
             raise CefiError(
                 f"these layers were fitted to another model than that of {self}: {how}. "
                 "A retrained model needs a new fit."

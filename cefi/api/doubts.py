@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 from torch import Tensor
 
-from cefi.api import calls
+from cefi.api import batches
 from cefi.api.own_view import OwnView
 from cefi.api.participant import Batch, DeviceParticipant
 from cefi.core.errors import CefiWarning
@@ -62,7 +62,7 @@ def _own_sample(me: DeviceParticipant) -> tuple[Batch, Tensor] | None:
         return None
     records = me.records()
     step = ceil(len(records.labels) / OWN_ROWS)
-    return me.seen(calls.every(records.inputs, step), with_logits=True), records.labels[::step]
+    return me.seen(batches.every(records.inputs, step), with_logits=True), records.labels[::step]
 
 
 def _shares_found(logits: Tensor) -> Array:

@@ -7,23 +7,25 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from cefi.api.comparison import Scored, measures, paired_gain
 from cefi.core.storage import Array
 
-Z = 1.96  # for 95%
 COMPARED = ["gain", "low", "high"]
 
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """Accuracies. `gain` is their difference, and `low` to `high` its paired 95% interval.
+    """A `gain` above 0 is in the federation's favour. `low` to `high` is its paired 95% interval.
 
     Attributes:
-        overall: `solo` and `together` over `all` the samples, and those of the `own classes`.
+        measures: accuracy, balanced accuracy, AUC and log loss, over all the samples.
+        overall: the accuracy `solo` and `together` over `all`, and over the `own classes`.
         by_class: the same for each class that has samples.
         peers: the accuracy `without` each peer, and what it adds to that. It has no rows where the
             origin answers alone.
     """
 
+    measures: pd.DataFrame
     overall: pd.DataFrame
     by_class: pd.DataFrame
     peers: pd.DataFrame
@@ -32,14 +34,17 @@ class Evaluation:
     def of(
         cls,
         truth: Array,
-        alone: Array,
-        together: Array,
+        alone: tuple[Array, Array],
+        together: tuple[Array, Array],
         without: Mapping[str, Array],
         classes: Sequence[str],
         own_classes: Sequence[str],
     ) -> Self:
-        """From the names of the true classes, and of those that were answered."""
-        solo, ours = alone == truth, together == truth
+        """From the names of the true classes, and the answers' names and probabilities."""
+        solo, ours = alone[0] == truth, together[0] == truth
+        names = list(dict.fromkeys([*classes, *np.unique(truth).tolist()]))
+        unknown = ((0, 0), (0, len(names) - len(classes)))
+        both = Scored(solo, np.pad(alone[1], unknown)), Scored(ours, np.pad(together[1], unknown))
 
         def table(groups: Mapping[str, Array]) -> pd.DataFrame:
             rows = {
@@ -57,27 +62,38 @@ class Evaluation:
         others = {name: labels == truth for name, labels in without.items()}
         peers = {name: [right.mean(), *paired_gain(ours, right)] for name, right in others.items()}
         return cls(
+            _frame(measures(truth[:, None] == names, *both), ["solo", "together", *COMPARED]),
             table({"all": np.ones_like(solo), "own classes": np.isin(truth, own_classes)}),
-            table({name: truth == name for name in [*classes, *np.unique(truth).tolist()]}),
+            table({name: truth == name for name in names}),
             _frame(peers, ["without", *COMPARED]),
         )
 
+    @property
+    def verdict(self) -> str:
+        """Whether to join, in one sentence. Only a gain or a loss outside its interval counts."""
+        table, samples = self.measures, f"these {self.overall['samples'].iloc[0]:,} samples"
+        sides = table["low"] > 0, table["high"] < 0
+        better, worse = (" and ".join(", ".join(table.index[s]).rsplit(", ", 1)) for s in sides)
+        found = f"on {samples}, cooperation is"
+        if better and worse:
+            return (
+                f"Join only for the sake of {better}: {found} better there, but worse in {worse}."
+            )
+        if better:
+            return f"Join: {found} better than your own model in {better}, and worse in no measure."
+        if worse:
+            return f"Do not join: {found} worse than your own model in {worse}, and better in none."
+        return f"There is no evidence for joining: {found} neither clearly better nor worse."
+
     def __repr__(self) -> str:
-        tables = {"Overall": self.overall, "By class": self.by_class, "Peers": self.peers}
-        return "\n\n".join(
+        tables = {"Measures": self.measures, "Accuracy": self.overall, "By class": self.by_class}
+        shown = (
             f"{title}\n{table.round(3).to_string()}"
-            for title, table in tables.items()
+            for title, table in {**tables, "Peers": self.peers}.items()
             if len(table)
         )
+        return "\n\n".join([self.verdict, *shown])
 
 
 def _frame(rows: Mapping[str, list[float]], columns: list[str]) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values()), list(rows), columns)
-
-
-def paired_gain(right: Array, right_before: Array) -> list[float]:
-    """The gain and its interval: Wald's, with one more win and one more loss, for few samples."""
-    wins, losses, count = (right > right_before).sum(), (right < right_before).sum(), len(right)
-    won, lost = (wins + 1) / (count + 2), (losses + 1) / (count + 2)
-    margin = Z * np.sqrt((won + lost - (won - lost) ** 2) / (count + 2))
-    return [(wins - losses) / count, max(-1, won - lost - margin), min(1, won - lost + margin)]

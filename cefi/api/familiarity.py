@@ -3,11 +3,10 @@
 from dataclasses import asdict, dataclass
 from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from cefi.core.storage import Array
+from cefi.api.own_view import Rows
 from cefi.methods.gcca import principal
 from cefi.methods.taming import REACH, typical_distances
 from cefi.protocol.messages import Tensors, as_kind, under
@@ -67,15 +66,12 @@ class Familiarity:
         standard = ((features - self.centre) * self.scale).clamp(-1e12, 1e12)
         return standard.square().sum(1) - (standard @ self.directions).square() @ self.gains
 
-    def trust(self, features: Tensor) -> Array:
+    def trust(self, features: Tensor) -> Tensor:
         """`[N]`: 1 within the limit, and a quarter at twice that."""
-        ratios = (self.distances(features) / self.limit).double().numpy()
-        trust: Array = np.maximum(np.abs(ratios), 1) ** -2.0
-        return trust
+        return (self.distances(features) / self.limit).double().abs().clamp(min=1) ** -2.0
 
 
-def flattened(probabilities: Array, trust: Array, is_possible: Array) -> Array:
-    """Towards equal chances for the classes `[C]` that are possible. Their order stays."""
-    even = is_possible / is_possible.sum()
-    mixed: Array = trust[:, None] * probabilities + (1 - trust[:, None]) * even
+def flattened(probabilities: Rows, trust: Rows, even: Rows | float) -> Rows:
+    """Towards `even` chances for the classes that are possible. Their order stays."""
+    mixed: Rows = trust[:, None] * probabilities + (1 - trust[:, None]) * even
     return mixed

@@ -5,16 +5,16 @@ import math
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import pandas as pd
 import torch
 
-from cefi.api import membership
+from cefi.api import batches, membership
 from cefi.api.audit import Audit, attacks_by_name, audit
 from cefi.api.chosen import Chosen, MethodArgument, lapsing
 from cefi.api.class_mix import ClassMix
+from cefi.api.classifier import Classifier
 from cefi.api.device import Device
 from cefi.api.evaluation import Evaluation
 from cefi.api.layers import About, Layers
@@ -23,6 +23,7 @@ from cefi.api.participant import DeviceParticipant
 from cefi.api.prediction import Prediction as Prediction
 from cefi.api.releases import Releases
 from cefi.api.serving import keep, serve
+from cefi.core.draws import SEEDING
 from cefi.core.errors import CefiError, CefiWarning, unknown
 from cefi.core.hardware import check_card
 from cefi.core.progress import showing
@@ -31,7 +32,7 @@ from cefi.core.settings import Settings
 from cefi.methods.assemble import assemble
 from cefi.privacy.reconstruction import Attack
 from cefi.protocol.assembly import Assembly, Wrap
-from cefi.protocol.method import Method
+from cefi.protocol.method import Method, union
 
 Who = int | str | Device
 
@@ -131,7 +132,7 @@ class Federation:
         self, devices: list[Device], shared: Any, chosen: Chosen, is_joining: bool = False
     ) -> Self:
         members = self._members(devices, shared, chosen)
-        with computing_on(self.processor, self.cuda_graphs), showing(self.progress):
+        with SEEDING, computing_on(self.processor, self.cuda_graphs), showing(self.progress):
             assembly = self._unfitted(chosen, members, self.wrap)
             if is_joining:
                 membership.resume(assembly, list(map(self._layers_of, self.devices)), chosen)
@@ -159,9 +160,12 @@ class Federation:
     ) -> list[DeviceParticipant]:
         if len(devices) < 2:
             raise CefiError(f"fitting needs at least 2 devices, not {len(devices)}")
-        chosen.check_fit(dict(enumerate(devices)), shared)
+        chosen.check_fit(dict(enumerate(devices)), shared := batches.unlabelled(shared))
+        chosen.check_settings(len(union([device.classes for device in devices])))
         check_card(self.processor)
-        return [DeviceParticipant(device, self.processor, shared) for device in devices]
+        return [
+            DeviceParticipant(d, self.processor, shared, chosen.may_use_scores) for d in devices
+        ]
 
     def _unfitted(
         self, chosen: Chosen, members: list[DeviceParticipant], wrap: Wrap | None
@@ -213,8 +217,8 @@ class Federation:
             wrap = self.wrap or (lambda transport: transport)
             return self._unfitted(chosen.with_known_queries(), members, lambda t: wrap(tap(t)))
 
-        with computing_on(self.processor, self.cuda_graphs), showing(self.progress):
-            return audit(assembled, members[1], inputs, named)
+        with SEEDING, computing_on(self.processor, self.cuda_graphs), showing(self.progress):
+            return audit(assembled, members[1], batches.unlabelled(inputs), named)
 
     def predict(
         self,
@@ -291,6 +295,13 @@ class Federation:
         """
         return self._alone(origin).screening()
 
+    def classifier(self, origin: Who = 0) -> Classifier:
+        """`origin` as a fitted scikit-learn classifier, if it answers alone."""
+        return Classifier.of(self._alone(origin), self.chosen)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_served": None}
+
     def _alone(self, who: Who) -> Origin:
         """It needs no other device to have layers."""
         asking = self.devices[self._index(who)]
@@ -308,10 +319,8 @@ class Federation:
         present = self._present([k for k in range(len(self.devices)) if k not in gone])
         indices = {layers.about.position: index for index, layers in present.items()}
         names = {k: self.devices[index].name or str(index) for k, index in indices.items()}
-        own, assembly = present[asking], self._assembly(present)
-        position = own.about.position
-        method, connect = assembly.instances[position], partial(assembly.peers, position)
-        return Origin(self.devices[asking], own, method, connect, names), indices
+        assembly = self._assembly(present)
+        return Origin.within(assembly, self.devices[asking], present[asking], names), indices
 
     def _index(self, who: Who) -> int:
         for index, device in enumerate(self.devices):

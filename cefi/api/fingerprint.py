@@ -1,9 +1,12 @@
-"""What a model made of a few shared samples, by which its layers recognise it later.
+"""What a model made of a few made-up samples, by which its layers recognise it later.
 
 No digest of weights would do: a head or a tail may be any function.
 """
 
-from typing import Any
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -11,31 +14,43 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from cefi.api import calls
+from cefi.api import batches, calls
 from cefi.api.calls import Model
-from cefi.protocol.messages import Tensors, as_kind, from_json, to_json
+from cefi.api.probes import SOURCES, probes_like
+from cefi.core.errors import CefiError
+from cefi.protocol.messages import Tensors, as_kind, from_json, to_json, under
 
 ROWS, MOST_BYTES = 32, 1 << 20
 TOLERANCE = 0.02  # of the outputs' spread, which another processor's rounding stays within
 KIND = "fingerprint"
 
 
-def stored(values: Any) -> dict[str, Tensor] | None:
-    """Samples as tensors, if they are of a type that `restored` can give back."""
-    try:
-        if isinstance(values, pd.DataFrame):
-            cells = values.astype(object).where(values.notna(), None).to_numpy().tolist()
-            dtypes = [str(dtype) for dtype in values.dtypes]
-            return _as("frame", from_json([values.columns.tolist(), dtypes, cells]))
-        if isinstance(values, Tensor) or sparse.issparse(values):
-            form = "tensor" if isinstance(values, Tensor) else "sparse"
-            return _as(form, calls.as_tensor(values).cpu())
-        if np.asarray(values[:1]).dtype.kind in "biuf":
-            return _as("list" if isinstance(values, list) else "array", calls.as_tensor(values))
-        form = {np.ndarray: "objects", pd.Series: "series"}.get(type(values), "json")
-        return _as(form, from_json(list(values) if form == "json" else values.tolist()))
-    except (TypeError, ValueError, RuntimeError):
-        return None
+class Split(Protocol):
+    tail: Model
+
+    def run(self, batch: Any) -> tuple[Any, Any]:
+        """What the head gives, and the scores."""
+
+
+def stored(values: Any) -> Tensors:
+    """Samples as tensors, for `restored`."""
+    if isinstance(values, Mapping):
+        parts = (as_kind(f"parts/{k}", stored(part)) for k, part in enumerate(values.values()))
+        return _as("mapping", from_json(list(values))) | {n: v for p in parts for n, v in p.items()}
+    if isinstance(values, pd.DataFrame):
+        dates = [name for name, kind in values.dtypes.items() if kind.kind in "mM"]
+        cells = values.astype(dict.fromkeys(dates, str)).astype(object).to_numpy().tolist()
+        return _as("frame", from_json([values.columns.tolist(), [*map(str, values.dtypes)], cells]))
+    if sparse.issparse(values):
+        cells = values.tocoo()
+        table = torch.tensor(np.array([cells.data, cells.row, cells.col]))
+        return _as("cells", table) | {"shape": torch.tensor(values.shape)}
+    if isinstance(values, Tensor):
+        return _as("tensor", values)
+    if np.asarray(values[:1]).dtype.kind in "biuf":
+        return _as("list" if isinstance(values, list) else "array", calls.as_tensor(values))
+    form = {np.ndarray: "objects", pd.Series: "series"}.get(type(values), "json")
+    return _as(form, from_json(list(values) if form == "json" else values.tolist()))
 
 
 def _as(form: str, samples: Tensor) -> dict[str, Tensor]:
@@ -44,13 +59,19 @@ def _as(form: str, samples: Tensor) -> dict[str, Tensor]:
 
 def restored(kept: Tensors) -> Any:
     form, samples = to_json(kept["form"]), kept["samples"]
+    if form == "mapping":
+        parts = under("parts", kept)
+        return {name: restored(under(str(k), parts)) for k, name in enumerate(to_json(samples))}
     if form == "frame":
         columns, dtypes, cells = to_json(samples)
         frame = pd.DataFrame(cells, columns=columns)
         return frame.astype(dict(zip(columns, dtypes, strict=True)))
-    forms: dict[str, Model] = {
+    if form == "cells":
+        places = samples[1:].long().numpy()
+        return sparse.csr_matrix((samples[0].numpy(), places), kept["shape"].tolist())
+    forms: dict[str, Callable[[Tensor], Any]] = {
         "tensor": lambda tensor: tensor,
-        "sparse": lambda tensor: sparse.csr_matrix(tensor.numpy()),
+        "sparse": lambda tensor: sparse.csr_matrix(tensor.numpy()),  # of format 2
         "array": Tensor.numpy,
         "list": lambda tensor: list(tensor.numpy()),
         "objects": lambda tensor: np.array(to_json(tensor), object),
@@ -60,46 +81,76 @@ def restored(kept: Tensors) -> Any:
     return forms[form](samples)
 
 
-def _outputs(head: Model | None, tail: Model, samples: Any) -> dict[str, Tensor]:
-    found = calls.call(head, samples) if head else samples
-    outputs = {"features": found, "scores": calls.call(tail, found)}
-    return {k: calls.as_rows(v, calls.count(samples), k) for k, v in outputs.items()}
+def _outputs(model: Split, samples: Any, has_head: bool, names: Any) -> dict[str, Tensor]:
+    both = model.run(samples) if has_head else (samples, calls.call(model.tail, samples))
+    found = dict(zip(("features", "scores"), both, strict=True))
+    return {name: calls.as_rows(found[name], batches.count(samples), name) for name in names}
 
 
-def is_alike(found: Tensor, before: Tensor) -> bool:
-    if found.shape != before.shape:
+@dataclass(frozen=True)
+class Fingerprint:
+    """Without `has_head`, the samples are features, and tell only the tail."""
+
+    samples: Any
+    has_head: bool
+    outputs: dict[str, Tensor]
+
+    @classmethod
+    def of(cls, tensors: Tensors) -> Self | None:
+        if not (kept := under(KIND, tensors)):
+            return None
+        outputs: dict[str, Tensor] = {
+            name: kept[name] for name in ("features", "scores") if name in kept
+        }
+        return cls(restored(kept), bool(kept["has_head"]), outputs)
+
+    def difference(self, model: Split, rows: int | None = None) -> str | None:
+        """How the model differs from the one that it was taken of, on so many samples."""
+        rows = rows or ROWS
+        try:
+            found = _outputs(model, batches.first(self.samples, rows), self.has_head, self.outputs)
+        except CefiError as error:
+            return f"it fails on samples like those of their fit ({error})"
+        for name, before in self.outputs.items():
+            if not _is_alike(found[name], before, rows):
+                part = "head" if name == "features" else "tail"
+                return f"its {part} gives other {name} than it gave in their fit"
+        return None
+
+
+def _is_alike(found: Tensor, before: Tensor, rows: int) -> bool:
+    if found.shape != before[:rows].shape:
         return False
     found, before = (values.nan_to_num(0, 0, 0).double() for values in (found, before))
     allowed = TOLERANCE * (before - before.mean(0)).norm() + 1e-3 * before.norm()
-    return bool((found - before).norm() <= allowed)
+    return bool((found - before[:rows]).norm() <= allowed * (len(found) / len(before)) ** 0.5)
 
 
-def take(head: Model, tail: Model, shared: Any) -> dict[str, Tensor]:
-    """Where the inputs cannot be stored, it holds their features, and tells only the tail."""
-    samples = calls.first(shared, ROWS)
+def take(model: Split, shared: Any) -> dict[str, Tensor]:
+    """Nothing, if the model answers no made-up sample, or not twice in the same way."""
+    size = 1
+    with suppress(TypeError, ValueError):
+        size = calls.as_tensor(batches.first(shared, 1)).nbytes
+    rows = ROWS if sparse.issparse(shared) else np.clip(MOST_BYTES // max(1, size), 2, ROWS)
     for has_head in (True, False):
-        samples = samples if has_head else calls.call(head, samples)
-        if (kept := stored(samples)) and kept["samples"].nbytes > MOST_BYTES:
-            samples = calls.first(samples, max(2, ROWS * MOST_BYTES // kept["samples"].nbytes))
-            kept = stored(samples)
-        if kept:
-            kept |= _outputs(head if has_head else None, tail, samples)
-            found = as_kind(KIND, {**kept, "has_head": torch.tensor(has_head)})
-            if not difference(head, tail, found):
-                return found
+        with suppress(TypeError, ValueError, RuntimeError):
+            kept = _taken(model, batches.first(shared, SOURCES * int(rows)), has_head)
+            fingerprint = Fingerprint.of(kept)
+            if fingerprint and not fingerprint.difference(model):
+                return kept
     return {}
 
 
-def difference(head: Model, tail: Model, tensors: Tensors) -> str | None:
-    """How the model differs from the one whose fingerprint is among `tensors`, if any is."""
-    kept = {k.partition("/")[2]: v for k, v in tensors.items() if k.startswith(f"{KIND}/")}
-    if not kept:
-        return None
-    try:
-        found = _outputs(head if kept["has_head"] else None, tail, restored(kept))
-    except Exception as error:  # a user's function may raise anything
-        return f"it fails on the samples of their fit ({error})"
-    for name, part in (("features", "head"), ("scores", "tail")):
-        if not is_alike(found[name], kept[name]):
-            return f"its {part} gives other {name} than it gave in their fit"
-    return None
+def _taken(model: Split, sources: Any, has_head: bool) -> dict[str, Tensor]:
+    sources = sources if has_head else model.run(sources)[0]
+    probes = probes_like(
+        sources, lambda rows: _outputs(model, rows, has_head, ["scores"])["scores"]
+    )
+    kept = stored(probes)
+    samples = restored(kept)
+    features = model.run(samples)[0] if has_head else None
+    has_features = isinstance(features, Tensor) or (
+        isinstance(features, np.ndarray) and features.dtype.kind in "biuf"
+    )
+    outputs = _outputs(model, samples, has_head, ["features"] * has_features + ["scores"])
+    return as_kind(KIND, {**kept, **outputs, "has_head": torch.tensor(has_head)})

@@ -1,5 +1,6 @@
-"""Data frames are read by their columns' names, whatever the order."""
+"""Data frames are read by their columns' names, whatever the order, library or type of name."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,15 +10,30 @@ from cefi.core.errors import CefiError
 
 
 def columns_of(inputs: Any) -> list[str] | None:
-    """None unless `inputs` are a frame whose columns each have a name of their own."""
-    if not isinstance(inputs, pd.DataFrame) or not inputs.columns.is_unique:
+    """As text. None unless `inputs` are a frame: pandas', polars' or pyarrow's."""
+    if not hasattr(inputs, "columns"):
         return None
-    names = inputs.columns.tolist()
-    return names if all(isinstance(name, str) for name in names) else None
+    return [str(name) for name in getattr(inputs, "column_names", inputs.columns)]
+
+
+def as_pandas(inputs: Any) -> Any:
+    """Another library's frame or series; anything else stays as it is."""
+    return inputs.to_pandas() if hasattr(inputs, "to_pandas") else inputs
+
+
+def are_numbered(columns: Sequence[str]) -> bool:
+    """As pandas names the columns of a bare array, and CatBoost too."""
+    return list(columns) == [str(place) for place in range(len(columns))]
+
+
+def _places(found: Sequence[str]) -> dict[str, int]:
+    """LightGBM knows `width a` as `width_a`."""
+    places = {name: place for place, name in enumerate(found)}
+    return {name.replace(" ", "_"): place for name, place in places.items()} | places
 
 
 def lacking(inputs: Any, columns: Sequence[str] | None) -> list[str]:
-    found = set(columns_of(inputs) or columns or ())
+    found = _places(columns_of(inputs) or columns or ())
     return [name for name in columns or () if name not in found]
 
 
@@ -25,6 +41,15 @@ def arranged(inputs: Any, columns: Sequence[str] | None) -> Any:
     """With just `columns`, in that order. A narrower frame passes, since a head may need fewer."""
     if not columns or (found := columns_of(inputs)) is None or found == columns:
         return inputs
-    if (absent := lacking(inputs, columns)) and len(found) >= len(columns):
+    if twice := [name for name, count in Counter(found).items() if count > 1 and name in columns]:
+        raise CefiError(f"the frame has two columns named {twice[0]!r}")
+    absent = lacking(inputs, columns)
+    if len(absent) == len(columns) and (are_numbered(found) or are_numbered(columns)):
+        return inputs  # one side has no names, so only the order counts
+    if absent and len(found) >= len(columns):
         raise CefiError(f"the frame lacks the columns {absent}")
-    return inputs[[name for name in columns if name not in absent]]
+    known = _places(found)
+    places = [known[name] for name in columns if name in known]
+    if isinstance(inputs, pd.DataFrame):
+        return inputs.iloc[:, places]
+    return inputs.select([found[place] for place in places])

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+from cefi.api.layout import PLAIN, Layout
 from cefi.api.releases import SECRET, Releases
 from cefi.api.tensor_files import read_tensors, write_tensors
 from cefi.core.errors import CefiError
@@ -43,6 +44,7 @@ class About(BaseModel):
     columns: list[str] | None = None
     doubts: list[str] = []
     leans: bool = False
+    layout: Layout = PLAIN
 
 
 def _from_format_1(about: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from pydantic import JsonValue, TypeAdapter
 from scipy import sparse, special
 from torch import Tensor
 
-from cefi.api import calls
+from cefi.api import calls, frames
 from cefi.core.errors import CefiError
 from cefi.core.storage import Array
 from cefi.methods.additive import FEWEST_RECORDS
@@ -27,6 +27,7 @@ _COLUMNS = TypeAdapter(dict[str, list[JsonValue] | None])  # a column of words h
 
 
 def table_of(inputs: Any) -> pd.DataFrame:
+    inputs = frames.as_pandas(inputs)
     if not isinstance(inputs, pd.DataFrame) and not sparse.issparse(inputs):
         array = inputs.cpu().numpy() if isinstance(inputs, Tensor) else np.asarray(inputs)
         inputs = pd.DataFrame(array).infer_objects() if array.ndim == 2 else None
@@ -135,7 +136,16 @@ def shared_set(parts: Sequence[Tensors], like: Any, columns: Sequence[str] | Non
         table[name] = _typed(table[name], values)
     if isinstance(like, Tensor):
         return torch.tensor(table.to_numpy())
-    return table if isinstance(like, pd.DataFrame) else table.to_numpy()
+    return table if frames.columns_of(like) else table.to_numpy()
+
+
+def with_known_words(shared: Any, like: Any) -> Any:
+    """The device's commonest word stands in for those that only other sites have."""
+    table, own = table_of(shared).copy(), table_of(like)
+    for name, values in own.select_dtypes(exclude=["number", "bool"]).items():
+        words = table[name].astype(object)
+        table[name] = words.where(words.isin(values), values.mode()[0]).astype(values.dtype)
+    return table if frames.columns_of(like) else table.to_numpy()
 
 
 def _decoded(part: Tensors) -> pd.DataFrame:

@@ -3,20 +3,23 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 
-from cefi.api import calls, doubts
+from cefi.api import batches, doubts
 from cefi.api.class_mix import ClassMix, shares_of
-from cefi.api.device import Device, labels_of
+from cefi.api.device import Device
 from cefi.api.evaluation import Evaluation
 from cefi.api.familiarity import Familiarity, flattened
+from cefi.api.labels import in_own_terms, labels_of
 from cefi.api.layers import Layers
 from cefi.api.own_view import OwnView
-from cefi.api.participant import Batch
+from cefi.api.participant import Batch, DeviceParticipant
 from cefi.api.prediction import Prediction
 from cefi.core.errors import CefiError
 from cefi.core.recipes import AUTO
@@ -25,7 +28,9 @@ from cefi.methods.auto.method import SCREENING, SHARE, Auto
 from cefi.methods.auto.screening import REASONS
 from cefi.methods.count_rules import reweighted
 from cefi.methods.ensemble import Ensemble
-from cefi.protocol.method import Answer, Method
+from cefi.methods.rules import as_array, softmax
+from cefi.protocol.assembly import Assembly
+from cefi.protocol.method import Answer, Method, union
 from cefi.protocol.node import TENSORS
 from cefi.protocol.peers import Peers
 
@@ -46,6 +51,22 @@ class Origin:
     connect: Connect
     names: Mapping[int, str]
 
+    @classmethod
+    def within(
+        cls, assembly: Assembly[Method], device: Device, layers: Layers, names: Mapping[int, str]
+    ) -> Self:
+        position = layers.about.position
+        method, connect = assembly.instances[position], partial(assembly.peers, position)
+        return cls(device, layers, method, connect, names)
+
+    @property
+    def asks_peers(self) -> bool:
+        return isinstance(self.method, Ensemble)
+
+    @property
+    def familiarity(self) -> Familiarity | None:
+        return Familiarity.of(self.method.node.tensors)
+
     @torch.no_grad()
     def predict(
         self,
@@ -58,14 +79,15 @@ class Origin:
         lean: bool | None = None,
     ) -> Prediction:
         """`members` are the fitted positions of those to ask, this device's too."""
-        if not 0 <= min_confidence <= 1:
+        if not (isinstance(min_confidence, Real) and 0 <= min_confidence <= 1):
             raise CefiError(f"min_confidence must lie between 0 and 1, not {min_confidence}")
-        classes, shares = self.layers.about.classes, self._shares(class_mix)
+        classes = in_own_terms(self.layers.about.classes, self.device.classes)
+        inputs, shares = self._queries(inputs), self._shares(class_mix)
         peers, ledger = self.connect(members)
         lean = self._leans(lean, rule)
-        is_many = calls.count(inputs) >= doubts.FEWEST_QUERIES
+        is_many = batches.count(inputs) >= doubts.FEWEST_QUERIES
         is_checked = is_many and self.method.cooperates and not self.method.hedges
-        batch = self._batch(inputs, with_logits=lean or is_checked)
+        batch = Batch(inputs, with_logits=lean or is_checked)
         answer, found = self.method.answer(batch, peers, rule), list(self.layers.about.doubts)
         if lean:
             answer = self._view(answer, batch, peers).leaning()
@@ -78,12 +100,13 @@ class Origin:
 
         trust, is_mixed = self._trust(batch), len(set(map(type, classes))) > 1
         is_possible = np.ones(len(classes), bool) if shares is None else shares > 0
-        probabilities = flattened(answer.probabilities, trust, is_possible)
+        probabilities = flattened(answer.probabilities, trust, is_possible / is_possible.sum())
         names = np.array(classes, object if is_mixed or min_confidence else None)
-        labels = names[answer.scores.argmax(axis=1)]
+        is_solo = not self.method.cooperates and shares is None
+        labels = names[self._solo(batch) if is_solo else answer.scores.argmax(axis=1)]
         if min_confidence:
             labels[probabilities.max(axis=1) < min_confidence] = None
-        asked = members if isinstance(self.method, Ensemble) else []
+        asked = members if self.asks_peers else []
         return Prediction(
             labels,
             answer.scores,
@@ -110,33 +133,38 @@ class Origin:
     ) -> Evaluation:
         """The inputs go out once, as queries do. The labels stay here."""
         method, node, shares = self.method, self.method.node, self._shares(class_mix)
-        truth = np.array([str(label) for label in labels_of(labels)])
-        if len(truth) != calls.count(inputs):
-            raise CefiError(f"there are {calls.count(inputs)} inputs and {len(truth)} labels")
-        names = np.array([str(label) for label in node.classes])
+        given, inputs = labels_of(labels, self.device.classes), self._queries(inputs)
+        union([node.classes, given])  # which refuses a class that is spelt otherwise
+        truth, names = (np.array([str(label) for label in part]) for part in (given, node.classes))
+        if len(truth) != batches.count(inputs):
+            raise CefiError(f"there are {batches.count(inputs)} inputs and {len(truth)} labels")
         if not np.isin(truth, names).any():
             raise CefiError(f"no label is one of the federation's classes, {node.classes}")
-        batch, (peers, _) = self._batch(inputs, with_logits=True), self.connect(members)
+        batch, (peers, _) = Batch(inputs, with_logits=True), self.connect(members)
+        own = softmax(as_array(node.spread(node.me.logits(batch))))
+        alone, trust = (names[self._solo(batch)], own), self._trust(batch)
 
-        def labelled(answer: Answer) -> Array:
+        def answered(answer: Answer) -> tuple[Array, Array]:
             if self._leans(lean, rule):
                 answer = self._view(answer, batch, peers).leaning()
-            found: Array = names[self._reweighted(answer, shares, peers).scores.argmax(axis=1)]
-            return found
+            answer = self._reweighted(answer, shares, peers)
+            is_possible = np.ones(len(names), bool) if shares is None else shares > 0
+            even = is_possible / is_possible.sum()
+            return names[answer.scores.argmax(axis=1)], flattened(answer.probabilities, trust, even)
 
         answer, without = method.answer(batch, peers, rule), {}
         if isinstance(method, Ensemble):
             for peer in (k for k in answer.logits if k != node.position):
                 rest = {k: logits for k, logits in answer.logits.items() if k != peer}
-                without[self.names[peer]] = labelled(method.combined(rest, peers, rule))
-        alone = np.array(self.device.class_names)[node.me.logits(batch).argmax(1).numpy()]
-        own = [name for name, count in self.device.class_counts.items() if count]
-        return Evaluation.of(truth, alone, labelled(answer), without, names.tolist(), own)
+                without[self.names[peer]] = answered(method.combined(rest, peers, rule))[0]
+        together = answered(answer) if method.cooperates or shares is not None else alone
+        held = [name for name, count in self.device.class_counts.items() if count]
+        return Evaluation.of(truth, alone, together, without, names.tolist(), held)
 
     def adapted(self, inputs: Any) -> Layers:
         """Its layers, once they have learnt from unlabelled queries. Nothing is sent."""
         method = self._auto("adapt")
-        method.adapt(self._batch(inputs))
+        method.adapt(Batch(self._queries(inputs)))
         kept = self.layers.states[TENSORS] | {SHARE: method.node.tensors[SHARE]}
         return replace(self.layers, states={**self.layers.states, TENSORS: kept})
 
@@ -160,16 +188,29 @@ class Origin:
             raise CefiError(f"{what} needs layers that were fitted by {AUTO}")
         return self.method
 
-    def _trust(self, batch: Batch) -> Array:
-        node = self.method.node
-        if familiarity := Familiarity.of(node.tensors):
-            return familiarity.trust(node.me.features(batch))
-        return np.ones(node.me.count(batch))
+    @property
+    def _me(self) -> DeviceParticipant:
+        assert isinstance(self.method.node.me, DeviceParticipant)
+        return self.method.node.me
 
-    def _batch(self, inputs: Any, with_logits: bool = False) -> Batch:
-        if not calls.count(inputs):
+    def _trust(self, batch: Batch) -> Array:
+        if familiarity := self.familiarity:
+            return familiarity.trust(self._me.features(batch)).numpy()
+        return np.ones(self._me.count(batch))
+
+    def _solo(self, batch: Batch) -> Array:
+        """The own model's answers, as numbers of the federation's classes."""
+        own = self.device.choices(self._me.arranged(batch.inputs))
+        own = self._me.logits(batch).argmax(1).numpy() if own is None else own
+        found: Array = self.method.node.columns.numpy()[own]
+        return found
+
+    def _queries(self, inputs: Any) -> Any:
+        inputs = batches.unlabelled(inputs, is_ordered=True)
+        if not (count := batches.count(inputs)):
             raise CefiError("there are no inputs to answer")
-        return Batch(inputs, with_logits)
+        self._me.check_unchanged(count)
+        return inputs
 
     def _leans(self, lean: bool | None, rule: str | None) -> bool:
         return self.layers.about.leans and not rule if lean is None else lean

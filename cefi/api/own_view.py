@@ -1,7 +1,7 @@
 """What the origin's own model says to the same queries, as a check on the federation's answer."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 from torch import Tensor
@@ -13,6 +13,14 @@ from cefi.protocol.peers import Peers
 
 OWN_SAY = 0.8  # in the choice among the classes that it knows
 FAIR_SHARE = 0.5  # of a class's share in the federation, from which a device knows it fully
+Rows = TypeVar("Rows", Array, Tensor)
+
+
+def divided(probabilities: Rows, own: Rows, known: Rows) -> Rows:
+    """The federation says whether the class is one that the own model knows, and that which."""
+    ceded = probabilities * OWN_SAY * known
+    found: Rows = probabilities - ceded + ceded.sum(1)[:, None] * own
+    return found
 
 
 @dataclass(frozen=True)
@@ -41,19 +49,13 @@ class OwnView:
         """`[C]`, from 0 to 1."""
         return np.minimum(1, self.own_shares / np.maximum(FAIR_SHARE * self.shares, 1e-12))
 
-    def _divided(self, probabilities: Array) -> Array:
-        """The federation says whether the class is one that the own model knows, and that which."""
-        ceded = probabilities * OWN_SAY * self.known
-        divided: Array = probabilities - ceded + ceded.sum(axis=1, keepdims=True) * self.own
-        return divided
-
     def leaning(self) -> Answer:
-        probabilities = self._divided((self.answer.probabilities + self.vote) / 2)
+        probabilities = divided((self.answer.probabilities + self.vote) / 2, self.own, self.known)
         return Answer(log(probabilities), self.answer.logits)
 
     def losses(self) -> Array:
         """`[N]`: how much likelier the own model's answer looks than the federation's."""
-        likely, rows = self._divided(self.vote), np.arange(len(self.own))
+        likely, rows = divided(self.vote, self.own, self.known), np.arange(len(self.own))
         own, theirs = (scores.argmax(axis=1) for scores in (self.own, self.answer.scores))
         losses: Array = likely[rows, own] - likely[rows, theirs]
         return losses

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -12,9 +13,12 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from cefi.api import calls, fingerprint, frames, made_up
+from cefi.api import batches, calls, fingerprint, frames, made_up
 from cefi.api.device import Device
+from cefi.api.fingerprint import Fingerprint
 from cefi.api.layers import Layers
+from cefi.api.layout import Layout
+from cefi.api.tapping import Whole
 from cefi.core.errors import CefiError
 from cefi.core.rows import digest_of_records
 from cefi.core.settings import PrivacySettings
@@ -24,6 +28,7 @@ from cefi.protocol.node import TENSORS
 from cefi.protocol.participant import Participant, Records
 
 FILLING = "missing_features"
+CHECKED_ROWS, CHECK_INTERVAL = 4, 10  # of the fingerprint; in times what a check takes
 
 
 @dataclass
@@ -43,7 +48,7 @@ class Batch:
 class DeviceParticipant(Participant):
     """Args:
     shared: the shared set, for a fit.
-    feature_shape: of one sample, as an earlier fit saw it.
+    may_use_scores: whether its model's scores may count among its features.
 
     Attributes:
     columns: of the shared set, if it is a frame. Packed inputs follow that order.
@@ -54,10 +59,12 @@ class DeviceParticipant(Participant):
         device: Device,
         processor: torch.device,
         shared: Any = None,
-        feature_shape: tuple[int, ...] | None = None,
+        may_use_scores: bool = False,
     ) -> None:
         self.device, self.processor = device, processor
-        self.classes, self._feature_shape = device.classes, feature_shape
+        self.classes, self._may_use_scores = device.classes, may_use_scores
+        self._fingerprint: Fingerprint | None = None
+        self._next_check = 0.0
         self.class_counts = torch.tensor(
             [device.class_counts.get(n, 0.0) for n in device.class_names]
         )
@@ -81,24 +88,39 @@ class DeviceParticipant(Participant):
 
     def adopt(self, parts: Sequence[Tensors]) -> None:
         own = self.arranged(self.device.data[0]) if self.device.data else None
-        self._share(made_up.shared_set(parts, own, self.device.columns))
+        self._share(shared := made_up.shared_set(parts, own, self.device.columns))
+        try:
+            self.seen(shared)
+        except calls.ModelError:  # it may take no category but its own site's
+            if own is None:
+                raise
+            self._share(made_up.with_known_words(shared, own))
 
     def digests(self, inputs: Any) -> Iterable[bytes]:
-        return calls.digests(self.arranged(inputs))
+        return batches.digests(self.arranged(inputs))
 
     def release(self, name: str, privacy: PrivacySettings, draw: Callable[[], Tensors]) -> Tensors:
         key = hashlib.sha256(name.encode() + self.digest()).hexdigest()
         return self.device.releases.once(key, privacy, self.device.privacy_budget, draw)
 
-    @property
+    @cached_property
+    def layout(self) -> Layout:
+        return self.device.layout_for(self.arranged(self.shared), self._may_use_scores)
+
+    @cached_property
     def feature_shape(self) -> tuple[int, ...]:
-        if self._feature_shape is None:
-            self._feature_shape = self.device.feature_shape(self.arranged(self.shared))
-        return self._feature_shape
+        return self.device.feature_shape(self.arranged(self.shared), self.layout)
+
+    def check_unchanged(self, queries: int) -> None:
+        """Its owner may train the model further. Single rows in quick succession share a check."""
+        started = time.monotonic()
+        if self._fingerprint and (queries > 1 or started > self._next_check):
+            self.device.check_against(self._fingerprint, CHECKED_ROWS)
+            self._next_check = started + CHECK_INTERVAL * (time.monotonic() - started)
 
     def keepsakes(self) -> dict[str, Tensor]:
         """What it needs beside a method's layers, once the shared set is gone."""
-        kept = fingerprint.take(self.device.head, self.device.tail, self.arranged(self.shared))
+        kept = fingerprint.take(self.device, self.arranged(self.shared))
         return kept | ({} if self._shared.features is None else {FILLING: self.filling})
 
     def familiar_features(self) -> Tensor:
@@ -106,14 +128,16 @@ class DeviceParticipant(Participant):
         parts = [thinned(self.features(self.shared))]
         if self._own and self._own.features is None:
             step = ceil(self.count(self._own) / MOST_ROWS)
-            parts.append(self.features(calls.every(self._own.inputs, step)))
+            parts.append(self.features(batches.every(self._own.inputs, step)))
         elif self._own:
             parts.append(thinned(self.features(self._own)))
         return torch.cat(parts).cpu()
 
     def resume(self, layers: Layers) -> None:
-        self.columns = layers.about.columns
-        if FILLING in (kept := layers.states.get(TENSORS, {})):
+        about, kept = layers.about, layers.states.get(TENSORS, {})
+        self.columns, self.feature_shape = about.columns, about.feature_shape
+        self.layout, self._fingerprint = about.layout, Fingerprint.of(kept)
+        if FILLING in kept:
             self.filling = kept[FILLING]
 
     @cached_property
@@ -127,7 +151,10 @@ class DeviceParticipant(Participant):
 
     def arranged(self, inputs: Any) -> Any:
         """As the device's head takes them."""
-        return frames.arranged(inputs, self.device.columns or self.columns)
+        own = self.device.columns
+        if own and self.columns and frames.are_numbered(own) and not {*own} & {*self.columns}:
+            own = None  # it knows no names, and takes the shared set's order
+        return frames.arranged(inputs, own or self.columns)
 
     def seen(self, inputs: Any, with_logits: bool = False) -> Batch:
         """`inputs`, with their features, in which missing values are still NaN."""
@@ -139,9 +166,11 @@ class DeviceParticipant(Participant):
         arranged = self.arranged(batch.inputs)
         try:
             if with_logits or batch.with_logits:
-                batch.features, batch.logits = self.device.features_and_logits(arranged)
+                batch.features, batch.logits = self.device.features_and_logits(
+                    arranged, self.layout
+                )
             else:
-                batch.features = self.device.features(arranged)
+                batch.features = self.device.features(arranged, layout=self.layout)
             self._check_width(batch.features)
         except Exception as error:
             if absent := frames.lacking(arranged, self.device.columns or self.columns):
@@ -155,7 +184,7 @@ class DeviceParticipant(Participant):
             raise CefiError(f"the head of {self.device} gives {widths}")
 
     def count(self, inputs: Any) -> int:
-        return calls.count(inputs.inputs if isinstance(inputs, Batch) else inputs)
+        return batches.count(inputs.inputs if isinstance(inputs, Batch) else inputs)
 
     def features(self, inputs: Any, head: nn.Module | None = None) -> Tensor:
         if head is None:
@@ -175,6 +204,8 @@ class DeviceParticipant(Participant):
         return logits.to(self.processor)
 
     def classify(self, features: Tensor) -> Tensor:
+        if self.layout != Layout():
+            raise CefiError(f"this method needs plain numbers from the head of {self.device}")
         shaped = features.unflatten(1, self.feature_shape).cpu().numpy()
         return self.device.tail_logits(shaped, len(features)).to(self.processor)
 
@@ -220,7 +251,7 @@ class DeviceParticipant(Participant):
 
     def head_copy(self) -> nn.Module:
         head, order = copy.deepcopy(self._head()), None
-        if self.columns and self.device.columns:
+        if self.columns and self.device.columns and {*self.device.columns} <= {*self.columns}:
             places = [self.columns.index(name) for name in self.device.columns]
             order = torch.tensor(places, device=self.processor)
         head.register_forward_pre_hook(partial(_unpack, order, self._takes_floats()))
@@ -232,18 +263,23 @@ class DeviceParticipant(Participant):
             return False
         try:
             calls.call(lambda batch: self._head()(batch), self._example())
-        except RuntimeError:
+        except calls.ModelError:
             return True
         return False
 
     def _example(self) -> Tensor:
-        example = calls.as_tensor(self.arranged(calls.first(self.shared, 2)))
+        example = calls.as_tensor(self.arranged(batches.first(self.shared, 2)))
         return example.to(next(self._head().parameters()).device)
 
     def tail_copy(self) -> nn.Module | None:
         tail = self.device.tail
         weights = list(tail.parameters()) if isinstance(tail, nn.Module) else []
-        if self.device.outputs != "logits" or {w.dtype for w in weights} != {torch.float32}:
+        is_whole = isinstance(tail, Whole | torch.jit.ScriptModule)
+        if (
+            is_whole
+            or self.device.outputs != "logits"
+            or {w.dtype for w in weights} != {torch.float32}
+        ):
             return None
         assert isinstance(tail, nn.Module)
         flat = nn.Sequential(nn.Unflatten(1, self.feature_shape), copy.deepcopy(tail), nn.Flatten())

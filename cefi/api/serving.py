@@ -11,6 +11,7 @@ from cefi.api.familiarity import Familiarity
 from cefi.api.layers import About, Layers
 from cefi.api.own_view import OwnView
 from cefi.api.participant import DeviceParticipant
+from cefi.core.draws import SEEDING
 from cefi.core.errors import CefiError
 from cefi.core.imports import resolve
 from cefi.core.recipes import OUR_CLASSES, Recipe
@@ -36,6 +37,7 @@ def keep(node: Node, me: DeviceParticipant, chosen: Chosen) -> Layers:
         method=chosen.choice,
         settings=chosen.settings,
         columns=me.columns,
+        layout=me.layout,
     )
     states = {g: {k: v.detach().cpu() for k, v in s.items()} for g, s in node.states().items()}
     states[TENSORS] |= me.keepsakes()
@@ -99,10 +101,8 @@ def serve(
 ) -> Assembly[Method]:
     """On the CPU: cooperative layers are small, and a query may be a single row."""
     kept = {layers.about.position: layers for _, layers in fitted}
-    members = {
-        layers.about.position: DeviceParticipant(device, CPU, None, layers.about.feature_shape)
-        for device, layers in fitted
-    }
-    return Assembly(
-        lambda node: revive(node, kept[node.position], chosen), members, seed, CPU, wrap
-    )
+    members = {layers.about.position: DeviceParticipant(device, CPU) for device, layers in fitted}
+    with SEEDING:
+        return Assembly(
+            lambda node: revive(node, kept[node.position], chosen), members, seed, CPU, wrap
+        )

@@ -25,6 +25,15 @@ def write_tensors(path: Path, header: dict[str, Any], tensors: Tensors) -> None:
         file.write(content)
 
 
+def check_is_ours(path: Path) -> None:
+    """Before it is written over. safetensors puts the metadata first, after a length."""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(32)
+        if start and not start[8:].startswith(b'{"__metadata__":{"cefi"'):
+            raise CefiError(f"{path} holds no cooperative layers, so it is kept. Name another.")
+
+
 def read_tensors(path: Path, what: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
     try:
         with safe_open(path, "pt") as file:

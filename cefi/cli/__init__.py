@@ -6,7 +6,9 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from cefi import __version__
 from cefi.cli.network import add_commands, network
@@ -126,11 +128,20 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+class _Once(argparse.Action):
+    """Were the last to win, a first label would become a feature that gives the second away."""
+
+    def __call__(self, parser: Any, found: Any, value: Any, flag: str | None = None) -> None:
+        if (first := getattr(found, self.dest)) not in (None, value):
+            parser.error(f"there is only one {flag}, and both {first!r} and {value!r} are given")
+        setattr(found, self.dest, value)
+
+
 def _add_data_flags(command: argparse.ArgumentParser, required: bool) -> None:
     command.add_argument(
         "--out", "--directory", type=Path, metavar="DIR", help="where results/ and reports/ go"
     )
-    add = command.add_argument_group("your own data").add_argument
+    add = partial(command.add_argument_group("your own data").add_argument, action=_Once)
     add("--data", metavar="PATH", required=required, help="an image folder, a table or an .npz")
     add("--label", metavar="COLUMN", help="a name, or a position: 0 is the first, -1 the last")
     add("--text", metavar="COLUMN", help="learn from this column's text alone")
@@ -141,7 +152,7 @@ def _add_data_flags(command: argparse.ArgumentParser, required: bool) -> None:
     add("--encoding", metavar="NAME", help="such as cp1250 or gb18030; default: detected")
     add("--delimiter", metavar="SIGN", type=_unescaped, help=r"such as ; or \t; default: detected")
     add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
-    add("--sheet", metavar="NAME", help="of a workbook; default: the longest")
+    add("--sheet", metavar="NAME", help="of a workbook; default: the longest that has the label")
     add("--image-size", metavar="PIXELS", type=int, help="default: 64, or a frozen encoder's own")
     add("--partition", metavar="NAME", action="append", help="default: by the number of classes")
     add("--devices", metavar="N", type=int, help="default: 3, or one for each site")

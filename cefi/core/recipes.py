@@ -7,7 +7,7 @@ from pydantic import ValidationInfo, field_validator, model_validator
 
 from cefi.core import registry
 from cefi.core.errors import CefiError, unknown
-from cefi.core.settings import Group
+from cefi.core.settings import Group, Settings
 
 PARTS = {
     "alignment": registry.ALIGNMENTS,
@@ -130,6 +130,19 @@ BASELINES = {
     "input_sharing": "cefi.methods.baselines:InputSharing",
     "edge_ensemble": "cefi.methods.baselines:EdgeEnsemble",
 }
+# The keys that a method passes over, in the groups that it reads.
+_DISSENT = ("fed_et.diversity_weight", "fed_et.renormalise_dissent")
+UNREAD = {
+    "ds_fl": ("augment.shift", "augment.flip"),
+    "fed_aux": ("pooled.sharpening",),
+    "selective_fd": ("pooled.sharpening",),
+    "fed_et_lambda0": _DISSENT,
+    "fed_df": _DISSENT,
+    "fed_avg": (
+        *_DISSENT,
+        *("fed_et.clients", "fed_et.server_steps", "fed_et.server_lr", "fed_et.weigh_by_size"),
+    ),
+}
 CENTRALISED = "centralised"  # a reference that the benchmark trains, and no federation
 DEFAULT_METHODS = ("solo", "input_sharing", "centralised", "cefi", "cefi_strict", "cefi_plus")
 METHODS = (*BASELINES, CENTRALISED, *RECIPES, *WHOLE, *TRAINERS)
@@ -147,6 +160,25 @@ class Choice:
 
     code: str
     options: dict[str, Any] = field(default_factory=dict)
+
+
+def keys_read(choice: Choice) -> set[str]:
+    """The settings that a fit by this method reads, as `group.key`, but for its protections."""
+    if choice.code in dict(WHOLE.values()):
+        groups = [group for group in dict(WHOLE.values())[choice.code] if group != "privacy"]
+    elif choice.code in dict(TRAINERS.values()):
+        groups = ["fed_et", "model", "augment"]
+    elif "teacher" in choice.options:
+        groups = groups_read(*(choice.options[part] for part in ("alignment", "teacher", "output")))
+    else:
+        groups = []
+    groups += ["augment"] if "pooled" in groups else []
+    usual = Settings()
+    keys = {
+        f"{group}.{key}" for group in groups for key in type(getattr(usual, group)).model_fields
+    }
+    name = next((name for name in UNREAD if choose(name) == choice), "")
+    return keys - set(UNREAD.get(name, ()))
 
 
 def choose(method: str | Recipe) -> Choice:

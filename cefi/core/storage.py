@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -18,13 +19,12 @@ Array = NDArray[Any]
 
 @contextmanager
 def writing(path: Path, is_private: bool = False) -> Iterator[IO[bytes]]:
-    """A private file is for its owner alone."""
-    partial = path.with_name(f".{path.name}.partial")
+    """A private file is for its owner alone, and several threads may write it at once."""
+    writer = f".{secrets.token_hex(4)}" if is_private else ""
+    partial, mode = path.with_name(f".{path.name}{writer}.partial"), 0o600 if is_private else 0o666
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            if is_private:
-                partial.chmod(0o600)
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -39,6 +39,7 @@ class Additive(AnswersAlone):
             its members had in it. Only those after them are asked for a message.
     """
 
+    sends_in_fit = "answers"
     founders: list[int] | None = None
 
     def open(self, peers: Peers) -> None:

@@ -37,6 +37,7 @@ class Pooled(AnswersAlone):
     """Each trains a new classifier, and then a copy of its head with it, if it may."""
 
     Options: ClassVar[type[Group]] = Recipe
+    sends_in_fit = "answers"
 
     def fit(self, peers: Peers) -> None:
         scores, counts = self.pool(peers)

@@ -56,6 +56,9 @@ def finite_mean(losses: list[Tensor], what: str) -> float:
 @torch.no_grad()
 def infer(model: nn.Module, inputs: Tensor, batch_size: int = 256) -> Tensor:
     model.eval()
+    if inputs.shape[0] <= batch_size:  # in one piece, so that ONNX can have any number of rows
+        whole: Tensor = model(inputs)
+        return whole
     return torch.cat([model(batch) for batch in inputs.split(batch_size)])
 
 

@@ -1,6 +1,5 @@
 """The federation's own authority, and the certificates that organisations bring."""
 
-import os
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -31,8 +30,7 @@ class Credential:
 
     def write(self, certificate: Path, key: Path) -> None:
         plain = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-        with writing(key) as file:
-            os.fchmod(file.fileno(), 0o600)
+        with writing(key, is_private=True) as file:
             file.write(self.key.private_bytes(PEM, *plain))
         write_certificates(certificate, self.certificate)
 

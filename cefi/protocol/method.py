@@ -5,7 +5,10 @@ asking for operations, which run on the others' instances.
 """
 
 import hashlib
+import re
+import unicodedata
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
@@ -83,6 +86,7 @@ class Method(Part):
     rests_on_shared_set: whether it can answer only what the shared set has shown it.
     hedges: whether its answers weigh the origin's own model in already.
     makes_up_shared_set: whether it can be fitted without one.
+    sends_in_fit: if no query leaves, what a defence can act on, as in its setting `covers`.
     """
 
     Options: ClassVar[type[Group]] = Group
@@ -91,6 +95,7 @@ class Method(Part):
     rests_on_shared_set: ClassVar[bool] = True
     hedges: ClassVar[bool] = False
     makes_up_shared_set: ClassVar[bool] = False
+    sends_in_fit: ClassVar[str | None] = None
 
     def __init__(self, node: Node, settings: Settings, options: Any) -> None:
         self.options = options
@@ -201,7 +206,23 @@ class AnswersAlone(Method):
 def union(classes: list[list[Label]]) -> list[Label]:
     """Sorted, so that no participant's own order matters. 3 and "3" are one class."""
     named = {str(label): label for own in reversed(classes) for label in own}
+    spellings = defaultdict[str, set[str]](set)
+    for name in named:
+        spellings[_stem(name)].add(name)
+    for alike in (names for names in spellings.values() if len(names) > 1):
+        # They are two classes only if one model tells them apart.
+        if not any(alike <= set(map(str, own)) for own in classes):
+            first, second, *_ = (repr(named[name]) for name in sorted(alike))
+            raise CefiError(
+                f"the classes {first} and {second} differ only in type, case or spaces. Spell one "
+                "class in one way everywhere, as through a Device's `classes`."
+            )
     return sorted(named.values(), key=lambda label: (isinstance(label, str), label))
+
+
+def _stem(name: str) -> str:
+    text = re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
+    return {"false": "0", "true": "1"}.get(text, re.sub(r"^(-?\d+)\.0*$", r"\1", text))
 
 
 class SeesEveryone:

@@ -6,6 +6,7 @@ import torch
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from support.runs import BRIEF
+from support.settings import read_by
 from torch import nn
 
 from cefi import CefiError, Device, Federation
@@ -55,7 +56,9 @@ def devices(**options):
 
 
 def fitted(method="cefi_strict", members=None, seed=0):
-    return Federation(members or devices(), method, settings=BRIEF, seed=seed).fit(SHARED)
+    return Federation(members or devices(), method, settings=read_by(method, BRIEF), seed=seed).fit(
+        SHARED
+    )
 
 
 @pytest.mark.parametrize(

@@ -153,8 +153,10 @@ def test_from_torch_splits_a_model_that_is_no_sequence():
     features, logits = device.features_and_logits(inputs)
     assert device.classes == list(range(6)) and features.shape == (9, 24)
     torch.testing.assert_close(logits, model(inputs).detach())
-    with pytest.raises(CefiError, match="goes around 'bend'"):
-        Device.from_torch(model, "bend")
+    for split_at in ("bend", None):  # part of the input goes around the first
+        torch.testing.assert_close(
+            Device.from_torch(model, split_at).features_and_logits(inputs)[1], logits
+        )
     with pytest.raises(CefiError, match="Did you mean 'fc'"):
         Device.from_torch(model, "fc1")
     assert Device.from_torch(nn.Sequential(model, nn.Softmax(1)), 0).outputs == "probabilities"

@@ -1,10 +1,12 @@
 """Tables of the kinds that people have, each against the values that were written."""
 
 import gzip
+import re
 import zipfile
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 
 from cefi import CefiError
@@ -17,6 +19,7 @@ TREES = ["oak", "elm"] * 15
 ROWS = [f"{a},{b},{tree}" for (a, b), tree in zip(X, TREES, strict=True)]
 BODY = "\n".join(ROWS) + "\n"
 CSV = "a,b,label\n" + BODY
+TABLE = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "label": TREES})
 
 
 @pytest.fixture
@@ -60,6 +63,9 @@ FORMS = {
     "no suffix": (CSV, "Collection", None),
     "gzip": (gzip.compress(CSV.encode()), "T.CSV.GZ", None),
     "ARFF": (f"{ARFF}@data\n{BODY}", "t.arff", None),
+    "single quotes": (re.sub(r"([^,\n]+)", r"'\1'", CSV), "t.csv", None),
+    "JSON lines": (TABLE.to_json(orient="records", lines=True), "t.txt", None),
+    "JSON": (TABLE.to_json(orient="records", indent=1), "t.json", "-1"),
     "the header again": (CSV.replace(ROWS[9], f"a,b,label\n{ROWS[9]}"), "t.csv", None),
     "UTF-16 with no mark": (CSV.encode("utf-16-le"), "t.csv", None),
     "decimal commas": (CSV.replace(",", ";").replace(".", ","), "t.csv", None),
@@ -112,7 +118,11 @@ def test_a_workbook(read, tmp_path):
             f'<c t="inlineStr"><is><t>{value}</t></is></c>' if is_word else f"<c><v>{value}</v></c>"
         )
 
-    sheets = {"About": ["Made up"], "Trees": ["Trees of the park", *CSV.splitlines()]}
+    sheets = {
+        "About": ["Made up"],
+        "Codes": ["label,a tree"] * 50,
+        "Trees": ["Trees of the park", *CSV.splitlines()],
+    }
     with zipfile.ZipFile(tmp_path / "t.xlsx", "w") as book:
         listed = "".join(f'<sheet name="{name}" r:id="{name}"/>' for name in sheets)
         book.writestr("xl/workbook.xml", f"<workbook><sheets>{listed}</sheets></workbook>")
@@ -132,6 +142,37 @@ def test_a_workbook(read, tmp_path):
         read(name="t.xlsx", sheet="About")
 
 
+def test_stata_sas_and_libsvm(read, tmp_path):
+    TABLE.astype({"label": "category"}).to_stata(tmp_path / "t.dta", write_index=False)
+    assert is_the_table(read(name="t.dta"))
+    pyreadstat.write_xport(TABLE, tmp_path / "t.xpt", file_format_version=5)
+    assert is_the_table(read(name="t.xpt"))
+    pyreadstat.write_xport(
+        TABLE.assign(label=[0, 1] * 15), tmp_path / "t.xpt", file_format_version=5
+    )
+    assert read(name="t.xpt").class_names == ["0", "1"]
+    data = read("".join(f"{(-1) ** n:+} 1:{a} 3:{b}\n" for n, (a, b) in enumerate(X)), "t.txt")
+    assert data.class_names == ["-1", "1"] and data.inputs.shape == (30, 3)
+    assert np.array_equal(data.inputs[:, ::2], X.astype(np.float32))
+
+
+@pytest.mark.parametrize(("name", "kind"), [("t.sav", "SPSS"), ("t.RData", "R"), ("t.zip", "ZIP")])
+def test_a_format_that_is_not_read_is_refused_by_its_name(name, kind, read):
+    with pytest.raises(CefiError, match=f"the {kind} format. Export"):
+        read(b"\0", name)
+
+
+@pytest.mark.parametrize("code", [-200, -1, 9999])
+def test_a_code_for_a_gap_gets_a_note(code, read):
+    assert f"often holds {code}" in read(beside([code] * 3 + list(X[3:, 0] + 5))).notes[1]
+    assert not read(beside([0] * 20 + list(X[20:, 0] + 50))).notes[1:]
+
+
+def test_a_label_that_is_a_measurement_gets_a_note(read):
+    table = {"a": np.arange(120) / 7, "label": np.arange(120) % 40 + 20}
+    assert "looks like a measurement" in read(table).notes[1]
+
+
 def test_a_parquet_folder_and_binary_strings(read, tmp_path):
     table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "label": [t.encode() for t in TREES]})
     assert is_the_table(read(table.to_parquet(), "t.parquet"))
@@ -142,7 +183,9 @@ def test_a_parquet_folder_and_binary_strings(read, tmp_path):
     assert np.array_equal(data.inputs[:15], X[1::2].astype(np.float32))
 
 
-@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.arff", "t.csv.gz", "t.npz"])
+@pytest.mark.parametrize(
+    "name", ["t.xlsx", "t.parquet", "t.arff", "t.csv.gz", "t.npz", "t.dta", "t.json"]
+)
 def test_a_file_that_is_not_what_its_name_says(name, read):
     with pytest.raises(CefiError, match=name):
         read(CSV, name)
@@ -209,11 +252,13 @@ UNUSABLE = {
         form: (DAYS.strftime(form), "dates")
         for form in ("%F", "%d/%m/%y", "%d.%m.%Y %H:%M", "%b %d, %Y", "%d-%b-%y", "%Y-%m", "%B %Y")
     },
+    "German dates": ([f"{n % 6 + 1}. März 2021" for n in range(30)], "dates"),
     "codes": ([f"AB {n}" if n % 4 == 0 else 1000 + 37 * n for n in range(30)], "codes"),
     "names": ([f"Doe{n}, Mr. John Henry" for n in range(30)], "--text"),
     "mixed units": ([f"{n} {'kg' if n % 2 else 'lb'}" for n in range(30)], "units"),
     "a counter with gaps": ([n * 2 + n // 7 for n in range(30)], "an id"),
     "a long counter with gaps": ([10**9 + n * 2 + n // 7 * 900 for n in range(30)], "an id"),
+    "phone numbers": ([5_550_000_000 + n**5 * 7919 % 10**7 for n in range(30)], "an id"),
     "a long counter": ([10**9 + n * 7 % 30 for n in range(30)], "an id"),
 }
 

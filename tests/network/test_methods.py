@@ -16,6 +16,7 @@ from released.pinned import QUERIES, SHARED, Y
 from support.manual import block
 from support.network import NAMES, SETTINGS, device, in_process
 from support.runs import ROOT
+from support.settings import read_by
 
 from cefi import CefiError, Device, Federation
 from cefi.core.recipes import CENTRALISED, METHODS
@@ -63,7 +64,9 @@ def test_a_defence_gives_the_same_answers_and_ledger_and_outlives_a_restart(meth
     settings = {**SETTINGS, "defence": {"width": 8, "bits": 6, "top_k": 2}}
     members = net.members([method], settings=settings)
     members[0].fit()
-    federation = Federation(devices_for(method), method, settings=settings).fit(SHARED)
+    federation = Federation(devices_for(method), method, settings=read_by(method, settings)).fit(
+        SHARED
+    )
     assert members[0].training_bytes == federation.training_bytes
     assert sum(federation.training_bytes.values()) < sum(in_process(method).training_bytes.values())
     members[1].close()

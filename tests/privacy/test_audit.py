@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.members import QUERIES, QUICK, SETTINGS, SHARED, SKEWED, X, Y, linear, skewed
+from support.settings import read_by
 
 from cefi import CefiError, Device, Federation
 
@@ -9,7 +10,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
 
 
 def audited(devices, method=QUICK, inputs=X, origin=0, attacks="ridge", **settings):
-    federation = Federation(devices, method, settings=SETTINGS | settings)
+    federation = Federation(devices, method, settings=read_by(method, SETTINGS) | settings)
     return federation.audit(inputs[QUERIES], inputs[SHARED], origin, attacks=attacks)
 
 
@@ -41,7 +42,9 @@ def test_a_device_alone_sees_what_a_defence_hides():
 
 def test_loaded_layers_are_audited_under_their_own_defence():
     devices = linear(SKEWED)
-    Federation(devices, QUICK, settings=SETTINGS | {"defence": {"width": 4}}).fit(X[SHARED])
+    Federation(devices, QUICK, settings=read_by(QUICK, SETTINGS) | {"defence": {"width": 4}}).fit(
+        X[SHARED]
+    )
     assert Federation(devices).audit(X[QUERIES], X[SHARED], attacks="ridge").defence == "width=4"
 
 
@@ -49,7 +52,7 @@ def test_the_columns_of_an_unscaled_frame_that_the_head_drops_stay_hidden():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(len(X), 3)), columns=[*"abc"])
     frame = frame * [1e6, 1e-3, 1] + [0, 0, 1e3]
     device = Device(lambda rows: np.asarray(rows)[:, 1:], lambda f: f, [0, 1])
-    federation = Federation([device], QUICK, settings=SETTINGS)
+    federation = Federation([device], QUICK, settings=read_by(QUICK, SETTINGS))
     found = federation.audit(frame.iloc[QUERIES], frame.iloc[SHARED], attacks="ridge").by_column
     assert found["a"] < 0.02 and found["c"] > 0.95
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from support.members import QUERIES, QUICK, SETTINGS, SHARED, SKEWED, X, accuracy, linear, skewed
+from support.settings import read_by
 
 from cefi import CefiError, Federation, Message, Wrapper
 from cefi.core.settings import DefenceSettings
@@ -27,7 +28,7 @@ def received(tensor, name="embedding", **options):
 def defended(method=QUICK, devices=None, wrap=None, **defence):
     settings = {**SETTINGS, "defence": defence}
     devices = devices or linear(SKEWED)
-    return Federation(devices, method, settings=settings, wrap=wrap).fit(X[SHARED])
+    return Federation(devices, method, settings=read_by(method, settings), wrap=wrap).fit(X[SHARED])
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e6, 0), (1e-6, 0), (1, 100)])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from released import pinned
+from support.settings import read_by
 from support.wires import altering, tap
 
 import cefi
@@ -46,7 +47,7 @@ SENDS = {
 
 
 def scores(method, wrap=None, devices=None):
-    options = {"settings": SETTINGS, "compute_on": "cpu", "wrap": wrap}
+    options = {"settings": read_by(method, SETTINGS), "compute_on": "cpu", "wrap": wrap}
     federation = Federation(devices or pinned.devices(), method, **options).fit(pinned.SHARED)
     return federation.predict(pinned.QUERIES, 1).scores
 

@@ -9,6 +9,7 @@ import torch
 from support.apart import Apart
 from support.manual import block
 from support.runs import jobs_of, run_here, suite, task_of
+from support.settings import read_by
 
 from cefi import Device, Federation
 from cefi.bench.plan.plan import load_plan
@@ -84,7 +85,11 @@ def apart():
 @pytest.mark.parametrize("method", ALL)
 def test_all_three_give_the_same_answers_and_the_ledger_is_what_crossed(method, apart, cells):
     cell = cells[method]
-    options = {"settings": cell.settings, "seed": SEED, "compute_on": "cpu"}
+    options = {
+        "settings": read_by(method, cell.settings),
+        "seed": SEED,
+        "compute_on": "cpu",
+    }
     federation = Federation(cell.devices, method, **options).fit(cell.shared)
     crossed = apart.fit(cell.folder, method, cell.settings, SEED)
     ledger = cell.traffic[cell.traffic["method"] == method].set_index("kind")["bytes"].to_dict()

@@ -104,8 +104,8 @@ def answers(federation):
     return as_text([federation.predict(QUERIES, origin).labels for origin in range(3)])
 
 
-def fitted(method):
-    return Federation(devices(), method, settings=SETTINGS, compute_on="cpu").fit(SHARED)
+def fitted(method, settings=SETTINGS):
+    return Federation(devices(), method, settings=settings, compute_on="cpu").fit(SHARED)
 
 
 def predictions(folder):

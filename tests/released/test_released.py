@@ -10,6 +10,7 @@ import yaml
 from released import pinned, signs
 from support.manual import block
 from support.runs import accuracy, run_here
+from support.settings import read_by
 
 from cefi import Federation
 
@@ -37,7 +38,8 @@ def test_every_method_of_the_benchmark_gives_its_released_answers(workdir):
 
 @pytest.mark.parametrize("method", pinned.COOPERATIVE)
 def test_the_library_gives_its_released_answers(method):
-    assert agreement(pinned.answers(pinned.fitted(method)), GOLDEN["library"][method]) >= 0.98
+    federation = pinned.fitted(method, read_by(method, pinned.SETTINGS))
+    assert agreement(pinned.answers(federation), GOLDEN["library"][method]) >= 0.98
 
 
 @pytest.mark.parametrize("method", ["cefi", "cefi_strict", "cefi_plus"])

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 from cefi import Device, Federation
+from support.settings import read_by
 
 X, Y = load_digits(n_class=6, return_X_y=True)
 ORDER = np.random.default_rng(0).permutation(len(X))
@@ -53,7 +54,7 @@ def network(rows, *middle, seed=0):
 
 
 def fitted(devices, method=QUICK, shared=X[SHARED], **options):
-    return Federation(devices, method, settings=SETTINGS, **options).fit(shared)
+    return Federation(devices, method, settings=read_by(method, SETTINGS), **options).fit(shared)
 
 
 @cache

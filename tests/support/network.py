@@ -13,10 +13,12 @@ from released import pinned
 
 from cefi import Federation, Member
 from cefi.network.hub import command, set_up
+from support.settings import read_by
 
 NAMES = ["a", "b", "c"]
 SETTINGS = {**pinned.SETTINGS, "ce": {"epochs": 4, "width": 16, "batch_size": 64, "lr": 0.01}}
 SETTINGS["deep"] = {"width": 16, "min_steps": 20, "passes": 1, "ratio_passes": 1, "lr": 0.01}
+STRICT = read_by("cefi_strict", SETTINGS)
 # Each worker's own, and below those that the system hands out, so that nothing takes one first.
 WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
 PORTS = iter(range(20000 + 500 * WORKER, 20500 + 500 * WORKER))
@@ -28,7 +30,7 @@ def device(name):
 
 def in_process(method="cefi_strict", names=NAMES, seed=0, devices=None):
     devices = devices or [device(name) for name in names]
-    options = {"settings": SETTINGS, "seed": seed, "compute_on": "cpu"}
+    options = {"settings": read_by(method, SETTINGS), "seed": seed, "compute_on": "cpu"}
     return Federation(devices, method, **options).fit(pinned.SHARED)
 
 
@@ -76,6 +78,8 @@ class Net(ExitStack):
 
     def member(self, name, methods=("cefi_strict",), own=None, shared=pinned.SHARED, **options):
         options = {"settings": SETTINGS, "compute_on": "cpu", "timeout": 30, **options}
+        if methods and options["settings"]:
+            options["settings"] = read_by(methods[0], options["settings"])
         found = Member(self.folder / name, own or device(name), shared, methods, **options)
         return self.enter_context(found)
 
@@ -86,7 +90,7 @@ class Net(ExitStack):
         """A member from the command line, whose model is in `support.stalling`."""
         words = [sys.executable, "-m", "cefi", "network", "member", str(self.folder / name)]
         words += [f"support.stalling:{name}", "--shared", "released.pinned:SHARED"]
-        words += ["--settings", "support.network:SETTINGS", "--accept", "cefi_strict", *flags]
+        words += ["--settings", "support.network:STRICT", "--accept", "cefi_strict", *flags]
         log, tests = self.folder / f"{name}.log", Path(__file__).parents[1]
         stall = {"STALL": str(self.folder / f"stall-{name}")}
         process = self._spawn(words, log, cwd=tests, env=os.environ | stall)

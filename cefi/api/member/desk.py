@@ -41,6 +41,7 @@ log = logging.getLogger("cefi")
 @dataclass
 class Served:
     stored: Stored
+    device: Device
     layers: Layers
     method: Method
     guard: Guard
@@ -81,7 +82,7 @@ class Desk:
     ) -> None:
         self.folder, self.device, self.shared, self.accepted = folder, device, shared, accepted
         self.processor, self.patience = processor, patience
-        self._servable = {**also_served, **accepted}
+        self.servable = {**also_served, **accepted}
         self.name, self.shared_set = Roster.read(folder).me, SharedSet.of(shared)
         self.attempt: Attempt | None = None
         self.served: dict[str, Served] = {}
@@ -117,7 +118,7 @@ class Desk:
                 layers = Layers.load(layers_file(self.folder, fit))
                 self.device.releases.take_up(layers.releases)
                 self._held[fit] = layers.about
-        wanted = {fit: s for fit, s in fits.served.items() if s.method in self._servable}
+        wanted = {fit: s for fit, s in fits.served.items() if s.method in self.servable}
         served = {fit: s for fit, s in self.served.items() if wanted.get(fit) == s.stored}
         for fit in wanted.keys() - served.keys():
             try:
@@ -132,13 +133,17 @@ class Desk:
         device.load(layers_file(self.folder, stored.fit))
         layers = device.layers
         assert layers
-        self._servable[stored.method].check_answering(layers.about)
-        me = DeviceParticipant(self.device, CPU, self.shared, layers.about.feature_shape)
+        self.servable[stored.method].check_answering(layers.about)
+        me = DeviceParticipant(device, CPU, self.shared)
         with SEEDING:
             node = Node(layers.about.position, me, stored.seed, Host(CPU))
-            method = revive(node, layers, self._servable[stored.method])
+            method = revive(node, layers, self.servable[stored.method])
         return Served(
-            stored, layers, method, guard_of(method, len(stored.members), stored.shared_size)
+            stored,
+            device,
+            layers,
+            method,
+            guard_of(method, len(stored.members), stored.shared_size),
         )
 
     def chosen(self, method: str) -> Chosen:
@@ -207,7 +212,8 @@ class Desk:
         chosen, position = self.chosen(terms.method), terms.members.index(self.name)
         terms.check_against(chosen, self.shared_set)
         chosen.check_fit({position: self.device}, self.shared)
-        me = DeviceParticipant(self.device, self.processor, self.shared)
+        chosen.check_settings()
+        me = DeviceParticipant(self.device, self.processor, self.shared, chosen.may_use_scores)
         method = self.instance(terms, position, me)
         guard = guard_of(method, len(terms.members), terms.shared.size)
         self.attempt = Attempt(name, coordinator, terms, me, method, guard)

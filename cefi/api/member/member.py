@@ -15,10 +15,14 @@ from typing import Any, Self, TypeVar
 import pandas as pd
 import torch
 
+from cefi.api import batches
+from cefi.api.calls import ModelError
 from cefi.api.chosen import Chosen, MethodArgument
 from cefi.api.class_mix import ClassMix
+from cefi.api.classifier import Classifier
 from cefi.api.device import Device
 from cefi.api.evaluation import Evaluation
+from cefi.api.labels import labels_of
 from cefi.api.member.desk import Desk
 from cefi.api.member.leading import Leader
 from cefi.api.member.terms import Terms, settings_of
@@ -75,10 +79,12 @@ class Member:
         serve: bool = True,
     ) -> None:
         self.folder, self.device, self.timeout, self.serves = Path(folder), device, timeout, serve
-        roster = Roster.read(self.folder)
+        roster, shared = Roster.read(self.folder), batches.unlabelled(shared)
         accepted = _accepted([AUTO] if methods is None else methods, settings or {})
         for chosen in accepted.values():
             chosen.check_fit({}, shared)
+            if methods is not None:
+                chosen.check_settings()
         # A folder may hold a fit by the default of an earlier release.
         stored = {"cefi_strict": replace(accepted[AUTO], is_named=False)} if methods is None else {}
         if not (timeout > 0 and patience > 0):
@@ -195,7 +201,7 @@ class Member:
         lean: bool | None = None,
     ) -> Evaluation:
         """As `Federation.evaluate`. The inputs go out as queries do, and the labels stay here."""
-        truth = list(labels)
+        truth = labels_of(labels, self.device.classes)
 
         def question(origin: Origin, members: list[int]) -> Evaluation:
             return origin.evaluate(
@@ -213,6 +219,13 @@ class Member:
         assert served
         self._desk.rewrite(served, layers)
         return self
+
+    def classifier(self) -> Classifier:
+        """As `Federation.classifier`. It keeps the current fit, whatever fit comes later."""
+        served = self._desk.current
+        origin = self._ask((), lambda origin, _: origin)
+        assert served
+        return Classifier.of(origin, self._desk.servable[served.stored.method])
 
     def foreign_share(self) -> float:
         """As `Federation.foreign_share`."""
@@ -245,7 +258,9 @@ class Member:
             transport = defended(counted, {node.position: Defence.of(served.method, is_query=True)})
             return Peers(node.position, members, transport, node.handle), counted.ledger
 
-        origin = Origin(self.device, served.layers, served.method, connect, dict(enumerate(names)))
+        origin = Origin(
+            served.device, served.layers, served.method, connect, dict(enumerate(names))
+        )
         members = [position for position, name in enumerate(names) if name not in gone]
         try:
             found = question(origin, members)
@@ -268,10 +283,11 @@ class Member:
         handle = self._desk.answer if envelope.purpose == "query" else self._desk.take_part
         try:
             return self._log.sealed(peer, envelope, handle(peer, envelope, message))
-        except CefiError as error:
-            log.warning("%s refused %s's %r: %s", self.name, peer, message.operation, error)
-            raise
-        except Exception as error:  # its text may show private data, so it stays here
+        except Exception as error:
+            if isinstance(error, CefiError) and not isinstance(error, ModelError):
+                log.warning("%s refused %s's %r: %s", self.name, peer, message.operation, error)
+                raise
+            # Its text may show private data, so it stays here.
             log.exception("%s failed at %s's %r", self.name, peer, message.operation)
             raise CefiError(f"it met a {type(error).__name__}; see its own log") from error
 
@@ -296,4 +312,5 @@ def _accepted(
         accepted[name] = Chosen.of(method, ours if has_own and not is_own else settings)
         if not accepted[name].kind.cooperates:
             raise CefiError(f"under {name} nobody cooperates, so it needs no network")
-    return accepted
+    unread = frozenset.intersection(*(chosen.unread for chosen in accepted.values()))
+    return {name: replace(chosen, given=unread) for name, chosen in accepted.items()}

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field
 
-from cefi.api import calls
+from cefi.api import batches
 from cefi.api.chosen import Chosen
 from cefi.core.errors import CefiError
 from cefi.network.roster import Name
@@ -20,7 +20,7 @@ class SharedSet(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, shared: Any) -> Self:
-        rows = [] if shared is None else list(calls.digests(shared))
+        rows = [] if shared is None else list(batches.digests(shared))
         ordered, unordered = (hashlib.sha256(b"".join(r)).hexdigest() for r in (rows, sorted(rows)))
         return cls(size=len(rows), in_order=ordered, in_any_order=unordered)
 

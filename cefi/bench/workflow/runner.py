@@ -9,14 +9,18 @@ import sys
 import time
 import traceback
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.util import cache_from_source
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cefi.core.errors import CefiError
 from cefi.core.locks import exclusive
+
+if TYPE_CHECKING:
+    from cefi.bench.stages.task import Task
 
 
 def main() -> int:
@@ -78,7 +82,7 @@ def run_job(description: dict[str, Any], device: str, jobs_per_gpu: int, threads
     task = Task(description, device, jobs_per_gpu)
     task.folder.mkdir(parents=True, exist_ok=True)
     # A job of a killed run may still be alive.
-    with exclusive(task.folder / ".lock"):
+    with _guarding(task), exclusive(task.folder / ".lock"):
         (task.folder / RECORD).unlink(missing_ok=True)
         stage = import_module(f"cefi.bench.stages.{description['stage']}")
         origin = {**task.made_from, "stamp": uuid.uuid4().hex}
@@ -89,6 +93,23 @@ def run_job(description: dict[str, Any], device: str, jobs_per_gpu: int, threads
         about["provenance"] = describe(threads)
         write_json(task.folder / RECORD, {**about, **record, **origin})
         shutil.rmtree(task.scratch_root, ignore_errors=True)
+
+
+@contextmanager
+def _guarding(task: "Task") -> Iterator[None]:
+    """A user's own data, and all that is made from them, are for their owner alone."""
+    is_own = task.description["stage"] == "dataset" and task.values["options"] is not None
+    upstream = (folder for role in task.description["upstream"] for folder in task.all(role))
+    if not (is_own or any(not folder.stat().st_mode & 0o077 for folder in upstream)):
+        yield
+        return
+    with suppress(OSError):  # some file systems have no modes
+        task.folder.chmod(0o700)
+    before = os.umask(0o077)
+    try:
+        yield
+    finally:
+        os.umask(before)
 
 
 def _working_clock() -> float:

@@ -1,6 +1,7 @@
 """What a table's columns are: numbers, categories or text, or of no use; and their features."""
 
 import re
+import warnings
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -19,12 +20,8 @@ ID = "looks like an id"
 _ID_NAME = re.compile(
     r"(^|\W)(ids?|uuid|guid)$|^id\W|^(#|index|idx|key|row\W?(num(ber)?|no)?|level 0|(no|nr)\.?)$"
 )
-_DATE = (
-    r"(\d{1,4} ?[-/.年] ?\d\d? ?[-/.月] ?\d{1,4}|\d\d?:\d\d).*|\d{4}[-/](0[1-9]|1[0-2])|\d\d?/\d{4}"
-    r"|(\D{3,10} )?\d\d?\w{0,2}\.?[- /][^\d]{3,14}[- /]\d\d(\d\d)?( .{1,14})?"
-    r"|\D{3,20} \d\d?\w{0,2},? \d{4}(,? .{1,14})?"
-    r"|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*[- ]\d+"
-)
+_NUMBER_NAME = re.compile(r"(\b|_)(no|nr|num|number|code|ref)\W*$")
+_CODE_NAME = re.compile(r"phone|mobile|passport|post(al)?.?code|(\b|_)(tel|fax|zip|ssn)(\b|_|code)")
 _QUANTITY = (
     rf"^([^\x00-\x7f]?) ?({numbers.NUMBER}) ?((?:[A-Za-z/]|[^\x00-\x7f])[^\d ]{{0,9}}[23]?|)$"
 )
@@ -61,7 +58,7 @@ def classify(column: "pd.Series[Any]", keep: bool, is_nominal: bool) -> Column:
     words = distinct[cells.index[~cells.str.fullmatch(numbers.NUMBER)]]
     if len(cells) and not len(words):
         return Column("number", column, cells)
-    if not keep and cells.str.fullmatch(_DATE).sum() > 0.8 * len(cells):
+    if not keep and _are_dates(cells.head(200)):
         return Column("holds dates or times", column)
     if len(cells) > 2 and cells.str.fullmatch(_QUANTITY).all():
         unit = cells.str.replace(_QUANTITY, r"\1\3", regex=True).str.strip()
@@ -87,6 +84,16 @@ def classify(column: "pd.Series[Any]", keep: bool, is_nominal: bool) -> Column:
     if not keep and len(column) >= 10 and len(distinct) > 0.9 * len(column):
         return Column(f"{ID} or a name", column)
     return _categories(column)
+
+
+def _are_dates(cells: "pd.Series[str]") -> bool:
+    """pandas would take a bare number for a year, and `5 m` for a time."""
+    dated = cells[cells.str.contains(r"\d\D+\d|^\D{3,}\d") & ~cells.str.fullmatch(_QUANTITY)]
+    spelt = dated.str.replace("[年月]", "-", regex=True).str.replace("日", " ")
+    spelt = spelt.str.replace(r"\.? \D{3,14} (\d{4})$", r" Jan \1", regex=True)  # in any language
+    with warnings.catch_warnings(action="ignore"):
+        dates = pd.to_datetime(spelt, format="mixed", errors="coerce", utc=True)
+    return bool(dates.notna().sum() > 0.8 * len(cells))
 
 
 def _categories(column: "pd.Series[str]") -> Column:
@@ -116,40 +123,38 @@ def settle(column: Column, mark: str, keep: bool) -> None:
         column.values = pd.Series(
             parsed.to_numpy()[column.values.factorize()[0]], column.values.index
         )
-    values = column.values.to_numpy()
-    if keep or len(values) < 10 or len(set(values[:50].round())) < len(values[:50]):
+    values, name = column.values.dropna().to_numpy(float), str(column.values.name).lower()
+    if keep or len(values) < 10:
         return
-    if (values == values.round()).all() and column.values.is_unique:
-        steps = np.diff(values.astype(np.float64))
-        is_sorted = (steps > 0).all() or (steps < 0).all()
-        is_named = re.search(
-            r"(?i:\b|_)(no|nr|num|number|code|ref)\W*$", str(column.values.name).lower()
-        )
-        if np.ptp(values) < 1.5 * len(values) or (
-            is_sorted and (is_named or np.median(abs(steps)) <= 3)
-        ):
-            column.role = ID
-        elif is_sorted:
-            column.remark = "is sorted, and is kept as a measure. If it is an id, --ignore it"
+    for end in {values.min(), values.max()} - {0}:
+        others = values[values != end]
+        is_usual = len(values) - len(others) > 1 and len(set(others[:1000])) > 4
+        if is_usual and (abs(others - end).min() > np.ptp(others) or end <= -1 < 0 <= others.min()):
+            column.remark = f"often holds {end:g}. If that is a code for a gap, empty those cells"
+    if (values != values.round()).any() or len(set(values[:50])) < 0.9 * len(values[:50]):
+        return
+    steps, digits = np.diff(values), [len(f"{end:.0f}") for end in (values.min(), values.max())]
+    is_sorted = (steps > 0).all() or (steps < 0).all()
+    is_numbered = is_sorted and (_NUMBER_NAME.search(name) or np.median(abs(steps)) <= 3)
+    is_counter = column.values.is_unique and np.ptp(values) < 1.5 * len(values)
+    is_long = digits[0] == digits[1] > 8 and (values % 10).any()
+    if is_numbered or is_counter or is_long or (digits[0] > 3 and _CODE_NAME.search(name)):
+        column.role = ID
+    elif is_sorted:
+        column.remark = "is sorted, and is kept as a measure. If it is an id, --ignore it"
 
 
-def features(table: pd.DataFrame, columns: dict[str, Column], notes: list[str]) -> Array:
+def features(columns: dict[str, Column], notes: list[str]) -> Array:
     """Numbers as they are, with NaN where missing; categories one-hot, missing as one more."""
-    blocks: list[tuple[Array, int]] = []
     for name, column in columns.items():
+        values, rule = column.values, "Each device fills in its own mean."
         if column.role == "category":
-            blocks.append((column.values.cat.codes.to_numpy(), len(column.values.cat.categories)))
-            missing, rule = (column.values == "").sum(), "They form a category of their own."
-        else:
-            blocks.append((values := column.values.to_numpy(), 0))
-            if len(huge := table.index[abs(values) > np.finfo(np.float32).max]):
-                raise CefiError(f"{huge.name} {huge[0]}: {name!r} is infinite or too large")
-            missing, rule = np.isnan(values).sum(), "Each device fills in its own mean."
-        if missing:
+            rule = "They form a category of their own."
+        elif len(huge := values.index[values.abs() > np.finfo(np.float32).max]):
+            raise CefiError(f"{huge.name} {huge[0]}: {name!r} is infinite or too large")
+        if missing := (values == "" if column.role == "category" else values.isna()).sum():
             notes.append(f"{missing} values of {name!r} are missing. {rule}")
-    width = sum(size or 1 for _, size in blocks)
-    limits.at_most(4 * width * len(table), limits.ARRAY_BYTES, "bytes of features")
-    if "str" not in list(table.dtypes[list(columns)]):
-        return table[list(columns)].to_numpy(np.float32)  # mostly without a copy
-    parts = [of[:, None] == np.arange(size) if size else of[:, None] for of, size in blocks]
-    return np.concatenate(parts, axis=1, dtype=np.float32)
+    parts = [column.values for column in columns.values()]
+    limits.table(len(values), sum(p.nunique() if p.dtype == "category" else 1 for p in parts))
+    coded = [pd.get_dummies(part) if part.dtype == "category" else part for part in parts]
+    return np.column_stack([part.to_numpy(np.float32) for part in coded])

@@ -1,67 +1,38 @@
-"""Delimited text. pandas parses it in chunks, and numbers are float32 from the start."""
+"""Delimited text. pandas parses it, once we have found its form."""
 
 import csv
 import re
-from collections import Counter, defaultdict
+import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import count
+from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
 from cefi.core.errors import CefiError
-from cefi.core.storage import Array
 from cefi.data.own import limits
-from cefi.data.own.header import Rows, locate, used
+from cefi.data.own.header import locate, used
 from cefi.data.own.names import find_label, named
 from cefi.data.spec import DatasetSpec
 
 BLANKS = ["", "NA", "NaN", "nan", "N/A", "null", "NULL", "?"]
 DECIMAL_COMMA = re.compile(r"-?\d+,(\d\d?|\d{4,})")
+MARKED = r"^[^A-Za-z]*,\d|\.\d{3}\."
+QUOTED = re.compile(r"""(?m)(?<![^\n\t;,| ])(['"]).*?\1(?![^\n\t;,| ])""")
 
 
 def parse(opened: Callable[[], IO[str]], spec: DatasetSpec, notes: list[str]) -> pd.DataFrame:
     """Columns of plain numbers, or else of stripped text, indexed by line."""
     csv.field_size_limit(limits.TABLE_BYTES)
-    with opened() as file:
-        head = [file.readline(2**23) for _ in range(3)] + file.readlines(2**17)[:500]
-    head[0] = head[0].lstrip("\ufeff")
-    if declared := re.fullmatch(r'"?sep=(.)"?\W*', head[0]):
-        head[0] = "\n"
-    delimiter = spec.delimiter or (declared[1] if declared else _delimiter(head))
-    rows = [row for row in _rows(head, delimiter) if any(row[1])]
-    limits.at_most(max((len(cells) for _, cells in rows), default=0), limits.COLUMNS, "columns")
-    header, preview = locate(rows, spec, notes) if len(rows) > 1 else ([], [])
-    if not preview:
-        raise CefiError("it needs a header row with rows of data under it")
-    label = named(header).index(find_label(named(header), spec.label))
-    firsts = (cell for _, row in preview[:9] for cell in row[:label] + row[label + 1 :])
-    has_comma = delimiter != "," and any(map(DECIMAL_COMMA.fullmatch, firsts))
-    body = Body(
-        opened, delimiter, header, label, preview, spec.decimal or ("," if has_comma else None)
-    )
-    if delimiter == "\t":
+    reader = CsvReader(opened, spec, notes)
+    if reader.delimiter == "\t":
         with suppress(CefiError):
-            return body.read(notes)
-        body = replace(body, quoting=csv.QUOTE_NONE)
+            return reader.read(notes)
+        reader.quotes = {"quoting": csv.QUOTE_NONE}
         notes.append("Its quotes do not pair up, so they are read as characters like any other.")
-    return body.read(notes)
-
-
-def _rows(lines: Iterable[str], delimiter: str, first: int = 1, **options: Any) -> Iterator[Any]:
-    if delimiter == " ":
-        lines = (" ".join(line.split()) + "\n" for line in lines)
-    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **options), first
-    try:
-        for cells in reader:
-            yield line, [cell.strip().rstrip("\x1a") for cell in cells]
-            line = first + reader.line_num
-    except csv.Error as error:
-        raise CefiError(f"line {line} has a quote that is not closed or doubled") from error
+    return reader.read(notes)
 
 
 def _delimiter(head: list[str]) -> str:
@@ -76,120 +47,97 @@ def _delimiter(head: list[str]) -> str:
     return max([*quoted, ("\t", csv.QUOTE_NONE), (",", csv.QUOTE_NONE)], key=fit)[0]
 
 
-def _long_counters(chunk: pd.DataFrame, rows: int) -> list[Any]:
-    """Columns that may be ids, which float32 would round to their neighbours."""
-    long = (chunk[place] for place in np.flatnonzero(chunk.head(1).to_numpy() > 2**24))
-    return [of.name for of in long if of.is_monotonic_increasing or np.ptp(of) < 3 * rows]
+class CsvReader:
+    def __init__(self, opened: Callable[[], IO[str]], spec: DatasetSpec, notes: list[str]) -> None:
+        with opened() as file:
+            head = [file.readline(2**23) for _ in range(3)] + file.readlines(2**17)[:500]
+        declared = re.fullmatch(r'\ufeff*"?sep=(.)"?\W*', head[0])
+        head[0] = "\n" if declared else head[0].lstrip("\ufeff")
+        self.delimiter = spec.delimiter or (declared[1] if declared else _delimiter(head))
+        singles = sum(QUOTED.findall(line)[:1] == ["'"] for line in head[:20])
+        self.quotes: Any = {"quotechar": "'" if 2 * singles > sum(map(bool, head[:20])) else '"'}
+        rows = [row for row in self._rows(head) if any(row[1])]
+        limits.table(0, max((len(cells) for _, cells in rows), default=0))
+        self.header, self.preview = locate(rows, spec, notes) if len(rows) > 1 else ([], [])
+        if not self.preview:
+            raise CefiError("it needs a header row with rows of data under it")
+        self.opened, self.first, names = opened, self.preview[0][0], named(self.header)
+        self.label = label = names.index(find_label(names, spec.label))
+        firsts = (cell for _, row in self.preview[:9] for cell in row[:label] + row[label + 1 :])
+        has_comma = self.delimiter != "," and any(map(DECIMAL_COMMA.fullmatch, firsts))
+        self.decimal = spec.decimal or ("," if has_comma else None)
 
+    def _rows(self, lines: Iterable[str], first: int = 1, **form: Any) -> Iterator[Any]:
+        if self.delimiter == " ":
+            lines = (" ".join(line.split()) + "\n" for line in lines)
+        form |= {"delimiter": self.delimiter, "skipinitialspace": True, **self.quotes}
+        reader, line = csv.reader(lines, **form), first
+        try:
+            for cells in reader:
+                yield line, [cell.strip().rstrip("\x1a") for cell in cells]
+                line = first + reader.line_num
+        except csv.Error as error:
+            raise CefiError(f"line {line} has a quote that is not closed or doubled") from error
 
-@dataclass(frozen=True)
-class Body:
-    """The lines under the header."""
-
-    opened: Callable[[], IO[str]]
-    delimiter: str
-    header: list[str]
-    label: int
-    preview: Rows
-    decimal: str | None
-    quoting: Any = csv.QUOTE_MINIMAL
-
-    @contextmanager
-    def _file(self) -> Iterator[IO[str]]:
-        with self.opened() as file:
-            for _ in range(self.preview[0][0] - 1):
-                file.readline()
-            yield file
+    def _body(self) -> IO[str]:
+        file = self.opened()
+        for _ in range(self.first - 1):
+            file.readline()
+        return file
 
     def read(self, notes: list[str]) -> pd.DataFrame:
-        first, width = self.preview[0][0], len(self.header)
-        size = breaks = marks = lines = 0
-        with self._file() as file:
+        size, breaks, marks, width = 0, 0, 0, len(self.header)
+        with self._body() as file:
             while block := file.read(2**16):
                 limits.at_most(size := size + len(block), limits.TABLE_BYTES, "or more bytes")
                 breaks, marks = breaks + block.count("\n"), marks + block.count(self.delimiter)
                 lines = breaks + 1 - (len(block) - len(block.rstrip("\n")))
-                if self.preview[-1][0] - first < len(self.preview):  # each line is a row
-                    limits.at_most(lines, limits.SAMPLES, "or more rows")
+                if self.preview[-1][0] - self.first < len(self.preview):  # each line is a row
+                    limits.table(lines, width)
         # pandas pads short rows and obeys stray quotes. Where the counts allow either, we look.
-        is_even = marks == lines * (width - 1)
-        shape = (lines, width) if is_even else (self._walk.shape[1], self._walk[1].max())
-        limits.at_most(4 * shape[0] * width, limits.ARRAY_BYTES, "bytes of features")
-        try:
-            table = self._table(shape[0], max(width, shape[1]), {self.label})
-        except pd.errors.ParserError as error:
-            raise CefiError(f"its {len(self._walk[0])} rows cannot be parsed: {error}") from error
-        table.index += first
-        if not is_even or len(table) < lines or self._may_be_padded(table):
-            starts, _, is_filled = self._walk[:, : len(table)]
-            table = table.set_axis(pd.Index(starts))[is_filled > 0]
+        table = None
+        with suppress(pd.errors.ParserError):
+            table = self._table(lines, width) if marks == lines * (width - 1) else None
+        if table is None or len(table) < lines or table.iloc[:, -1].isin(["", np.nan]).any():
+            starts, widths, is_filled = self._walk()
+            table = self._table(len(starts), max(width, widths.max()))
+            table = table.set_axis(pd.Index(starts[: len(table)]))[is_filled[: len(table)] > 0]
         if all(table.dtypes == "str") and (again := table.eq(self.header).all(axis=1)).any():
             notes.append(f"The header is repeated on line {again.idxmax()}; repeats are left out.")
             table = table[~again]
-        table.columns, table.index.name = pd.Index(named(self.header)), "line"
         table.attrs["decimal"] = self.decimal
-        return table
+        return table.set_axis(named(self.header), axis=1).rename_axis("line")
 
-    def _may_be_padded(self, table: pd.DataFrame) -> bool:
-        if not table.iloc[:, -1].isin(["", np.nan]).any():
-            return False
-        with self._file() as file:
-            marks = {-1 if '"' in line else line.count(self.delimiter) for line in file}
-        return marks != {len(self.header) - 1} or bool(table[self.label].eq("").any())
-
-    def _table(self, rows: int, width: int, worded: set[int]) -> pd.DataFrame:
-        """The columns in `worded` as text. If more prove to hold any, the file is read again."""
-        places = range(len(self.header))
-        block, found, end = np.empty((len(places), rows), np.float32), set(worded), 0
-        # While it is parsed, a text is its number among its column's distinct cells.
-        cells = {place: defaultdict[str, int](count().__next__) for place in worded}
-        exact: dict[int, Array] = {}
-        with self._file() as file, np.errstate(all="ignore"):
-            for chunk in pd.read_csv(
+    def _table(self, rows: int, width: int, words: Iterable[int] = ()) -> pd.DataFrame:
+        """The columns in `words` as text. If more prove to hold any, the file is read again."""
+        places, worded = range(len(self.header)), {self.label, *words}
+        blanks: Any = {place: BLANKS for place in places if place not in worded}
+        with self._body() as file, warnings.catch_warnings(action="ignore"):
+            table: pd.DataFrame = pd.read_csv(
                 file,
                 sep=r"\s+" if self.delimiter == " " else self.delimiter,
                 names=range(width),
                 index_col=False,
-                converters={place: cells[place].__getitem__ for place in worded},
-                na_values=BLANKS,
+                dtype=dict.fromkeys(worded, "str"),
+                na_values=blanks,
                 keep_default_na=False,
                 decimal=self.decimal or ".",
                 skipinitialspace=True,
                 skip_blank_lines=False,
-                quoting=self.quoting,
-                low_memory=False,
                 nrows=rows,
-                chunksize=max(512, min(rows // 32, 2**19 // width)),
-            ):
-                kinds = chunk.dtypes.tolist()
-                found |= {place for place in places if kinds[place].kind not in "iuf"}
-                if found > worded and not end:
-                    break
-                if found == worded:
-                    chunk = chunk.iloc[:, : len(places)] if width > len(places) else chunk
-                    exact = (
-                        exact if end else {n: np.empty(rows) for n in _long_counters(chunk, rows)}
-                    )
-                    span = slice(end, end := end + len(chunk))
-                    block[:, span] = chunk.to_numpy(np.float32).T
-                    for place, values in exact.items():
-                        values[span] = chunk[place]
-        texts = {place: pd.Series(list(cells[place]), dtype="str") for place in worded}
-        # Beside a decimal comma, 1.000 is a thousand.
-        marked = (texts[n].str.contains(r"^[^A-Za-z]*,\d|\.\d{3}\.") for n in worded - {self.label})
-        if not self.decimal and any(map(any, marked)):
-            found = set(places)
+                **self.quotes,
+            )
+        table = table.iloc[:, : len(places)]
+        found = {place for place, kind in enumerate(table.dtypes) if kind.kind not in "iuf"}
+        texts = (table[place].astype("str") for place in found - {self.label})
+        if not self.decimal and any(cells.str.contains(MARKED).any() for cells in texts):
+            found = set(places)  # beside a decimal comma, 1.000 is a thousand
         if found > worded:
             return self._table(rows, width, found)
-        table = pd.DataFrame(block[:, :end].T, copy=False)
-        for place, values in exact.items():
-            table[place] = values[:end]
-        for place, text in texts.items():
-            codes = table[place].to_numpy(int)
-            table[place] = text.str.strip().str.rstrip("\x1a").array.take(codes)
-        return table
+        for place in worded:
+            table[place] = table[place].fillna("").str.strip().str.rstrip("\x1a")
+        return table.set_axis(table.index + self.first)
 
-    @cached_property
     def _walk(self) -> Any:
         """Each row's line, its width, and whether it holds anything. Refuses a faulty row."""
         least, most = used(self.header), len(self.header)
@@ -209,10 +157,8 @@ class Body:
                 raise CefiError(f"line {line} has a stray quote, which joins it to the rows below")
             return line, len(cells), any(cells)
 
-        with self._file() as file:
-            rows = _rows(
-                file, self.delimiter, self.preview[0][0], strict=True, quoting=self.quoting
-            )
+        with self._body() as file:
+            rows = self._rows(file, self.first, strict=True)
             found = np.fromiter((checked(*row) for row in rows), (np.int32, 3)).T
-        limits.at_most(found[2].sum(), limits.SAMPLES, "rows")
+        limits.table(found[2].sum(), most)
         return found

@@ -1,5 +1,6 @@
 """A table with a label column, and features or text."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from cefi.data.own.names import find, find_label
 from cefi.data.own.sites import index_sites
 from cefi.data.spec import DatasetSpec
 
-PROSE_WORDS, FEW_FEATURES = 6, 2
+PROSE_WORDS, FEW_FEATURES, MANY_CLASSES = 6, 2, 20
 
 
 def read_table(path: Path, spec: DatasetSpec) -> Dataset:
@@ -40,6 +41,8 @@ def read_table(path: Path, spec: DatasetSpec) -> Dataset:
     labels, classes = index_labels(table[label], notes, exact=label in kept)
     if len(table) >= 20 and len(classes) > len(table) / 2:
         raise CefiError(f"{label!r} has {len(classes)} values in {len(table)} rows: it is no label")
+    if len(classes) > MANY_CLASSES and all(re.fullmatch(numbers.NUMBER, c) for c in classes):
+        notes.append(f"{label!r} looks like a measurement. Each of its values is taken as a class.")
     if lone := [classes[index] for index in np.flatnonzero(np.bincount(labels) == 1)]:
         notes.append(f"The classes {lone[:10]} have one row each. Are they data?")
     if lone == [classes[labels[0]]] and spec.header is None and label == str(names.index(label)):
@@ -71,7 +74,7 @@ def read_table(path: Path, spec: DatasetSpec) -> Dataset:
     chosen = _choose(found, notes)
     roles |= {name: column.role for name, column in chosen.items()}
     if "text" not in roles.values():
-        inputs = columns.features(table, chosen, notes)
+        inputs = columns.features(chosen, notes)
         return Dataset("vector", inputs, labels, classes, columns=roles, **about)
     texts = [plain(" ".join(row)) for row in zip(*(c.values for c in chosen.values()), strict=True)]
     if empty := sum(not text.strip() for text in texts):

@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,7 +16,7 @@ from cefi.methods.auto.screening import screen
 from cefi.methods.auto.view import PROFILES, view_of
 from cefi.methods.discriminant import class_sums, means, scatter
 from cefi.methods.moments.privacy import normal_from
-from cefi.methods.rules import as_array, softmax
+from cefi.methods.rules import as_array
 from cefi.methods.taming import thinned
 from cefi.models.training import infer
 from cefi.protocol.messages import Message, Tensors, as_kind, under
@@ -152,11 +151,11 @@ class Auto(Additive):
 
         parts = mixture.parts
         kept |= {COMPONENTS: torch.stack([parts.sites, parts.classes]), WEIGHTS: parts.weights}
-        self.__dict__.pop("hedge", None)
+        self._forget()
         kept.setdefault(CALIBRATION, torch.tensor(UNCALIBRATED))
         if sample:
-            left_out = as_array(mixture.left_out(*sample, mixture.centres))
-            kept[CALIBRATION] = torch.tensor(self.hedge.calibration(left_out, labels.cpu().numpy()))
+            left_out = mixture.left_out(*sample, mixture.centres)
+            kept[CALIBRATION] = torch.tensor(self.hedge.calibration(left_out, labels))
         node.layers["output"] = mixture.layer(float(kept[CALIBRATION][0]))
         kept.setdefault(SHARE, torch.tensor(self.settings.auto.own_share, dtype=torch.float64))
         node.tensors = {k: v for k, v in kept.items() if not k.startswith(f"{ALL}/")}
@@ -187,34 +186,42 @@ class Auto(Additive):
     def _kept(self, kind: str) -> Claims:
         return Claims.of(under(kind, self.node.tensors), self.shared_view)
 
+    def _forget(self) -> None:
+        for name in ("hedge", "_expectation"):
+            self.__dict__.pop(name, None)
+
     @cached_property
     def hedge(self) -> Hedge:
-        sites, classes = self.node.tensors[COMPONENTS].cpu().numpy()
-        members = (classes[:, None] == np.arange(len(self.node.classes))).astype(float)
-        return Hedge(members, as_array(self.node.tensors[WEIGHTS]), int((sites == 0).sum()))
+        sites, classes = self.node.tensors[COMPONENTS]
+        members = torch.eye(len(self.node.classes), device=classes.device).double()[classes]
+        return Hedge(members, self.node.tensors[WEIGHTS].double(), int((sites == 0).sum()))
 
-    def _opinions(self, inputs: Any) -> tuple[Array, Array]:
+    @cached_property
+    def _expectation(self) -> tuple[float, float]:
+        """The share of the own site's queries, and the margin in its favour."""
+        share, usual = float(self.node.tensors[SHARE]), self.settings.auto.own_share
+        return share, float(self.node.tensors[CALIBRATION][1]) * min(1, share / usual)
+
+    def _opinions(self, inputs: Any) -> tuple[Tensor, Tensor]:
         """The components' logits, and the own model's probabilities."""
         node = self.node
-        own = softmax(as_array(node.spread(node.me.logits(inputs))))
+        own = node.spread(node.me.logits(inputs)).double().softmax(1)
         view = infer(node.layers["view"], node.me.features(inputs), BATCH)
-        return as_array(node.layers["output"](view)), own
+        return node.layers["output"](view).double(), own
 
     def query(self, inputs: Any, peers: Peers) -> Tensor:
-        share, usual = float(self.node.tensors[SHARE]), self.settings.auto.own_share
-        margin = float(self.node.tensors[CALIBRATION][1]) * min(1, share / usual)
-        probabilities = self.hedge.probabilities(*self._opinions(inputs), share, margin)
-        return torch.from_numpy(np.log(probabilities + TINY))
+        return (self.hedge.probabilities(*self._opinions(inputs), *self._expectation) + TINY).log()
 
     @torch.no_grad()
     def adapt(self, inputs: Any) -> None:
         """Learns from unlabelled queries what share of them is of its own site."""
         share = self.hedge.share_of(*self._opinions(inputs), self.settings.auto.own_share)
         self.node.tensors[SHARE] = torch.tensor(share, dtype=torch.float64)
+        self._forget()
 
     @property
     def foreign_share(self) -> float:
         return (1 - float(self.node.tensors[SHARE])) * (1 - self.hedge.own_weight)
 
     def assumed_counts(self, answer: Answer | None, peers: Peers) -> Array:
-        return self.hedge.mix(float(self.node.tensors[SHARE]))
+        return as_array(self.hedge.mix(self._expectation[0]))

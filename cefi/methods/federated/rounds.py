@@ -41,6 +41,7 @@ class Federated(Method):
 
     Options = Trainer
     has_server, rests_on_shared_set = True, False
+    sends_in_fit = "embeddings"  # which stands for all but answers
     watch: Callable[[int], None] | None = None
     first_round = 0
 

@@ -20,6 +20,8 @@ MOMENTS = ("class_counts", "class_sums", "second_moments")
 
 
 class Analytic(AnswersAlone):
+    sends_in_fit = "embeddings"
+
     def __init__(self, node: Node, settings: Settings, options: Any) -> None:
         super().__init__(node, settings, options)
         self.aligner = Gcca(node, settings)
