@@ -20,8 +20,9 @@ from torch import Tensor, nn
 
 from cefi import Device, Member
 from cefi.network.connection import connect
-from cefi.network.hub import command, set_up
+from cefi.network.hub import command
 from cefi.network.roster import Roster, subject
+from cefi.network.setting_up import set_up
 
 CLASSES, COLUMNS, FEATURES = 10, 64, 512
 METHOD = "cefi_strict"  # under the default, no query crosses the network
@@ -54,7 +55,13 @@ def device(position: int, same_head: bool = False) -> Device:
 def member(folder: Path, position: int, shared: int) -> Member:
     own = folder / f"m{position}"
     return Member(
-        own, device(position), samples(shared, 0)[0], [METHOD], compute_on="cpu", patience=600
+        own,
+        device(position),
+        samples(shared, 0)[0],
+        [METHOD],
+        compute_on="cpu",
+        patience=600,
+        go_live="always",
     )
 
 

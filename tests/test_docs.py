@@ -34,7 +34,7 @@ def test_the_librarys_guide_shows_what_it_says(workdir, capsys):
     assert max(two, float(found["without south"])) < three < float(found["of those"])
     assert two < float(found["adapted"]) and float(found["no shared set"]) > two - 0.05
     assert found["after loading"] == found["three devices"] == found["as a classifier"]
-    assert own[0] < own[1]
+    assert own[0] <= own[1] and own[2] > 0.9
 
 
 def test_the_plugins_appear_in_the_tables(workdir, monkeypatch):

@@ -18,17 +18,21 @@ def resume(assembly: Assembly[Method], held: Sequence[Layers | None], chosen: Ch
     fits, positions = {layers and layers.about.fit for layers in held}, []
     for position, layers in enumerate(held):
         method = assembly.instances[position]
-        if not (layers and isinstance(method, Additive)) or len(fits) > 1:
-            return
-        if (layers.about.method, layers.about.settings) != (chosen.choice, chosen.settings):
-            return
-        method.restore(layers.states)
-        if not method.can_be_joined(len(held)):
+        if not layers or len(fits) > 1 or not take_up(method, layers, chosen, len(held)):
             return
         positions.append(layers.about.position)
     coordinator = assembly.instances[assembly.coordinator]
     assert isinstance(coordinator, Additive)
     coordinator.founders = positions
+
+
+def take_up(method: Method, layers: Layers, chosen: Chosen, members: int) -> bool:
+    """Restores a founder's part in a fit of so many `members`, and says if that can be joined."""
+    is_alike = (layers.about.method, layers.about.settings) == (chosen.choice, chosen.settings)
+    if not (is_alike and isinstance(method, Additive)):
+        return False
+    method.restore(layers.states)
+    return method.can_be_joined(members)
 
 
 def without(device: Device, held: Layers, gone: Layers, chosen: Chosen) -> Layers:

@@ -161,6 +161,14 @@ class Origin:
         held = [name for name, count in self.device.class_counts.items() if count]
         return Evaluation.of(truth, alone, together, without, names.tolist(), held)
 
+    @torch.no_grad()
+    def names_for(self, inputs: Any, members: Sequence[int]) -> Array:
+        """The labels of `predict`, as text, and with none of its warnings."""
+        batch, (peers, _) = Batch(self._queries(inputs), with_logits=True), self.connect(members)
+        answer = self.method.answer(batch, peers)
+        answer = self._view(answer, batch, peers).leaning() if self._leans(None, None) else answer
+        return np.array(self.layers.about.classes, str).take(answer.scores.argmax(axis=1))
+
     def adapted(self, inputs: Any) -> Layers:
         """Its layers, once they have learnt from unlabelled queries. Nothing is sent."""
         method = self._auto("adapt")

@@ -11,7 +11,6 @@ from cefi.api.familiarity import Familiarity
 from cefi.api.layers import About, Layers
 from cefi.api.own_view import OwnView
 from cefi.api.participant import DeviceParticipant
-from cefi.core.draws import SEEDING
 from cefi.core.errors import CefiError
 from cefi.core.imports import resolve
 from cefi.core.recipes import OUR_CLASSES, Recipe
@@ -102,7 +101,6 @@ def serve(
     """On the CPU: cooperative layers are small, and a query may be a single row."""
     kept = {layers.about.position: layers for _, layers in fitted}
     members = {layers.about.position: DeviceParticipant(device, CPU) for device, layers in fitted}
-    with SEEDING:
-        return Assembly(
-            lambda node: revive(node, kept[node.position], chosen), members, seed, CPU, wrap
-        )
+    return Assembly(
+        lambda node: revive(node, kept[node.position], chosen), members, seed, CPU, wrap
+    )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import torch
 
-from cefi.core.draws import SEEDING, seeded
+from cefi.core.draws import Discarding
 from cefi.core.errors import CefiError
 from cefi.methods.alignment import CONSENSUS
 from cefi.methods.auto.method import MADE_UP_ROWS, Auto
@@ -154,7 +154,7 @@ class Declarations:
             case Auto(), "adopt" if not self.shared_size:
                 parts = (self.made_up(f"/{k}").items() for k in range(self.members))
                 return Exchange({name: shape for part in parts for name, shape in part})
-            case Auto(), "tell_claims":
+            case Auto(), "tell_claims" | "recall_claims":
                 return Exchange(reply=self.claims())
             case Auto(), "learn_claims":
                 return Exchange(self.claims())
@@ -188,7 +188,7 @@ class Declarations:
 
 
 def _parameters(trainer: Federated, head: str) -> dict[str, Shape]:
-    with SEEDING, seeded(0):
+    with Discarding():
         state = as_kind("parameters", trainer.build(head, trainer.public).state_dict())
     return {name: Shape(tuple(value.shape), value.dtype) for name, value in state.items()}
 

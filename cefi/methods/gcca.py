@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from cefi.core.draws import seeded
+from cefi.core.draws import Discarding, seeded
 from cefi.core.settings import GccaSettings
 from cefi.methods.alignment import CONSENSUS, Aligner
 from cefi.methods.taming import taming
@@ -57,7 +57,7 @@ def whitener(features: Tensor, components: int, ridge: float) -> tuple[Tensor, T
 
 def affine(mean: Tensor, matrix: Tensor) -> nn.Linear:
     """The fixed layer `(x - mean) @ matrix`."""
-    with seeded(0):  # the initial weights are discarded, and must not use up the caller's draws
+    with Discarding():
         layer = nn.Linear(matrix.shape[0], matrix.shape[1]).to(matrix)
     layer.load_state_dict({"weight": matrix.T, "bias": -mean @ matrix})
     return layer.requires_grad_(False)

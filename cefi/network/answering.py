@@ -13,7 +13,7 @@ from cefi.network.frames import Frame
 REMEMBERED = 32  # finished calls of a peer, whose replies it can ask for again
 ABANDONED = 120.0  # seconds after which half a request is dropped
 
-Handler = Callable[[str, bytes], Awaitable[bytes]]
+Handler = Callable[[str, str, bytes], Awaitable[bytes]]
 
 
 @dataclass
@@ -26,14 +26,14 @@ class Open:
 
 class Answerer:
     """Args:
-    handle: gives the reply to a peer's request. A `CefiError` refuses it.
+    handle: gives the reply to a peer's call, by its name. A `CefiError` refuses it.
     greet: gives the reply to hello.
     """
 
     def __init__(
         self,
         handle: Handler,
-        greet: Callable[[], bytes],
+        greet: Callable[[str, str], bytes],
         publish: Callable[[str, bytes], Awaitable[None]],
     ) -> None:
         self.handle, self.greet, self.publish = handle, greet, publish
@@ -44,14 +44,13 @@ class Answerer:
         if frame.version != frames.PROTOCOL:  # the asker sees our version in any frame
             await self._say(peer, frame, "refused")
         elif frame.kind == "hello":
-            await self._give(peer, frame, self.greet(), 0)
+            await self._give(peer, frame, self.greet(peer, frame.call))
         elif frame.call in self.finished[peer]:
-            index = frame.index if frame.kind == "get" else 0
-            await self._give(peer, frame, self.finished[peer][frame.call], index)
+            await self._give(peer, frame, self.finished[peer][frame.call])
         elif frame.call in self.open[peer] or not (refusal := self._no_room(peer, frame.size)):
             await self._gather(peer, frame, body)
         else:
-            await self._give(peer, frame, refusal, 0)
+            await self.refuse(peer, frame, refusal)
 
     def _no_room(self, peer: str, size: int) -> str | None:
         calls, early = self.open[peer], time.monotonic() - ABANDONED
@@ -81,7 +80,7 @@ class Answerer:
     async def _work(self, peer: str, frame: Frame, call: Open) -> None:
         reply: bytes | str
         try:
-            reply = await self.handle(peer, b"".join(call.pieces))
+            reply = await self.handle(peer, frame.call, b"".join(call.pieces))
         except CefiError as error:
             reply = str(error)
         del self.open[peer][frame.call]
@@ -91,13 +90,20 @@ class Answerer:
             len(done) > 1 and sum(map(len, done.values())) > frames.MOST_BYTES
         ):
             del done[next(iter(done))]
-        await self._give(peer, frame, reply, 0)
+        await self._give(peer, frame, reply)
 
-    async def _give(self, peer: str, asked: Frame, reply: bytes | str, index: int) -> None:
+    async def _give(self, peer: str, asked: Frame, reply: bytes | str) -> None:
+        """A long reply goes only piece by piece, as each is asked for."""
         if isinstance(reply, str):
-            await self._say(peer, asked, "refused", body=reply[:1000].encode())
-        else:
+            await self.refuse(peer, asked, reply)
+        elif asked.kind == "get" or (asked.kind != "state" and len(reply) <= frames.PUSHED):
+            index = asked.index if asked.kind == "get" else 0
             await self._say(peer, asked, "piece", index, len(reply), frames.piece_of(reply, index))
+        else:
+            await self._say(peer, asked, "ready", size=len(reply))
+
+    async def refuse(self, peer: str, asked: Frame, why: str) -> None:
+        await self._say(peer, asked, "refused", body=why[:1000].encode())
 
     async def _say(
         self, peer: str, asked: Frame, kind: str, index: int = 0, size: int = 0, body: bytes = b""

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
 from cefi.core.errors import CefiError
@@ -15,9 +16,20 @@ FIRST_WAIT, LONGEST_WAIT = 0.25, 4.0  # seconds of silence before the state is a
 class PeerError(CefiError):
     """A peer is away, silent, or has refused."""
 
+    peer = ""
+
 
 class Away(PeerError):
     pass
+
+
+class Refused(PeerError):
+    pass
+
+
+def refusal(why: bytes) -> Refused:
+    words = why[:1000].decode(errors="replace")
+    return Refused("it refused: " + "".join(c if c.isprintable() else " " for c in words))
 
 
 @dataclass(frozen=True)
@@ -38,11 +50,14 @@ class Call:
     name: str
     publish: Callable[[bytes], Awaitable[None]]
     patience: Patience
+    downloads: asyncio.Semaphore
     heard: asyncio.Queue[tuple[Frame, bytes] | None] = field(default_factory=asyncio.Queue)
     turn: int = 0
+    moved: int = 0  # the turn of the last frame that carried a piece, or asked for one
 
     async def send(self, kind: str, index: int, request: bytes) -> None:
         self.turn += 1
+        self.moved = self.moved if kind == "state" else self.turn
         fields = {"call": self.name, "kind": kind, "turn": self.turn, "index": index}
         frame = Frame.model_validate({**fields, "size": len(request)})
         await self.publish(
@@ -51,8 +66,12 @@ class Call:
 
     async def run(self, request: bytes | None) -> bytes:
         """With no request, it says hello."""
-        opening, probe = ("hello", "hello") if request is None else ("put", "get")
-        request, pieces, sent = request or b"", list[bytes](), 0
+        async with AsyncExitStack() as held:
+            return await self._run(request, held)
+
+    async def _run(self, request: bytes | None, held: AsyncExitStack) -> bytes:
+        opening, probe = ("hello", "hello") if request is None else ("put", "state")
+        request, pieces, sent, is_fetching = request or b"", list[bytes](), 0, False
         if len(request) > frames.MOST_BYTES:
             raise CefiError(f"{frames.too_large(len(request))}; send fewer samples at once")
         deadline, wait = time.monotonic() + self.patience.seconds, FIRST_WAIT
@@ -73,10 +92,16 @@ class Call:
             _check(frame, body)
             if self.patience.renews:
                 deadline = time.monotonic() + self.patience.seconds
-            # Only the answer to the latest frame causes a repetition, or they would multiply.
-            if frame.kind == "more" and (frame.index > sent or frame.turn == self.turn):
+            # Frames keep their order, so the answer to a later one shows that a piece was lost.
+            is_lost = frame.turn > self.moved
+            if frame.kind == "more" and (frame.index > sent or is_lost):
                 sent, pieces = frame.index, []
                 await self.send("put", sent, request)
+            elif frame.kind == "ready" and (is_lost or not is_fetching):
+                if not is_fetching:
+                    await held.enter_async_context(self.downloads)
+                    is_fetching, deadline = True, time.monotonic() + self.patience.seconds
+                await self.send("get", len(pieces), request)
             elif frame.kind == "piece" and frame.index == len(pieces):
                 pieces.append(body)
                 if len(pieces) * frames.PIECE >= frame.size:
@@ -90,7 +115,6 @@ def _check(frame: Frame, body: bytes) -> None:
         versions = f"version {frame.version} of the protocol, and this member {frames.PROTOCOL}"
         raise PeerError(f"it speaks {versions}. Install the same release of cefi on both.")
     if frame.kind == "refused":
-        words = body[:1000].decode(errors="replace")
-        raise PeerError("it refused: " + "".join(c if c.isprintable() else " " for c in words))
+        raise refusal(body)
     if frame.size > frames.MOST_BYTES:
         raise PeerError(frames.too_large(frame.size))

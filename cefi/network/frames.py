@@ -8,8 +8,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field
 
-PROTOCOL = 2  # raise it whenever a frame, or a message of a method, changes
+PROTOCOL = 3  # raise it whenever a frame, or a message of a method, changes
 PIECE = 1_000_000
+PUSHED = 1 << 18  # bytes of a reply that come unasked
 MOST_BYTES = 512 << 20  # of a message, and of all that one peer has open at another
 MOST_CALLS = 16  # that one peer has open at another
 
@@ -17,8 +18,8 @@ Natural = Annotated[int, Field(ge=0)]
 
 
 class Frame(BaseModel):
-    """An asker sends `put` with a piece, `get` for one, and `hello`. The other answers with `more`
-    for the piece that it lacks, `busy`, `piece`, or `refused` with the reason.
+    """An asker sends `put` with a piece, `get` for one, `state`, and `hello`. The other answers
+    with `more` for the piece that it lacks, `busy`, `ready`, `piece`, or `refused` with the reason.
 
     Attributes:
         turn: counts the asker's frames. An answer repeats it.
@@ -27,7 +28,7 @@ class Frame(BaseModel):
 
     version: int = PROTOCOL
     call: Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
-    kind: Literal["put", "get", "hello", "more", "busy", "piece", "refused"]
+    kind: Literal["put", "get", "state", "hello", "more", "busy", "ready", "piece", "refused"]
     turn: Natural = 0
     index: Natural = 0
     size: Natural = 0

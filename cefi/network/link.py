@@ -1,78 +1,84 @@
-"""A member's link to its peers, for code that does not use asyncio. It carries bytes."""
+"""A member's link to its peers, for code that does not use asyncio. It carries bytes, in secret."""
 
 import asyncio
-import itertools
-import secrets
+import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import nats.errors
-from nats.aio.client import Client
-from nats.aio.msg import Msg
-from pydantic import ValidationError
-
 from cefi.core.errors import CefiError
 from cefi.network import frames
-from cefi.network.answering import Answerer, Handler
-from cefi.network.asking import Away, Call, Patience, PeerError
-from cefi.network.connection import Listener, connect
-from cefi.network.frames import Frame
-from cefi.network.roster import Roster, subject
+from cefi.network.asking import Away, Patience, PeerError, Refused, refusal
+from cefi.network.channel import Card, Channel
+from cefi.network.keys import Keys, Pins
+from cefi.network.roster import Roster
+from cefi.network.switchboard import Switchboard
 
 T = TypeVar("T")
+Handler = Callable[[str, bytes], Awaitable[bytes]]
+DONE, REFUSED = b"+", b"-"  # the first byte of a reply
 
 
 class Link:
-    """Without `serving`, a handler and a greeting as `Answerer` takes them, it only asks."""
+    """Args:
+    handle: gives the reply to a peer's request. A `CefiError` refuses it. With None, it only asks.
+    is_patient: whether it goes on while the hub is down.
+    has_keys: without, it can only say hello, and makes no key in the folder.
+    """
 
     def __init__(
         self,
         folder: Path,
-        roster: Roster,
-        serving: tuple[Handler, Callable[[], bytes]] | None = None,
+        handle: Handler | None = None,
+        is_patient: bool = False,
+        has_keys: bool = True,
     ) -> None:
-        self.me, self._calls = roster.me, dict[str, tuple[str, Call]]()
-        # Another process of this member hears the same replies, and must not take them for its own.
-        self._names = (f"{own}-{n}" for own in [secrets.token_hex(6)] for n in itertools.count())
+        self.folder, self._handle, self._roster = folder, handle, Roster.read(folder)
+        self.me, self._inherited, self.refusals = self._roster.me, list[object](), 0
+        self._channel = Channel(self.me, Keys.of(folder), Pins(folder)) if has_keys else None
+        self._forking = threading.Lock()
+        self._start(handle is not None, is_patient)
+
+    def _start(self, serves: bool, is_patient: bool) -> None:
+        self.board, self._cards = Switchboard(self.folder, self._roster), dict[str, Card]()
         # Many threads may ask at once, and must not be taken for a flood.
         self._turns: dict[str, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(frames.MOST_CALLS // 2)
         )
-        listeners: dict[str, Listener] = {"reply": self._hear_reply, "absent": self._hear_absence}
-        if serving:
-            self._answerer = Answerer(*serving, partial(self._publish, "reply"))
-            listeners["ask"] = self._hear_request
+        if serves and self._channel:
+            self.board.serve(self._answer, self._channel.hello, self._channel.card.epoch)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         try:
-            self._run(self._connect(folder, roster, listeners))
+            self._run(self.board.open(is_patient))
         except BaseException:
             self._stop()
             raise
+        self._pid = os.getpid()
 
     def ask(
         self, requests: Mapping[str, bytes | None], patience: Patience
     ) -> dict[str, bytes | PeerError]:
-        """All at once, and each peer's reply or why there is none. None asks for its greeting."""
-        return self._run(self._ask(requests, patience)) if requests else {}
-
-    @property
-    def dismissal(self) -> str | None:
-        """Why the hub has ended the connection for good, if it has."""
-        return str(self._client.last_error) if self._client.is_closed else None
+        """All at once, and each peer's reply or why there is none. None only says hello."""
+        if not requests:
+            return {}
+        if self._pid != os.getpid():
+            with self._forking:
+                if self._pid != os.getpid():
+                    # A fork has none of its parent's threads, and must not close its sockets.
+                    self._inherited += [self.board, self._loop]
+                    self._start(serves=False, is_patient=True)
+        return self._run(self._ask(requests, patience))
 
     def close(self) -> None:
-        if not self._loop.is_closed():
-            # The hub may be gone. If the client is just losing it, closing cancels its own wait.
-            with suppress(OSError, nats.errors.Error, CancelledError):
-                self._run(self._client.close())
+        if self._pid == os.getpid() and not self._loop.is_closed():
+            with suppress(CancelledError):  # the client's own wait, if it is just losing the hub
+                self._run(self.board.close())
             self._stop()
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
@@ -97,10 +103,6 @@ class Link:
         self._thread.join()
         self._loop.close()
 
-    async def _connect(self, folder: Path, roster: Roster, listeners: dict[str, Listener]) -> None:
-        self._client = Client()
-        await connect(self._client, folder, roster, listeners)
-
     async def _ask(
         self, requests: Mapping[str, bytes | None], patience: Patience
     ) -> dict[str, bytes | PeerError]:
@@ -110,52 +112,55 @@ class Link:
     async def _call(
         self, peer: str, request: bytes | None, patience: Patience
     ) -> bytes | PeerError:
-        hub_is_gone = Away("the hub cannot be reached")
-        if not self._client.is_connected and not patience.renews:
-            return hub_is_gone
-        name = next(self._names)
-        # Nobody answers to this subject but the hub, when the peer is not connected.
-        publish = partial(self._publish, "ask", peer, absence=subject("absent", self.me, name))
-        self._calls[name] = peer, Call(name, publish, patience)
+        failure: PeerError
         try:
             async with asyncio.timeout(None if patience.renews else patience.seconds):
                 async with self._turns[peer]:
-                    return await self._calls[name][1].run(request)
+                    if request is None:
+                        return (await self.board.hello(peer, patience)).public
+                    return await self._in_secret(peer, request, patience)
         except TimeoutError:
-            late = Away(f"it has not answered for {patience.seconds:g} s")
-            return late if self._client.is_connected else hub_is_gone
+            failure = Away(f"it has not answered for {patience.seconds:g} s")
         except PeerError as error:
-            return error if self._client.is_connected else hub_is_gone
-        finally:
-            del self._calls[name]
+            failure = error
+        except CefiError as error:
+            failure = PeerError(str(error))
+        if not self.board.client.is_connected:
+            failure = Away("the hub cannot be reached")
+        if not isinstance(failure, Refused):
+            self._cards.pop(peer, None)
+        failure.peer = peer
+        return failure
 
-    async def _publish(self, kind: str, peer: str, content: bytes, absence: str = "") -> None:
-        """A frame that cannot be sent counts as lost."""
-        with suppress(nats.errors.Error):
-            if self._client.is_connected:
-                await self._client.publish(subject(kind, peer, self.me), content, absence)
+    async def _in_secret(self, peer: str, request: bytes, patience: Patience) -> bytes:
+        board, channel, known = self.board, self._channel, self._cards.get(peer)
+        assert channel
+        card = self._cards[peer] = known or await board.hello(peer, patience)
+        name = board.new_call()
+        try:
+            sealed = await board.call(
+                peer, name, channel.request(peer, card, name, request), patience
+            )
+        except Refused:
+            # Only a new epoch shows that the request has not been carried out.
+            self._cards[peer] = await board.hello(peer, patience)
+            if not known or self._cards[peer] == card:
+                raise
+            return await self._in_secret(peer, request, patience)
+        reply = channel.read_reply(peer, card, name, sealed)
+        if reply[:1] != DONE:
+            raise refusal(reply[1:])
+        return reply[1:]
 
-    async def _hear_request(self, message: Msg) -> None:
-        if found := _parsed(message):
-            await self._answerer.hear(*found)
-
-    async def _hear_reply(self, message: Msg) -> None:
-        if found := _parsed(message):
-            sender, frame, body = found
-            peer, call = self._calls.get(frame.call, (None, None))
-            if call and peer == sender:
-                call.heard.put_nowait((frame, body))
-
-    async def _hear_absence(self, message: Msg) -> None:
-        if found := self._calls.get(message.subject.rpartition(".")[2]):
-            found[1].heard.put_nowait(None)
-
-
-def _parsed(message: Msg) -> tuple[str, Frame, bytes] | None:
-    """What is no frame belongs to no call, so nobody can be told of it."""
-    try:
-        frame, body = Frame.parse(message.data)
-    except ValidationError:
-        return None
-    sender = message.subject.rpartition(".")[2]
-    return (sender, frame, body) if len(body) <= frames.PIECE else None
+    async def _answer(self, peer: str, call: str, sealed: bytes) -> bytes:
+        assert self._channel and self._handle
+        try:
+            asker, request = self._channel.read_request(peer, call, sealed)
+        except CefiError:
+            self.refusals += 1
+            raise
+        try:
+            reply = DONE + await self._handle(peer, request)
+        except CefiError as error:
+            reply, self.refusals = REFUSED + str(error).encode(), self.refusals + 1
+        return self._channel.reply(peer, asker, call, reply)

@@ -1,55 +1,134 @@
-"""Who is there, and with which fit."""
+"""Who is there, with which fit, and what is wrong."""
 
+import os
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from cefi.core.errors import CefiError
 from cefi.network.asking import Patience, PeerError
+from cefi.network.keys import MESSAGE_KEY
 from cefi.network.link import Link
-from cefi.network.roster import Roster
 
+STATUS = b"status"  # the request for one
+HEARTBEAT, STALE = "heartbeat.json", 20  # seconds
 # No control character, since it is printed.
-Plain = Annotated[str, Field(pattern=r"^\PC{0,200}$")]
+Plain = Annotated[str, Field(pattern=r"^\PC*$", max_length=400)]
 
 
-class Greeting(BaseModel):
-    """What a member tells any other that asks."""
+class Status(BaseModel):
+    """What a member tells any other that asks.
 
-    fit: Plain | None
-    method: Plain | None
-    accepts: list[Plain]
-    is_fitting: bool
+    Attributes:
+        members: those of its live fit.
+        finished: the fits that it knows all their members to have stored.
+        queries: the calls that it has answered since it started, for itself and for its peers.
+    """
+
+    fit: Plain | None = None
+    method: Plain | None = None
+    members: list[Plain] = []
+    finished: list[Plain] = []
+    accepts: list[Plain] = []
+    is_fitting: bool = False
+    queries: int = 0
+    refusals: int = 0
+    certificate_days: int | None = None
+    problems: list[Plain] = []
+
+    def __str__(self) -> str:
+        if self.certificate_days is None:
+            return "here. It shows no more until this member has run once."
+        parts = [
+            f"here: fit {self.fit[:12]} ({self.method})" if self.fit else "here: no fit",
+            f"accepts {', '.join(self.accepts)}",
+            *["fitting now"] * self.is_fitting,
+            f"{self.queries:,} queries, {self.refusals:,} refusals",
+            f"its certificate expires in {self.certificate_days:,} days",
+        ]
+        return "; ".join(parts)
 
 
-def greetings(link: Link, members: list[str], seconds: float) -> dict[str, Greeting | str]:
-    """Each member's, or why there is none."""
-    found: dict[str, Greeting | str] = {}
-    for name, answer in link.ask(dict.fromkeys(members), Patience(seconds)).items():
-        if isinstance(answer, PeerError):
-            found[name] = str(answer)
-            continue
+class Heartbeat(BaseModel):
+    """What a serving process leaves in its folder, for a check that needs no hub."""
+
+    status: Status
+    pid: int
+    time: float
+
+
+def statuses(link: Link, names: Sequence[str], patience: Patience) -> dict[str, Status | PeerError]:
+    found: dict[str, Status | PeerError] = {}
+    for name, answer in link.ask(dict.fromkeys(names, STATUS), patience).items():
         try:
-            found[name] = Greeting.model_validate_json(answer)
+            found[name] = (
+                answer if isinstance(answer, PeerError) else Status.model_validate_json(answer)
+            )
         except ValidationError:
-            found[name] = "its greeting makes no sense"
+            found[name] = PeerError("its status makes no sense")
     return found
 
 
-def status(folder: Path, seconds: float = 3) -> str:
-    roster = Roster.read(folder)
-    link = Link(folder, roster)
+@dataclass(frozen=True)
+class Survey:
+    members: dict[str, Status | PeerError]
+
+    @classmethod
+    def of(cls, folder: Path, seconds: float = 3) -> "Survey":
+        """It makes no key, since the folder may still lie on the hub's host."""
+        has_keys = (folder / MESSAGE_KEY).exists()
+        link = Link(folder, has_keys=has_keys)
+        try:
+            names = link.board.roster.members
+            if has_keys:
+                return cls(statuses(link, names, Patience(seconds)))
+            hellos = link.ask(dict.fromkeys(names), Patience(seconds)).items()
+            return cls({k: v if isinstance(v, PeerError) else Status() for k, v in hellos})
+        finally:
+            link.close()
+
+    def problems(self) -> Iterator[str]:
+        fits: dict[str, list[str]] = {}
+        for name, found in self.members.items():
+            if isinstance(found, PeerError):
+                yield f"{name} is away: {found}"
+            else:
+                yield from (f"{name}: {problem}" for problem in found.problems)
+                fits.setdefault(found.fit[:12] if found.fit else "none", []).append(name)
+        if len(fits) > 1:
+            held = (f"{fit} at {', '.join(names)}" for fit, names in fits.items())
+            yield f"the members' fits differ: {'; '.join(held)}"
+
+    def as_json(self) -> dict[str, Any]:
+        members = {
+            name: {"is_here": False, "cause": str(found)}
+            if isinstance(found, PeerError)
+            else {"is_here": True, **found.model_dump()}
+            for name, found in self.members.items()
+        }
+        return {"members": members, "problems": list(self.problems())}
+
+    def __str__(self) -> str:
+        width = max(map(len, self.members))
+        return "\n".join(
+            f"{name:<{width}}  {'away: ' * isinstance(found, PeerError)}{found}"
+            for name, found in self.members.items()
+        )
+
+
+def check_ready(folder: Path) -> Status:
+    """Of the process that serves from `folder` on this host."""
     try:
-        found = greetings(link, list(roster.members), seconds)
-    finally:
-        link.close()
-    width = max(map(len, found))
-    return "\n".join(f"{name:<{width}}  {_line(state)}" for name, state in found.items())
-
-
-def _line(state: Greeting | str) -> str:
-    if isinstance(state, str):
-        return f"away: {state}"
-    fit = f"fit {state.fit[:12]} ({state.method})" if state.fit else "no fit"
-    fitting = "; fitting now" if state.is_fitting else ""
-    return f"here: {fit}; accepts {', '.join(state.accepts) or 'nothing'}{fitting}"
+        beat = Heartbeat.model_validate_json((folder / HEARTBEAT).read_bytes())
+        os.kill(beat.pid, 0)
+    except (OSError, ValidationError) as error:
+        raise CefiError(f"no process is serving from {folder}") from error
+    if time.time() - beat.time > STALE:
+        raise CefiError(f"it has written nothing for {STALE} s. It hangs, or its disk is full.")
+    if beat.status.problems or not beat.status.fit:
+        raise CefiError("; ".join(beat.status.problems) or "it has no fit yet, and answers alone")
+    return beat.status

@@ -16,7 +16,7 @@ from typing import Any, ClassVar, TypeVar
 import torch
 from torch import Tensor, nn
 
-from cefi.core.draws import seeded
+from cefi.core.draws import Discarding, seeded
 from cefi.core.errors import CefiError
 from cefi.core.settings import Group, Settings
 from cefi.core.storage import Array
@@ -117,7 +117,7 @@ class Method(Part):
         )
 
     def revived(self, name: str, state: Tensors) -> nn.Module:
-        with seeded(0):  # the first weights are discarded, and must not use up the caller's draws
+        with Discarding():
             layer = self.blank(name, state)
         try:
             layer.load_state_dict(state)

@@ -59,6 +59,7 @@ def main() -> None:
             relay(member)
         relay(members[0], "fit")
         subprocess.run([*NETWORK, "status", f"{folder}/{NAMES[0]}"], check=True)
+        subprocess.run([*NETWORK, "fits", f"{folder}/{NAMES[1]}"], check=True)
         print("\nAccuracy on held-out digits of all ten classes:")
         for member in members:
             relay(member, "ask")

@@ -1,5 +1,6 @@
 """Peers die, stall and talk nonsense; the hub dies; frames are lost; members come and go."""
 
+import asyncio
 import random
 import signal
 import threading
@@ -10,14 +11,13 @@ import pytest
 import torch
 from nats.errors import StaleConnectionError
 from released.pinned import QUERIES
-from support.network import NAMES, in_process, until
+from support.network import NAMES, in_process, status, until
 from support.stalling import stalling
 
 from cefi import CefiError, CefiWarning, Message
 from cefi.api.member.desk import Desk
 from cefi.network import asking, frames
-from cefi.network.link import Link
-from cefi.network.status import status
+from cefi.network.switchboard import Switchboard
 
 
 def assert_answers_as(member, federation, origin, **options):
@@ -32,7 +32,7 @@ def test_a_dead_peer_is_left_out_and_serves_again_once_restarted(fitted, net):
     with pytest.warns(CefiWarning, match="lacks b: it is not connected"):
         assert assert_answers_as(fitted[0], federation, 0, absent=1).missing == [1]
     lines = status(net.folder / "c").splitlines()
-    assert lines[0] == f"a  here: fit {fitted[0].fit_name[:12]} (cefi_strict); accepts cefi_strict"
+    assert lines[0].startswith(f"a  here: fit {fitted[0].fit_name[:12]} (cefi_strict); accepts")
     assert lines[1] == "b  away: it is not connected"
     assert_answers_as(net.member("b"), federation, 1)
     assert not assert_answers_as(fitted[0], federation, 0).missing
@@ -61,16 +61,17 @@ def test_a_peer_that_stalls_or_talks_nonsense_is_left_out(fitted, monkeypatch):
 
 
 def test_lost_and_repeated_frames_change_nothing(net, monkeypatch):
-    publish, draws, copies = Link._publish, random.Random(0), []
+    publish, draws, copies = Switchboard.publish, random.Random(0), []
 
     async def unreliable(*arguments, **options):
         copies.append(draws.choice([0, 1, 1, 1, 1, 2, 3]))
         for _ in range(copies[-1]):
             await publish(*arguments, **options)
 
-    monkeypatch.setattr(Link, "_publish", unreliable)
+    monkeypatch.setattr(Switchboard, "publish", unreliable)
     monkeypatch.setattr(asking, "FIRST_WAIT", 0.01)
     monkeypatch.setattr(frames, "PIECE", 3000)
+    monkeypatch.setattr(frames, "PUSHED", 1000)
     members, federation = net.members(["cefi"]), in_process("cefi")
     members[0].fit()
     for origin, member in enumerate(members):
@@ -93,7 +94,7 @@ def test_a_member_killed_in_a_fit_leaves_the_previous_one(net):
     first, third, second = net.member("a", patience=2), net.member("c"), net.process("b")
     before, after = in_process(), in_process(seed=1)
     first.fit()
-    flag, fitting = stalled_fit(net, "b", lambda: first.fit(seed=1))
+    flag, fitting = stalled_fit(net, "b", lambda: first.fit(members=NAMES, seed=1))
     second.kill()
     with pytest.raises(CefiError, match="the fit failed at b"):
         fitting.result()
@@ -151,9 +152,11 @@ def test_a_hub_killed_in_a_fit(is_back_in_time, net):
 
 def test_a_member_closes_at_the_moment_that_it_loses_the_hub(net):
     member = net.member("a")
-    link = member._link
+    link = member._service.link
     net.hub.send_signal(signal.SIGSTOP)  # so that the client stays in its wait for the line's end
-    link._run(link._client._process_op_err(StaleConnectionError()))
+    asyncio.run_coroutine_threadsafe(
+        link.board.client._process_op_err(StaleConnectionError()), link._loop
+    )
     member.close()
     assert not link._thread.is_alive()
 

@@ -13,13 +13,13 @@ from support.network import SETTINGS, until
 
 from cefi import CefiError, CefiWarning, Message
 from cefi.api.member.desk import Desk
+from cefi.api.member.fits import KEPT, Fits
 from cefi.api.member.terms import SharedSet, settings_of
 from cefi.network import frames
 from cefi.network.asking import Patience, PeerError
 from cefi.network.envelopes import Envelope, opened, sealed
 from cefi.network.frames import Frame
 from cefi.network.link import Link
-from cefi.network.roster import Roster
 from cefi.protocol.messages import from_json
 
 ROWS = torch.zeros(2, 16)
@@ -28,7 +28,7 @@ ROWS = torch.zeros(2, 16)
 @pytest.fixture
 def raw(net):
     """Member a, with none of a member's manners."""
-    link = Link(net.folder / "a", Roster.read(net.folder / "a"))
+    link = Link(net.folder / "a")
     yield link
     link.close()
 
@@ -63,7 +63,7 @@ def test_other_terms_are_refused_before_any_work(theirs, cause, net):
 def test_nothing_that_a_proposal_names_is_imported(net, raw, tmp_path, monkeypatch):
     (tmp_path / "planted.py").write_text("class Method: ...")
     monkeypatch.syspath_prepend(tmp_path)
-    own = settings_of(net.member("b")._desk.accepted["cefi_strict"])
+    own = settings_of(net.member("b")._service.desk.accepted["cefi_strict"])
     terms = {"members": ["a", "b"], "seed": 0, "shared": SharedSet.of(SHARED).model_dump()}
 
     def proposed(method, settings):
@@ -105,9 +105,9 @@ def framed(link, *sent):
 
     async def exchange():
         heard = asyncio.Queue()
-        listening = await link._client.subscribe("reply.a.b", cb=heard.put)
+        listening = await link.board.client.subscribe("reply.a.b", cb=heard.put)
         for frame, body in sent:
-            await link._publish("ask", "b", frame.with_body(body))
+            await link.board.publish("ask", "b", frame.with_body(body))
         answers = [Frame.parse((await asyncio.wait_for(heard.get(), 30)).data) for _ in sent]
         await listening.unsubscribe()
         return answers
@@ -133,7 +133,7 @@ def test_a_members_own_threads_are_no_flood(fitted, monkeypatch):
     with ThreadPoolExecutor(40) as pool:
         asked = [pool.submit(fitted[0].predict, QUERIES[k : k + 1]) for k in range(40)]
         try:
-            until(lambda: len(fitted[0]._link._calls) == 80, 20)
+            until(lambda: len(fitted[0]._service.link.board.calls) == frames.MOST_CALLS, 20)
         finally:
             gate.set()
     assert not any(one.result().missing for one in asked)
@@ -152,8 +152,11 @@ def test_another_version_of_the_protocol_is_told_before_any_work(net, raw, monke
 
 
 def test_a_peer_with_another_fit_is_left_out_and_named(fitted):
-    for seed in (1, 2):  # the one before stays in service
-        fitted[0].fit(members=["a", "b"], seed=seed)
+    for _ in range(KEPT + 1):
+        fitted[0].fit(members=["a", "b"])
+    assert not fitted[2].predict(QUERIES).missing  # they keep the fit that it asks by
+    for member in fitted[:2]:
+        Fits.change(member.folder, lambda fits: fits.but(in_use={}))
     with pytest.warns(CefiWarning, match="lacks [ab]: it refused: the fits differ"):
         assert fitted[2].predict(QUERIES).missing == [0, 1]
 

@@ -1,7 +1,6 @@
 """A federation on loopback, with a real hub. Members are threads, or processes to kill."""
 
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -12,7 +11,10 @@ from pathlib import Path
 from released import pinned
 
 from cefi import Federation, Member
-from cefi.network.hub import command, set_up
+from cefi.cli import main
+from cefi.network.hub import command, reload
+from cefi.network.setting_up import set_up
+from cefi.network.status import Survey
 from support.settings import read_by
 
 NAMES = ["a", "b", "c"]
@@ -40,6 +42,14 @@ def until(condition, seconds=120):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return found
+
+
+def status(folder):
+    return str(Survey.of(folder))
+
+
+def cli(*words):
+    return main(["network", *map(str, words)])
 
 
 def free_address():
@@ -73,11 +83,13 @@ class Net(ExitStack):
     def relist(self, names, **options):
         before = self.hub_log.read_text().count("Reloaded server configuration")
         self.set_up(names, **options)
-        self.hub.send_signal(signal.SIGHUP)
+        assert reload(self.folder)
         until(lambda: self.hub_log.read_text().count("Reloaded server configuration") > before)
 
     def member(self, name, methods=("cefi_strict",), own=None, shared=pinned.SHARED, **options):
-        options = {"settings": SETTINGS, "compute_on": "cpu", "timeout": 30, **options}
+        """Its fits go live unchecked, unless a test says otherwise."""
+        usual = {"settings": SETTINGS, "compute_on": "cpu", "timeout": 30, "go_live": "always"}
+        options = usual | options
         if methods and options["settings"]:
             options["settings"] = read_by(methods[0], options["settings"])
         found = Member(self.folder / name, own or device(name), shared, methods, **options)
@@ -90,10 +102,11 @@ class Net(ExitStack):
         """A member from the command line, whose model is in `support.stalling`."""
         words = [sys.executable, "-m", "cefi", "network", "member", str(self.folder / name)]
         words += [f"support.stalling:{name}", "--shared", "released.pinned:SHARED"]
-        words += ["--settings", "support.network:STRICT", "--accept", "cefi_strict", *flags]
+        words += ["--settings", "support.network:STRICT", "--accept", "cefi_strict"]
+        words += ["--go-live", "always", *flags]
         log, tests = self.folder / f"{name}.log", Path(__file__).parents[1]
         stall = {"STALL": str(self.folder / f"stall-{name}")}
         process = self._spawn(words, log, cwd=tests, env=os.environ | stall)
-        until(lambda: "is connected" in log.read_text() or process.poll() is not None)
-        assert "is connected" in log.read_text(), log.read_text()
+        until(lambda: ", and answers" in log.read_text() or process.poll() is not None)
+        assert ", and answers" in log.read_text(), log.read_text()
         return process

@@ -1,223 +1,154 @@
 """What a member does for its peers: it weighs their proposals, takes part in fits, and answers."""
 
-import copy
 import hashlib
-import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from datetime import UTC, datetime
 
 import torch
 from pydantic import ValidationError
 
 from cefi.api.chosen import Chosen
-from cefi.api.device import Device
-from cefi.api.layers import About, Layers
-from cefi.api.member.fits import Fits, Stored, layers_file
+from cefi.api.member.fits import Stored
+from cefi.api.member.store import FitStore
 from cefi.api.member.terms import SharedSet, Terms
+from cefi.api.membership import take_up
 from cefi.api.participant import DeviceParticipant
-from cefi.api.serving import CPU, keep, revive
+from cefi.api.serving import keep
 from cefi.core.draws import SEEDING
 from cefi.core.errors import CefiError
 from cefi.core.replay import computing_on
 from cefi.methods.assemble import options_of
+from cefi.methods.auto.method import SHARE
 from cefi.methods.declarations import TEXT, guard_of
 from cefi.network.envelopes import Envelope
 from cefi.network.roster import Roster
-from cefi.network.status import Greeting
 from cefi.network.transport import moved
 from cefi.protocol.defence import Defence
 from cefi.protocol.guard import Guard, check
 from cefi.protocol.messages import Message, to_json
 from cefi.protocol.method import Method
-from cefi.protocol.node import Host, Node
-
-log = logging.getLogger("cefi")
-
-
-@dataclass
-class Served:
-    stored: Stored
-    device: Device
-    layers: Layers
-    method: Method
-    guard: Guard
+from cefi.protocol.node import TENSORS, Host, Node
 
 
 @dataclass
 class Attempt:
-    """A fit under way."""
+    """A fit under way. It `is_resumed` if the member goes on from the fit that the terms name."""
 
     name: str
-    coordinator: str
+    leader: str
     terms: Terms
     me: DeviceParticipant
     method: Method
     guard: Guard
+    is_resumed: bool
     step: int = 0
     heard: float = field(default_factory=time.monotonic)
 
     @property
     def fit(self) -> str:
-        """The finished fit's name. It holds the terms too, since some methods have no layers."""
-        named = f"{self.method.node.fit} {self.terms.model_dump_json()}"
+        """The finished fit's name. Members that were told different things get different ones."""
+        named = f"{self.name} {self.method.node.fit} {self.terms.model_dump_json()}"
         return hashlib.sha256(named.encode()).hexdigest()[:32]
 
 
+@dataclass
 class Desk:
-    """`also_served` are methods whose stored fits it serves, though it joins no new one."""
+    """`leaders` are the peers whose fits it joins; with None, any."""
 
-    def __init__(
-        self,
-        folder: Path,
-        device: Device,
-        shared: Any,
-        accepted: Mapping[str, Chosen],
-        also_served: Mapping[str, Chosen],
-        processor: torch.device,
-        patience: float,
-    ) -> None:
-        self.folder, self.device, self.shared, self.accepted = folder, device, shared, accepted
-        self.processor, self.patience = processor, patience
-        self.servable = {**also_served, **accepted}
-        self.name, self.shared_set = Roster.read(folder).me, SharedSet.of(shared)
-        self.attempt: Attempt | None = None
-        self.served: dict[str, Served] = {}
-        self._held: dict[str, About] = {}
-        self._take_up(Fits.read(folder))
+    store: FitStore
+    accepted: Mapping[str, Chosen]
+    leaders: Collection[str] | None
+    processor: torch.device
+    patience: float
+    attempt: Attempt | None = None
+
+    def __post_init__(self) -> None:
+        self.name, self.shared_set = self.store.name, SharedSet.of(self.store.shared)
 
     @property
     def live_attempt(self) -> Attempt | None:
         """Not one whose leader has long been silent."""
         attempt = self.attempt
-        if not attempt or attempt.coordinator == self.name:
+        if not attempt or attempt.leader == self.name:
             return attempt
         return attempt if time.monotonic() - attempt.heard < self.patience else None
 
-    def greeting(self) -> bytes:
-        own = self.current and self.current.stored
-        greeting = Greeting(
-            fit=own.fit if own else None,
-            method=own.method if own else None,
-            accepts=list(self.accepted),
-            is_fitting=bool(self.live_attempt),
-        )
-        return greeting.model_dump_json().encode()
-
-    @property
-    def current(self) -> Served | None:
-        return self.served.get(self.fits.current.fit) if self.fits.current else None
-
-    def _take_up(self, fits: Fits) -> None:
-        """A fit of a method that is no longer accepted is not served."""
-        for fit in fits.served.keys() - self._held.keys():
-            with suppress(CefiError):  # it is named below, if it is wanted
-                layers = Layers.load(layers_file(self.folder, fit))
-                self.device.releases.take_up(layers.releases)
-                self._held[fit] = layers.about
-        wanted = {fit: s for fit, s in fits.served.items() if s.method in self.servable}
-        served = {fit: s for fit, s in self.served.items() if wanted.get(fit) == s.stored}
-        for fit in wanted.keys() - served.keys():
-            try:
-                served[fit] = self._revived(wanted[fit])
-            except CefiError as error:  # a retrained model must be able to start, and fit anew
-                log.warning("%s cannot serve the fit %s: %s", self.name, fit[:12], error)
-        self.served, self.fits = served, fits
-
-    def _revived(self, stored: Stored) -> Served:
-        device = copy.copy(self.device)
-        device.layers = None
-        device.load(layers_file(self.folder, stored.fit))
-        layers = device.layers
-        assert layers
-        self.servable[stored.method].check_answering(layers.about)
-        me = DeviceParticipant(device, CPU, self.shared)
-        with SEEDING:
-            node = Node(layers.about.position, me, stored.seed, Host(CPU))
-            method = revive(node, layers, self.servable[stored.method])
-        return Served(
-            stored,
-            device,
-            layers,
-            method,
-            guard_of(method, len(stored.members), stored.shared_size),
-        )
-
     def chosen(self, method: str) -> Chosen:
-        """An accepted method, under the protections of the current fit, served or not."""
-        held = self.fits.current and self._held.get(self.fits.current.fit)
-        return self.accepted[method].after([held] if held else [])
-
-    def rewrite(self, served: Served, layers: Layers) -> None:
-        layers.save(layers_file(self.folder, served.stored.fit))
-        served.layers = layers
-
-    # Queries.
+        """An accepted method, under the protections of the live fit."""
+        return self.accepted[method].after(self.store.protections)
 
     @torch.no_grad()
     def answer(self, peer: str, envelope: Envelope, message: Message) -> Message:
-        if not (served := self.served.get(envelope.fit)):
-            has = f"the fit {self.current.stored.fit[:12]}" if self.current else "no fit"
-            raise CefiError(
-                f"the fits differ: it has {has}, and not {envelope.fit[:12]}. Fit again."
-            )
+        served = self.store.served(envelope.fit)
         if peer not in served.stored.members:
             raise CefiError(f"{peer} has no part in the fit {envelope.fit[:12]}")
         served.guard.check_request(served.method.node.position, message, is_query=True)
         return Defence.of(served.method, is_query=True).serving(served.method.node.handle)(message)
 
-    # Fits.
-
     def take_part(self, peer: str, envelope: Envelope, message: Message) -> Message:
-        done = Message(message.operation)
         if envelope.purpose == "propose":
             check(message, {"terms": TEXT}, {})
             try:
-                self.propose(peer, envelope.fit, Terms.model_validate(to_json(message["terms"])))
+                terms = Terms.model_validate(to_json(message["terms"]))
             except ValidationError as error:
                 raise CefiError(f"the proposal makes no sense: {error}") from error
-            return done
-        attempt = self.attempt
-        if not attempt or (attempt.name, attempt.coordinator) != (envelope.fit, peer):
-            raise CefiError("it knows of no such fit. It may have been restarted; fit again.")
+            is_resumed = self.propose(peer, envelope.fit, terms).is_resumed
+            return Message(message.operation, round=int(is_resumed))
+        attempt = self.led_by(peer, envelope)
         if envelope.purpose == "fit":
             if envelope.step != attempt.step + 1:
                 raise CefiError(f"it has carried out step {attempt.step}, not {envelope.step - 1}")
             attempt.step = envelope.step
             attempt.guard.check_request(attempt.method.node.position, message, is_query=False)
             return self.step_for_peer(moved(message, self.processor))
-        {"store": self.store, "switch": self.switch, "abandon": self.abandon}[envelope.purpose]()
-        return done
+        {"store": self.keep, "abandon": self.end}[envelope.purpose]()
+        return Message(message.operation)
 
-    def propose(self, coordinator: str, name: str, terms: Terms) -> Attempt:
+    def led_by(self, peer: str, envelope: Envelope) -> Attempt:
+        attempt = self.attempt
+        if not attempt or (attempt.name, attempt.leader) != (envelope.fit, peer):
+            raise CefiError("it knows of no such fit. It may have been restarted; fit again.")
+        return attempt
+
+    def propose(self, leader: str, name: str, terms: Terms) -> Attempt:
         """Nothing that the terms name is imported or run. They only choose among our own."""
-        if self.attempt and (self.attempt.name, self.attempt.coordinator) == (name, coordinator):
+        if self.leaders is not None and leader not in {*self.leaders, self.name}:
+            raise CefiError(f"it lets only {sorted({*self.leaders, self.name})} lead a fit")
+        if self.attempt and (self.attempt.name, self.attempt.leader) == (name, leader):
             return self.attempt  # a repeated proposal
         # A leader that has been restarted may begin again at once.
-        if (other := self.live_attempt) and (
-            coordinator == self.name or coordinator != other.coordinator
-        ):
-            raise CefiError(f"{self.name} is in a fit that {other.coordinator} leads")
+        if (other := self.live_attempt) and (leader == self.name or leader != other.leader):
+            raise CefiError(f"{self.name} is in a fit that {other.leader} leads")
         if terms.method not in self.accepted:
             raise CefiError(f"it accepts {sorted(self.accepted)}, and not {terms.method[:80]!r}")
-        if strangers := set(terms.members) - set(Roster.read(self.folder).members):
+        if strangers := set(terms.members) - set(Roster.read(self.store.folder).members):
             raise CefiError(f"its federation.json does not list {min(strangers)}")
-        if len({*terms.members}) < len(terms.members) or {self.name, coordinator} - {
-            *terms.members
-        }:
+        if len({*terms.members}) < len(terms.members) or {self.name, leader} - {*terms.members}:
             raise CefiError(f"a fit must name {self.name}, its leader, and each member once")
         chosen, position = self.chosen(terms.method), terms.members.index(self.name)
+        device, shared = self.store.devices[0], self.store.shared
         terms.check_against(chosen, self.shared_set)
-        chosen.check_fit({position: self.device}, self.shared)
+        chosen.check_fit({position: device}, shared)
         chosen.check_settings()
-        me = DeviceParticipant(self.device, self.processor, self.shared, chosen.may_use_scores)
+        me = DeviceParticipant(device, self.processor, shared, chosen.may_use_scores)
         method = self.instance(terms, position, me)
         guard = guard_of(method, len(terms.members), terms.shared.size)
-        self.attempt = Attempt(name, coordinator, terms, me, method, guard)
+        is_resumed = self._resume(terms, method, chosen)
+        self.attempt = Attempt(name, leader, terms, me, method, guard, is_resumed)
         return self.attempt
+
+    def _resume(self, terms: Terms, method: Method, chosen: Chosen) -> bool:
+        with suppress(CefiError):
+            if terms.base in self.store.fits.stored and self.store.shared is not None:
+                served = self.store.served(terms.base)
+                founders = served.stored.members
+                self.store.devices[0].check_model(served.layers)
+                is_first = terms.members[: terms.founders] == founders
+                return is_first and take_up(method, served.layers, chosen, len(founders))
+        return False
 
     def instance(self, terms: Terms, position: int, me: DeviceParticipant) -> Method:
         chosen = self.chosen(terms.method)
@@ -242,33 +173,24 @@ class Desk:
         finally:
             attempt.heard = time.monotonic()
 
-    def store(self) -> None:
+    def keep(self) -> None:
         attempt = self.under_way
-        terms, node = attempt.terms, attempt.method.node
+        terms, node, live = attempt.terms, attempt.method.node, self.store.current
         if not node.fit:
             raise CefiError("the fit has not been finished")
+        with SEEDING:
+            layers = keep(node, attempt.me, self.chosen(terms.method))
+        # What `adapt` has learnt of the member's queries is not for a leader to undo.
+        if live and SHARE in live.method.node.tensors and SHARE in layers.states[TENSORS]:
+            layers.states[TENSORS][SHARE] = live.method.node.tensors[SHARE]
         stored = Stored(
+            **terms.model_dump(include={"method", "members", "seed"}),
             fit=attempt.fit,
-            method=terms.method,
-            members=terms.members,
             shared_size=terms.shared.size,
-            seed=terms.seed,
+            leader=attempt.leader,
+            time=datetime.now(UTC).replace(microsecond=0),
         )
-        layers = keep(node, attempt.me, self.chosen(terms.method))
-        fits = self.fits.with_pending(stored, layers, self.folder)
-        self.served = {**self.served, stored.fit: self._revived(stored)}
-        self._take_up(fits)
-        fits.write(self.folder)
+        self.store.add(stored, layers)
 
-    def switch(self) -> None:
-        attempt = self.under_way
-        if not self.fits.pending or self.fits.pending.fit != attempt.fit:
-            raise CefiError("the fit has not been stored")
-        fits = self.fits.switched()
-        fits.write(self.folder)
-        self._take_up(fits)
-        self.attempt = None
-        log.info("%s now answers by the fit %s", self.name, attempt.fit[:12])
-
-    def abandon(self) -> None:
+    def end(self) -> None:
         self.attempt = None

@@ -1,62 +1,130 @@
-"""The fits that a member has stored in its folder, and which of them it asks by.
+"""The index of the fits that a member has stored, and of which has gone live. It needs no torch.
 
-A fit is stored by all before any switches to it, and the one before stays in service. So wherever a
-fit breaks off, each member's peers can still answer by the fit that this member has.
+Any process may change it, and those that answer follow.
 """
 
+from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError
 
-from cefi.api.layers import Layers
-from cefi.core.errors import CefiError
-from cefi.core.storage import write_json
+from cefi.core.errors import CefiError, unknown
+from cefi.core.locks import exclusive
+from cefi.core.storage import read_json, write_json
 
-FOLDER, INDEX = "fits", "index.json"
+FOLDER, INDEX, FORMAT = "fits", "index.json", 2
+KEPT = 4  # of the fits that have been live, and of the newest
 
 
 class Stored(BaseModel, frozen=True):
+    """Attributes:
+    check: how it did on the member's own rows. None until all its members have stored it.
+    revision: counts the changes to its layers, as by `adapt`.
+    """
+
     fit: str
     method: str
     members: tuple[str, ...]
     shared_size: int
     seed: int
+    leader: str | None = None
+    time: datetime | None = None
+    check: str | None = None
+    revision: int = 0
 
 
 class Fits(BaseModel, frozen=True):
-    """`pending` is stored, and waits for the word to switch."""
+    """Attributes:
+    stored: the oldest first.
+    history: those that have gone live, and the live one last.
+    in_use: by peer, the fit under which it asks, which this member must go on answering.
+    """
 
-    format: int = 1
-    current: Stored | None = None
-    previous: Stored | None = None
-    pending: Stored | None = None
+    format: int = FORMAT
+    stored: dict[str, Stored] = {}
+    history: tuple[str, ...] = ()
+    is_pinned: bool = False
+    in_use: dict[str, str] = {}
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         path = folder / FOLDER / INDEX
         try:
-            fits = cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
-        except ValidationError as error:
-            raise CefiError(f"{path} is damaged. Delete it, and fit again: {error}") from error
-        if fits.format != 1:
-            raise CefiError(f"{path} has format {fits.format}; upgrade cefi")
+            values = read_json(path) if path.exists() else {"format": FORMAT}
+            if values["format"] in range(1, FORMAT + 1):
+                return cls.model_validate(
+                    _from_format_1(values) if values["format"] == 1 else values
+                )
+        except (CefiError, ValidationError, KeyError, TypeError) as error:
+            raise CefiError(f"{path} is damaged. Delete it, and fit again.") from error
+        raise CefiError(f"{path} has format {values['format']}; upgrade cefi")
+
+    @classmethod
+    def change(cls, folder: Path, how: Callable[[Self], Self]) -> Self:
+        """It also deletes the layers of the fits that are no longer kept."""
+        try:
+            (folder / FOLDER).mkdir(exist_ok=True)
+            with exclusive(folder / FOLDER / ".lock"):
+                before = cls.read(folder)
+                fits = how(before)._pruned()
+                write_json(folder / FOLDER / INDEX, fits.model_dump(mode="json"))
+                for fit in before.stored.keys() - fits.stored.keys():
+                    layers_file(folder, fit).unlink(missing_ok=True)
+        except OSError as error:
+            raise CefiError(f"cannot change {folder / FOLDER}: {error.strerror}") from error
         return fits
 
-    def write(self, folder: Path) -> None:
-        write_json(folder / FOLDER / INDEX, self.model_dump())
+    def _pruned(self) -> Self:
+        """New fits that do not go live push none out that has."""
+        history = self.history[-KEPT:]
+        kept = {*history, *list(self.stored)[-KEPT:], *self.in_use.values()}
+        stored = {fit: one for fit, one in self.stored.items() if fit in kept}
+        return self.but(stored=stored, history=history)
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
 
     @property
-    def served(self) -> dict[str, Stored]:
-        return {one.fit: one for one in (self.previous, self.pending, self.current) if one}
+    def live(self) -> str | None:
+        return self.history[-1] if self.history else None
 
-    def with_pending(self, stored: Stored, layers: Layers, folder: Path) -> Self:
-        layers.save(layers_file(folder, stored.fit))
-        return self.model_copy(update={"pending": stored})
+    def with_fit(self, stored: Stored, **changes: Any) -> Self:
+        return self.but(stored={**self.stored, stored.fit: stored.model_copy(update=changes)})
 
-    def switched(self) -> "Fits":
-        is_new = self.current != self.pending
-        return Fits(current=self.pending, previous=self.current if is_new else self.previous)
+    def named(self, start: str | None) -> str:
+        """The fit whose name starts so; by default the newest."""
+        found = [fit for fit in self.stored if fit.startswith(start or "")]
+        if not found or (start and found[1:]):
+            raise CefiError(unknown("fit", start or "", [fit[:12] for fit in self.stored]))
+        return found[-1]
+
+    def promoted(self, start: str | None) -> Self:
+        fit = self.named(start)
+        return self.but(history=(*(old for old in self.history if old != fit), fit))
+
+    def rolled_back(self) -> Self:
+        if len(self.history) < 2:
+            raise CefiError("no fit was live before this one")
+        return self.but(history=self.history[:-1])
+
+    def rows(self) -> list[dict[str, Any]]:
+        """For people to read."""
+        states = dict.fromkeys(self.history, "earlier")
+        states[self.live or ""] = "live, pinned" if self.is_pinned else "live"
+        return [
+            {"fit": fit, "state": states.get(fit, "staged" if one.check else "unfinished")}
+            | one.model_dump(mode="json", include={"time", "leader", "method", "members", "check"})
+            for fit, one in self.stored.items()
+        ]
+
+
+def _from_format_1(values: dict[str, Any]) -> dict[str, Any]:
+    previous, current, pending = (values.get(key) for key in ("previous", "current", "pending"))
+    stored = {one["fit"]: {**one, "check": "not checked"} for one in (previous, current) if one}
+    history = list(stored)
+    return {"stored": stored | ({pending["fit"]: pending} if pending else {}), "history": history}
 
 
 def layers_file(folder: Path, fit: str) -> Path:

@@ -1,22 +1,16 @@
 """A device that takes part in a federation over the network."""
 
-import asyncio
-import logging
-import threading
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, get_args
 
 import pandas as pd
 import torch
 
 from cefi.api import batches
-from cefi.api.calls import ModelError
 from cefi.api.chosen import Chosen, MethodArgument
 from cefi.api.class_mix import ClassMix
 from cefi.api.classifier import Classifier
@@ -24,8 +18,11 @@ from cefi.api.device import Device
 from cefi.api.evaluation import Evaluation
 from cefi.api.labels import labels_of
 from cefi.api.member.desk import Desk
-from cefi.api.member.leading import Leader
-from cefi.api.member.terms import Terms, settings_of
+from cefi.api.member.fits import Fits
+from cefi.api.member.orders import Order
+from cefi.api.member.service import Question, Service
+from cefi.api.member.staging import GoLive
+from cefi.api.member.store import FitStore, Served
 from cefi.api.origin import Origin
 from cefi.api.prediction import Prediction
 from cefi.core.errors import CefiError, CefiWarning, unknown
@@ -34,20 +31,10 @@ from cefi.core.locks import take
 from cefi.core.recipes import AUTO
 from cefi.core.settings import Settings
 from cefi.core.validation import LocatedError, validate
-from cefi.network.asking import Patience
-from cefi.network.envelopes import Envelope, opened
-from cefi.network.link import Link
 from cefi.network.roster import Roster
-from cefi.network.sent_log import SentLog
-from cefi.network.transport import Remote
-from cefi.protocol.defence import Defence, defended
-from cefi.protocol.messages import Message
-from cefi.protocol.peers import Peers
-from cefi.protocol.transport import Counted
 
 T = TypeVar("T")
 RELEASES = "releases.safetensors"
-log = logging.getLogger("cefi")
 
 
 class Member:
@@ -60,6 +47,9 @@ class Member:
             mapping from names of your choice to anything that `Federation` takes as a method.
             By default it is `cefi_auto`.
         settings: as for `Federation`. It joins no fit whose settings differ.
+        leaders: the peers whose fits it joins; by default any.
+        go_live: whether a new fit takes the live one's place: if it has been `checked` on the
+            device's own data and does no worse; `always`; or `never`, until it is promoted.
         timeout: the seconds that a query waits for its peers.
         patience: the seconds that a fit waits for a peer that is silent, or not there yet.
         serve: False only asks, by the stored layers, beside another process that serves.
@@ -73,12 +63,14 @@ class Member:
         methods: Iterable[MethodArgument] | Mapping[str, MethodArgument] | None = None,
         *,
         settings: Mapping[str, Any] | None = None,
+        leaders: Iterable[str] | None = None,
+        go_live: GoLive = "checked",
         timeout: float = 5,
         patience: float = 60,
         compute_on: str | torch.device | None = None,
         serve: bool = True,
     ) -> None:
-        self.folder, self.device, self.timeout, self.serves = Path(folder), device, timeout, serve
+        self.folder = Path(folder)
         roster, shared = Roster.read(self.folder), batches.unlabelled(shared)
         accepted = _accepted([AUTO] if methods is None else methods, settings or {})
         for chosen in accepted.values():
@@ -89,10 +81,14 @@ class Member:
         stored = {"cefi_strict": replace(accepted[AUTO], is_named=False)} if methods is None else {}
         if not (timeout > 0 and patience > 0):
             raise CefiError("timeout and patience must be positive numbers of seconds")
+        if go_live not in get_args(GoLive):
+            raise CefiError(unknown("value of go_live", go_live, get_args(GoLive)))
+        leaders = None if leaders is None else {leaders} if isinstance(leaders, str) else {*leaders}
+        for name in set(leaders or ()) - set(roster.members):
+            raise CefiError(unknown("leader", name, roster.members))
         processor = torch.device(compute_on or ("cuda" if torch.cuda.is_available() else "cpu"))
         check_card(processor)
         self.name, self.training_bytes = roster.me, dict[str, int]()
-        self._closed = threading.Event()
         with ExitStack() as stack:
             if serve:
                 if not (lock := take(self.folder / ".lock", wait=False)):
@@ -101,15 +97,12 @@ class Member:
                     )
                 stack.enter_context(lock)
             stack.enter_context(device.releases.kept_in(self.folder / RELEASES, is_written=serve))
-            self._log = stack.enter_context(closing(SentLog(self.folder)))
-            self._desk = Desk(self.folder, device, shared, accepted, stored, processor, patience)
-            # Two threads, so that queries are answered during a fit.
-            self._answering, self._fitting = (ThreadPoolExecutor(1) for _ in range(2))
-            for executor in (self._answering, self._fitting):
-                stack.callback(executor.shutdown, cancel_futures=True)
-            serving = (self._handle, self._desk.greeting) if serve else None
-            self._link = Link(self.folder, roster, serving)
-            stack.callback(self._link.close)
+            self._store = FitStore(self.folder, self.name, device, shared, stored | accepted)
+            if problem := self._store.problem:
+                warnings.warn(f"{self.name} starts, but {problem}", CefiWarning, stacklevel=2)
+            desk = Desk(self._store, accepted, leaders, processor, patience)
+            self._service = Service(desk, go_live, timeout, serve)
+            stack.callback(self._service.close)
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -119,48 +112,97 @@ class Member:
         self.close()
 
     def close(self) -> None:
-        self._closed.set()
         self._stack.close()
 
     def serve_forever(self) -> None:
-        """Until Ctrl-C, until another thread closes it, or until the hub drops it for good."""
+        """Until Ctrl-C, until another thread closes it, or until the hub refuses it for good."""
         with self:
-            while not self._closed.wait(1):
-                if (why := self._link.dismissal) and not self._closed.is_set():
-                    raise CefiError(f"the hub has dropped {self.name}: {why}")
+            while not self._service.closed.wait(0.5):
+                if self.dismissal:
+                    raise CefiError(f"{self.name} has left the hub: {self.dismissal}")
+
+    @property
+    def dismissal(self) -> str | None:
+        """Why it has stopped trying the hub, if it has."""
+        board = self._service.link.board
+        return board.trouble if board.is_dismissed else None
+
+    @property
+    def device(self) -> Device:
+        """The one that takes part in new fits."""
+        return self._store.devices[0]
+
+    @property
+    def timeout(self) -> float:
+        return self._service.timeout
+
+    @timeout.setter
+    def timeout(self, seconds: float) -> None:
+        self._service.timeout = seconds
+
+    @property
+    def is_connected(self) -> bool:
+        return self._service.link.board.client.is_connected
 
     @property
     def fit_name(self) -> str | None:
-        """The digest of the fit by which it asks, if it has one."""
-        return self._desk.current.stored.fit if self._desk.current else None
+        """Of the fit by which it answers, if it has one."""
+        return current.stored.fit if (current := self._store.current) else None
 
     @property
     def members(self) -> list[str]:
         """Those of that fit. A prediction's `devices` and `missing` are positions in this list."""
-        return list(self._desk.current.stored.members) if self._desk.current else []
+        return list(current.stored.members) if (current := self._store.current) else [self.name]
 
     def fit(
-        self, method: str | None = None, members: Sequence[str] | None = None, seed: int = 0
+        self,
+        method: str | None = None,
+        members: Sequence[str] | None = None,
+        seed: int = 0,
+        device: Device | None = None,
     ) -> Self:
-        """Lead a fit. Until it has ended, everyone goes on answering by the previous one.
+        """Lead a fit. Each member then decides whether it goes live there.
 
         Args:
             method: one of its `methods`, by name; by default the first.
-            members: by default all that its federation.json lists.
+            members: who must all take part. By default it is all that its federation.json lists,
+                less those that stay away for `patience`.
+            device: a retrained model, for this fit and later ones. The old one answers until then.
         """
-        desk = self._desk
-        if not self.serves:
+        if not self._service.is_serving:
             raise CefiError("only the process that serves can lead a fit")
-        method = method or next(iter(desk.accepted))
-        if method not in desk.accepted:
-            raise CefiError(unknown("accepted method", method, desk.accepted))
-        values = {"method": method, "settings": settings_of(desk.chosen(method)), "seed": seed}
-        named = Roster.read(self.folder).members if members is None else members
         try:
-            terms = validate(Terms, {**values, "members": named, "shared": desk.shared_set})
+            order = validate(Order, {"method": method, "members": members, "seed": seed})
         except LocatedError as error:
             raise CefiError(f"{error.place[0]}: {error}") from error
-        self.training_bytes = dict(Leader(desk, self._link, self._log, terms).lead())
+        fit, ledger, away = self._service.lead(order, device)
+        self.training_bytes = dict(ledger)
+        if away:
+            warnings.warn(f"the fit went on without {sorted(away)}", CefiWarning, stacklevel=2)
+        if (fits := self._store.fits).live != fit:
+            found = f"the fit {fit[:12]} is only staged. Its check {fits.stored[fit].check}"
+            warnings.warn(f"{found}. `promote` puts it live.", CefiWarning, stacklevel=2)
+        return self
+
+    def fits(self) -> pd.DataFrame:
+        """Each stored fit's state, time, leader, method, members and check. The newest is last."""
+        columns = ["fit", "state", "time", "leader", "method", "members", "check"]
+        return pd.DataFrame(self._store.fits.rows(), columns=columns)
+
+    def promote(self, fit: str | None = None) -> Self:
+        """Put a stored fit live, whatever its check. By default that is the newest."""
+        name = self._store.served(self._store.fits.named(fit)).stored.fit
+        self._store.change(lambda fits: fits.promoted(name))
+        return self
+
+    def rollback(self) -> Self:
+        """Go back to the fit that was live before this one."""
+        self._store.change(Fits.rolled_back)
+        return self
+
+    def pin(self, is_pinned: bool = True) -> Self:
+        """While the live fit is pinned, new ones stay staged."""
+        self._store.change(lambda fits: fits.but(is_pinned=is_pinned))
         return self
 
     def predict(
@@ -188,7 +230,10 @@ class Member:
                 lean=lean,
             )
 
-        return self._ask(absent, question)
+        inputs = batches.unlabelled(inputs, is_ordered=True)
+        found = self._ask(absent, question, inputs)
+        self._service.health.queries += 1
+        return found
 
     def evaluate(
         self,
@@ -208,24 +253,24 @@ class Member:
                 inputs, truth, members, rule=rule, class_mix=class_mix, lean=lean
             )
 
-        return self._ask(absent, question)
+        inputs = batches.unlabelled(inputs, is_ordered=True)
+        return self._ask(absent, question, inputs)
 
     def adapt(self, inputs: Any) -> Self:
-        """As `Federation.adapt`. It holds for the current fit, also after a restart."""
-        if not self.serves:
+        """As `Federation.adapt`. It holds after a restart, and under later fits."""
+        if not self._service.is_serving:
             raise CefiError("only the process that serves can adapt")
-        served = self._desk.current
-        layers = self._ask((), lambda origin, _: origin.adapted(inputs))
-        assert served
-        self._desk.rewrite(served, layers)
+        served = self._served()
+        layers = self._service.ask(served, (), lambda origin, _: origin.adapted(inputs))[0]
+        stored = self._store.fits.stored[served.stored.fit]
+        self._store.add(stored.model_copy(update={"revision": stored.revision + 1}), layers)
         return self
 
     def classifier(self) -> Classifier:
-        """As `Federation.classifier`. It keeps the current fit, whatever fit comes later."""
-        served = self._desk.current
-        origin = self._ask((), lambda origin, _: origin)
-        assert served
-        return Classifier.of(origin, self._desk.servable[served.stored.method])
+        """As `Federation.classifier`. It keeps the live fit, whatever fit comes later."""
+        served = self._served()
+        origin = self._service.ask(served, (), lambda origin, _: origin)[0]
+        return Classifier.of(origin, self._store.servable[served.stored.method])
 
     def foreign_share(self) -> float:
         """As `Federation.foreign_share`."""
@@ -235,61 +280,25 @@ class Member:
         """As `Federation.screening`."""
         return self._ask((), lambda origin, _: origin.screening())
 
-    def _ask(self, absent: Iterable[str], question: Callable[[Origin, list[int]], T]) -> T:
-        if self._closed.is_set():
+    def _served(self, inputs: Any = None) -> Served:
+        if self._service.closed.is_set():
             raise CefiError(f"{self.name} has been closed")
-        if not (served := self._desk.current):
+        if served := self._store.current:
+            return served
+        if inputs is None:
             raise CefiError(f"{self.name} has no fit yet. Call fit, here or at another member.")
-        names, node = served.stored.members, served.method.node
-        gone = {absent} if isinstance(absent, str) else set(absent)
-        for name in gone - (set(names) - {self.name}):
-            raise CefiError(unknown("peer", name, set(names) - {self.name}))
-        failed: dict[int, str] = {}
+        warnings.warn(f"{self.name} has no fit, and answers alone", CefiWarning, stacklevel=4)
+        return self._store.alone(batches.first(inputs, 2))
 
-        def connect(members: Sequence[int]) -> tuple[Peers, Counter[str]]:
-            envelope, patience = (
-                Envelope(purpose="query", fit=served.stored.fit),
-                Patience(self.timeout),
-            )
-            remote = Remote(
-                self._link, self._log, envelope, names, served.guard, patience, {}, failed
-            )
-            counted = Counted(remote)
-            transport = defended(counted, {node.position: Defence.of(served.method, is_query=True)})
-            return Peers(node.position, members, transport, node.handle), counted.ledger
-
-        origin = Origin(
-            served.device, served.layers, served.method, connect, dict(enumerate(names))
-        )
-        members = [position for position, name in enumerate(names) if name not in gone]
-        try:
-            found = question(origin, members)
-        except CefiError:
-            if not failed:
-                raise
-            # A peer has answered and then failed to give what the rule needs. Ask without it.
-            found = question(origin, members)
-        for position, why in failed.items():
-            warnings.warn(f"the answer lacks {names[position]}: {why}", CefiWarning, stacklevel=3)
+    def _ask(self, absent: Iterable[str], question: Question[T], inputs: Any = None) -> T:
+        served, gone = self._served(inputs), {absent} if isinstance(absent, str) else set(absent)
+        peers = {*served.stored.members, *(Roster.read(self.folder).members if gone else ())}
+        for name in gone - (peers - {self.name}):
+            raise CefiError(unknown("peer", name, peers - {self.name}))
+        found, failed = self._service.ask(served, gone, question)
+        for name, why in failed.items():
+            warnings.warn(f"the answer lacks {name}: {why}", CefiWarning, stacklevel=3)
         return found
-
-    async def _handle(self, peer: str, content: bytes) -> bytes:
-        envelope, message = opened(content)
-        executor = self._answering if envelope.purpose == "query" else self._fitting
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(executor, self._reply, peer, envelope, message)
-
-    def _reply(self, peer: str, envelope: Envelope, message: Message) -> bytes:
-        handle = self._desk.answer if envelope.purpose == "query" else self._desk.take_part
-        try:
-            return self._log.sealed(peer, envelope, handle(peer, envelope, message))
-        except Exception as error:
-            if isinstance(error, CefiError) and not isinstance(error, ModelError):
-                log.warning("%s refused %s's %r: %s", self.name, peer, message.operation, error)
-                raise
-            # Its text may show private data, so it stays here.
-            log.exception("%s failed at %s's %r", self.name, peer, message.operation)
-            raise CefiError(f"it met a {type(error).__name__}; see its own log") from error
 
 
 def _accepted(

@@ -30,6 +30,7 @@ class Terms(BaseModel, frozen=True):
 
     Attributes:
         members: their order gives their positions.
+        base, founders: for a join, the fit that it goes on from, and how many members that has.
     """
 
     method: str
@@ -37,6 +38,8 @@ class Terms(BaseModel, frozen=True):
     members: Annotated[tuple[Name, ...], Field(min_length=2, max_length=1000)]
     seed: Annotated[int, Field(ge=0, lt=2**63)]
     shared: SharedSet
+    base: str = ""
+    founders: Annotated[int, Field(ge=0)] = 0
 
     def check_against(self, own: Chosen, shared: SharedSet) -> None:
         ours = settings_of(own)

@@ -66,11 +66,22 @@ class Auto(Additive):
     def fit(self, peers: Peers) -> None:
         self.settings.defence.check_for_sums()
         replies = peers.ask(dict.fromkeys(self.newcomers(peers), Message("tell_claims")))
-        earlier = self._kept(ALL).by_position() if self.founders else {}
+        earlier = self._earlier(peers).by_position() if self.founders else {}
         parts = [(now, earlier[then]) for now, then in enumerate(self.founders or ())]
         parts += [(k, Claims.of(reply.tensors, self.shared_view)) for k, reply in replies.items()]
         told = Message("learn_claims", joined(parts).tensors(), read_only=True)
         peers.ask(dict.fromkeys(peers.members, told))
+
+    def _earlier(self, peers: Peers) -> Claims:
+        """Of the fit that is being joined. A newcomer that leads has them from one founder."""
+        founders = list(peers.members)[: len(self.founders or ())]
+        holder = self.node.position if self.node.position in founders else founders[0]
+        told = peers.ask({holder: Message("recall_claims")})[holder]
+        return Claims.of(told.tensors, self.shared_view)
+
+    @operation
+    def recall_claims(self, message: Message) -> Tensors:
+        return under(ALL, self.node.tensors)
 
     @operation
     def tell_claims(self, message: Message) -> Tensors:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from cefi.core.draws import seeded
+from cefi.core.draws import Discarding
 from cefi.methods.gcca import affine, principal
 from cefi.methods.moments.view import damped, principal_components
 from cefi.methods.probes import MOST_ROWS, SPREAD
@@ -84,7 +84,7 @@ def _lifted(
     )
 
     # x is relu(x) - relu(-x), so the features themselves pass through the same hidden layer.
-    with seeded(0):
+    with Discarding():
         view = Classifier(1, 1, 1, dropout=0)
     view[0] = first = affine(mean, torch.cat([plain, -plain, bent.weight.T], 1))
     first.bias[-profile.lift :] = bent.bias

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from cefi.core import registry
-from cefi.core.draws import seeded
+from cefi.core.draws import Discarding, seeded
 from cefi.core.progress import tracked
 from cefi.core.recipes import Trainer
 from cefi.core.settings import FedEtSettings
@@ -143,7 +143,7 @@ class Federated(Method):
     def revived(self, name: str, state: Tensors) -> nn.Module:
         """It takes the tensors themselves, so that a hundred clients in one process share them.
         Their sizes may differ from the blank's, as a vocabulary's does."""
-        with seeded(0):
+        with Discarding():
             model = self.build(self.settings.fed_et.server, self.node.tensors["example"])
         for key, tensor in model.state_dict(keep_vars=True).items():
             tensor.data = state[key].to(tensor.device)
