@@ -35,6 +35,7 @@ BENCHMARKS = {
     "sparse": sparse_text.time_and_memory,
     "query": queries.one_row,
     "network": network.against_one_process,
+    "network_secrecy": network.cost_of_secrecy,
     "network_memory": network.many_queries,
     "network_members": network.many_members,
     "network_distance": distance.computed_times,

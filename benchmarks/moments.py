@@ -59,9 +59,9 @@ def on_tables(data_dir: Path) -> Iterator[str]:
         rows = rng.choice(np.flatnonzero(np.isin(y, rng.permutation(10)[:5])), 200)
         model = LogisticRegression().fit(x[rows] / 16, y[rows])
         devices.append(Device.from_sklearn(model, data=(x[rows] / 16, y[rows])))
-    for count in (3, 100):
+    for count, repeats in ((3, 3), (100, 1)):
         fits = (Federation(devices[:count], name, compute_on="cpu").fit for name in ADDITIVE)
-        auto, moments = (timed(partial(fit, x[:500] / 16), 2)[0] for fit in fits)
+        auto, moments = (timed(partial(fit, x[:500] / 16), repeats)[0] for fit in fits)
         yield f"{count} devices: cefi_auto {auto:.2f} s, {auto / moments:.2f}x cefi_moments"
 
 

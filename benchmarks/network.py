@@ -1,7 +1,10 @@
 """What the network costs on loopback. Times are by the clock, so use a quiet machine."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import torch
@@ -10,6 +13,7 @@ from benchmarks.loopback import CLASSES, METHOD, device, echoing, federation, sa
 from benchmarks.measure import medians
 from cefi import Federation, Member, Message
 from cefi.core.settings import Settings
+from cefi.network.channel import Channel
 from cefi.network.envelopes import Envelope, sealed
 
 SHARED, BATCH, QUERIES = 10_000, 1000, 100_000
@@ -50,6 +54,29 @@ def against_one_process(data_dir: Path) -> Iterator[str]:
             f"batches of {BATCH}: {BATCH / far:,.0f} rows a second against {BATCH / near:,.0f} "
             f"in one process; {same} labels are equal"
         )
+
+
+def _in_the_clear(self: Channel, context: bytes, public: bytes, content: bytes) -> bytes:
+    return content
+
+
+def cost_of_secrecy(data_dir: Path) -> Iterator[str]:
+    """Against a second federation, whose members neither sign nor encrypt."""
+    queries, both = samples(BATCH, 1)[0], {"_sealed": _in_the_clear, "_opened": _in_the_clear}
+    with ExitStack() as stack:
+        with patch.multiple(Channel, **both):  # the peers are forked, and so stay that way
+            plain = stack.enter_context(federation(3, 1000))[0]
+        channel = plain._service.link._channel
+        vars(channel).update({name: partial(work, channel) for name, work in both.items()})
+        secret = stack.enter_context(federation(3, 1000))[0]
+        for member in (plain, secret):
+            _fit(member, 3)
+        for rows, turns in ((queries, 100), (queries[:1], 500)):
+            clear, hidden = medians(turns, *(partial(m.predict, rows) for m in (plain, secret)))
+            yield (
+                f"{len(rows):,} rows: {1000 * hidden:.1f} ms against {1000 * clear:.1f} ms in the "
+                f"clear, which costs {1 - clear / hidden:.0%} of the throughput"
+            )
 
 
 def many_queries(data_dir: Path) -> Iterator[str]:
