@@ -54,7 +54,8 @@ def copies(runs, workdir):
 
 def files(folder):
     paths = Path(folder).rglob("*.*")
-    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+    kept = (path for path in paths if "earlier" not in path.parts)
+    return {str(path.relative_to(folder)): path.read_bytes() for path in kept}
 
 
 def assert_same_records(ours, theirs):
@@ -119,6 +120,16 @@ def test_replace_takes_an_experiment_from_the_later_folder():
     results = load([Path("whole")])
     assert set(results.of("one")["method"]) == {"solo"} and len(results.of("two"))
     assert files("whole/predictions") == files("changed/predictions") | files("second/predictions")
+
+
+def test_replace_keeps_other_seeds_and_sets_aside_what_it_replaces():
+    assert main(["merge", "seed_0", "seed_1", "--out", "seed_0", "--replace"]) == 0
+    assert_same_records("seed_0", "first")
+    assert not Path("seed_0/earlier").exists()
+    before = files("seed_0")
+    assert main(["merge", "seed_0", "changed", "--out", "seed_0", "--replace"]) == 0
+    (aside,) = Path("seed_0/earlier").iterdir()
+    assert files(shutil.move(aside, "aside")) == before
 
 
 def test_a_job_that_ran_at_two_commits_is_listed_with_both():

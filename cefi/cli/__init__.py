@@ -123,7 +123,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     report.add_argument("--width", help="of every figure, such as 8.5cm, 3.5in or 252pt")
     merge.add_argument(
-        "--replace", action="store_true", help="take an experiment from the last folder that has it"
+        "--replace", action="store_true", help="where an experiment clashes, take the last folder's"
     )
     return parser
 

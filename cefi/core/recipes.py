@@ -27,7 +27,9 @@ READS = {
     "deep": ("pooled", "deep"),
     "own_tail": ("pooled",),
 }
-METHOD_GROUPS = ("ce", "gcca", "co", "ratio", "pooled")
+# All the groups but those of the benchmark's other stages, and the defence, which is keyed apart.
+_OTHERS = ("data", "split", "partition", "local", "augment", "defence", "attack", "geometry")
+METHOD_GROUPS = tuple(group for group in Settings.model_fields if group not in _OTHERS)
 
 
 def groups_read(*parts: str | None) -> list[str]:

@@ -142,7 +142,6 @@ RULES = {
 
 # Built-in names that the first release did not have. A suite's own definition of one comes first.
 LATER_NAMES = (
-    "cefi_auto",
     *("cefi_moments", "cefi_deep", "fed_aux", "selective_fd", "analytic", "natural"),
     *("heart", "uci_har_subjects", "minilm", "distilbert", "e5_small", "text"),
 )

@@ -17,6 +17,7 @@ from cefi.bench.plan.plan import load_plan
 from cefi.bench.report.build import build_report
 from cefi.bench.report.results import read_table
 from cefi.bench.results.collect import collect
+from cefi.bench.stages.task import settings_of
 
 FAULTY = """
 
@@ -78,6 +79,13 @@ def test_it_is_swept_and_appears_in_every_table(relative):
 def test_its_settings_are_checked_before_any_job(values, cause, relative):
     with pytest.raises(CefiError, match=cause):
         load_plan(suite({"mine": values}, OWN, methods="mine"))
+
+
+def test_it_gets_every_group_of_settings_that_a_method_may_read(relative):
+    changes = {"deep": {"rounds": 4}, "privacy": {"delta": 0.01}, "fed_et": {"rounds": 7}}
+    (job,) = jobs_of(suite(changes, OWN, methods="mine"), "cooperate")
+    found = settings_of(job.settings)
+    assert (found.deep.rounds, found.privacy.delta, found.fed_et.rounds) == (4, 0.01, 7)
 
 
 def test_the_analyses_study_it_and_train_no_other_method(relative):

@@ -3,7 +3,8 @@ rule collect:
     input:
         commands.last_records(),
     output:
-        f"{commands.results}/metrics.csv",
+        # Without `update`, Snakemake would delete the old results before there are new ones.
+        update(f"{commands.results}/metrics.csv"),
     log:
         f"results/logs/collect/{commands.name}.log",
     localrule: True
@@ -24,12 +25,12 @@ rule report:
         rules.collect.output,
     output:
         page=report(
-            f"{commands.reports}/index.html",
+            update(f"{commands.reports}/index.html"),
             caption="../report/page.rst",
             category="Report",
         ),
         figures=report(
-            directory(f"{commands.reports}/figures"),
+            update(directory(f"{commands.reports}/figures")),
             patterns=["{figure}.png"],
             caption="../report/figure.rst",
             category="Figures",

@@ -12,11 +12,14 @@ from cefi.bench.report.page import FILES, page
 from cefi.bench.report.results import load
 from cefi.bench.report.table import Table
 from cefi.bench.results.records import write_csv
+from cefi.core.errors import CefiError
 from cefi.core.storage import write_text
 
 
 def build_report(folders: Sequence[Path], out: Path, choices: Choices | None = None) -> None:
-    results = load(folders)
+    results, index = load(folders), out / "index.html"
+    if index.exists() and b"<title>cefi: " not in index.read_bytes():
+        raise CefiError(f"{index} is no report of cefi's, so it is kept. Move it away.")
     use_style()
     with choosing(choices or Choices()), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")

@@ -1,8 +1,8 @@
 """Gathers a suite's finished jobs into `results/SUITE`, and lists those that have not finished."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ from cefi.bench.plan.plan import Plan, PlannedCell
 from cefi.bench.results import records
 from cefi.bench.results.contents import contents_of
 from cefi.bench.results.departures import analysis_marks, attack_marks, cell_marks, entry_marks
+from cefi.bench.results.folder import draft_beside, findings, install
+from cefi.bench.results.merge import Shard, write_merged
 from cefi.bench.stages.score import Scorer
 from cefi.bench.stages.task import Record, Task, read_record
 from cefi.core.errors import CefiError
@@ -24,11 +26,25 @@ from cefi.core.storage import Array, read_arrays, write_arrays, write_json
 
 def collect(plan: Plan, out: Path, freshness: Freshness | None = None) -> None:
     """A job counts as finished only if its record is current; by default, for the code as it is."""
-    collector = Collector(plan, out, freshness or Freshness(Code(plan).digests()))
-    shutil.rmtree(out / "predictions", ignore_errors=True)
-    for planned in plan.cells:
-        collector.add_cell(planned)
-    collector.write()
+    with draft_beside(out) as draft, draft_beside(out) as joined:
+        collector = Collector(plan, draft, freshness or Freshness(Code(plan).digests()))
+        for planned in plan.cells:
+            collector.add_cell(planned)
+        collector.write()
+        if findings(out) and not findings(draft):
+            raise CefiError(f"no job has finished, so the results in {out} are left as they are")
+        install(_with_the_rest(plan, out, draft, joined), out)
+
+
+def _with_the_rest(plan: Plan, out: Path, draft: Path, joined: Path) -> Path:
+    """The suite's experiments that `only` leaves out keep their results, if these can be merged."""
+    with suppress(CefiError):
+        earlier, rest = Shard.read(out), plan.suite.experiments.keys() - set(plan.suite.only or ())
+        earlier.experiments = [name for name in earlier.experiments if name in rest]
+        if plan.suite.only and earlier.experiments:
+            write_merged([earlier, Shard.read(draft)], joined)
+            return joined
+    return draft
 
 
 def _entry_key(cell: Cell, entry: Entry) -> Record:
@@ -200,6 +216,5 @@ class Collector:
             "missing": self.missing,
         }
         write_json(self.out / "provenance.json", about)
-        # The metrics go last, since Snakemake takes them for the whole folder.
-        for name in reversed(records.TABLES):
+        for name in records.TABLES:
             records.write_table(self.out, name, self.tables[name])

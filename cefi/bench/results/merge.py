@@ -13,8 +13,9 @@ from cefi.bench.plan.job import canonical
 from cefi.bench.report.results import SCORED, read_about, read_table, still_missing
 from cefi.bench.results import records
 from cefi.bench.results.definitions import KINDS, Definitions, name_differences, setting_differences
+from cefi.bench.results.folder import draft_beside, install, predictions_in
 from cefi.core.errors import CefiError
-from cefi.core.storage import read_array, read_json, write_json, write_text, writing
+from cefi.core.storage import read_json, write_json, write_text, writing
 
 Row = dict[str, Any]
 OPTIONAL = ("per_class", "curves", "timings", "privacy")  # large, or not in every folder
@@ -58,42 +59,48 @@ class Shard:
             rows = list(csv.DictReader(file))
         return [row for row in rows if "job" in row or _experiment(row) in self.experiments]
 
-    def predictions(self) -> dict[Path, bool]:
-        """Each file, and whether it counts."""
-        return {
-            path: json.loads(str(read_array(path, "cell")))["experiment"] in self.experiments
-            for path in sorted((self.folder / "predictions").glob("*.npz"))
-        }
+    def predictions(self) -> list[Path]:
+        cells = predictions_in(self.folder).items()
+        return [path for path, cell in cells if json.loads(cell)["experiment"] in self.experiments]
 
 
 def merge(folders: Sequence[Path], out: Path, replace: bool = False) -> None:
-    """With `replace`, an experiment is taken from the last folder that has it."""
+    """With `replace`, an experiment that clashes is taken from the last folder that has it."""
     shards = [Shard.read(folder) for folder in folders]
-    here = next((shard for shard in shards if shard.folder.resolve() == out.resolve()), None)
-    if not here and out.exists() and any(out.iterdir()):
+    is_among = any(shard.folder.resolve() == out.resolve() for shard in shards)
+    if not is_among and out.exists() and any(out.iterdir()):
         raise CefiError(f"{out} is not empty. Name it among the folders to merge, or a new one.")
     for shard, later in combinations(shards, 2) if replace else ():
-        shard.experiments = [e for e in shard.experiments if e not in later.experiments]
+        shard.experiments = [e for e in shard.experiments if not _clashes(shard, later, e)]
+    with draft_beside(out) as draft:
+        write_merged(shards, draft)
+        install(draft, out)
+
+
+def _clashes(first: Shard, second: Shard, experiment: str) -> bool:
+    if experiment not in second.experiments:
+        return False
+    try:
+        _check_apart(*(Shard(s.folder, s.about, s.config, [experiment]) for s in (first, second)))
+    except CefiError:
+        return True
+    return False
+
+
+def write_merged(shards: list[Shard], out: Path) -> None:
     for shard, later in combinations(shards, 2):
         _check_apart(shard, later)
-
-    # All is read before anything is written, since `out` may be one of the folders.
     config = _config(shards)
     tables = {name: _table(shards, name, config["only"]) for name in records.TABLES}
     analyses = [row for s in shards for row in s.own(read_json(s.folder / "analyses.json"))]
     about = _about(shards, config["only"], tables["metrics"], analyses)
-    predictions = {path: kept for shard in shards for path, kept in shard.predictions().items()}
-
-    for path in here.predictions() if here else ():
-        if not predictions.pop(path):
-            path.unlink()
-    for path in filter(predictions.get, predictions):
+    for path in (path for shard in shards for path in shard.predictions()):
         with writing(out / "predictions" / path.name) as file:
             file.write(path.read_bytes())
     write_json(out / "config.json", config)
     write_json(out / "analyses.json", analyses, indent=None)
     write_json(out / "provenance.json", about)
-    for name in reversed(records.TABLES):
+    for name in records.TABLES:
         text = io.StringIO()
         writer = csv.DictWriter(text, records.TABLES[name], "", "ignore", lineterminator="\n")
         writer.writeheader()

@@ -61,8 +61,8 @@ class Components:
 
     def by_class(self, values: Tensor) -> Tensor:
         """`[..., M]` to `[..., M]`: the sum over all the components of each one's class."""
-        sums = values.new_zeros(*values.shape[:-1], int(self.classes.max()) + 1)
-        return sums.index_add(-1, self.classes, values)[..., self.classes]
+        members = torch.eye(int(self.classes.max()) + 1).to(values)[self.classes]
+        return values @ members @ members.T
 
 
 @dataclass(frozen=True)

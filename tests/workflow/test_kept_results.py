@@ -1,0 +1,57 @@
+"""No run destroys results, or a user's own files."""
+
+from pathlib import Path
+
+import pytest
+from support.runs import run_here, snakemake, suite, write_suite
+
+from cefi import CefiError
+from cefi.bench.plan.plan import load_plan
+from cefi.bench.report.build import build_report
+from cefi.bench.report.results import read_table
+from cefi.bench.results.collect import collect
+
+OUT = Path("results/test")
+
+
+def two(**top):
+    config = suite(top=top, methods="solo")
+    config["experiments"]["two"] = {**config["experiments"]["one"], "partition": "mild"}
+    return config
+
+
+def test_experiments_add_up_and_seeds_that_are_left_out_are_set_aside(workdir):
+    run_here(two(only=["one"]))
+    assert list(run_here(two(only=["two"]))["experiment"].unique()) == ["one", "two"]
+    assert len(list(OUT.glob("predictions/*"))) == 2 and not (OUT / "earlier").exists()
+    run_here(suite(methods="solo", seed=1))
+    (aside,) = (OUT / "earlier").iterdir()
+    assert len(read_table(aside, "metrics")) == 6 and len(list(aside.glob("predictions/*"))) == 2
+
+
+def test_a_run_without_results_or_with_a_damaged_entry_changes_nothing(workdir):
+    run_here(suite(methods="solo"))
+    before = {path: path.read_bytes() for path in OUT.rglob("*.*")}
+    with pytest.raises(CefiError, match="no job has finished"):
+        collect(load_plan(suite(methods="solo", seed=5)), OUT)
+    next(Path("results/cache/score").glob("*/predictions.npz")).write_bytes(b"damaged")
+    (OUT / "timings.csv").write_bytes(before[OUT / "timings.csv"] + b"\n")  # so that it is due
+    before[OUT / "timings.csv"] += b"\n"
+    assert "damaged" in snakemake(
+        "--configfile", write_suite(suite(methods="solo")), succeeds=False
+    )
+    assert {path: path.read_bytes() for path in OUT.rglob("*.*")} == before
+
+
+def test_a_users_own_files_stay(workdir):
+    run_here(suite(methods="solo"))
+    own = [OUT / "predictions/mine.npz", Path("reports/test/figures/mine.png")]
+    for path in own:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("mine")
+    run_here(config := suite(methods="solo", seed=1))
+    snakemake("--configfile", write_suite(config))
+    assert [path.read_text() for path in own] == ["mine", "mine"]
+    Path("index.html").write_text("mine")
+    with pytest.raises(CefiError, match="is no report of cefi's"):
+        build_report([OUT], Path())
