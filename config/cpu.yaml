@@ -193,6 +193,22 @@ experiments:
     partition: *dirichlet
     seed: *trials
 
+  mnist_dirichlet_ten:
+    title: Dirichlet partitions of MNIST, ten devices (Fig. 11, Table IV)
+    dataset: mnist
+    partition: *dirichlet
+    devices: 10
+    seed: *trials
+    methods: [solo, cefi]
+
+  fashion_mnist_dirichlet:
+    title: Dirichlet partitions of Fashion-MNIST (Fig. 11, Table IV)
+    dataset: fashion_mnist
+    partition: *dirichlet
+    devices: [3, 10]
+    seed: *trials
+    methods: [solo, cefi]
+
   mnist_devices:
     title: MNIST with five and ten devices (Fig. 10)
     dataset: mnist

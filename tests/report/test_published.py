@@ -85,9 +85,12 @@ def test_the_side_by_side_table_is_the_reports():
 
 def test_the_readmes_scores_are_the_means_of_three_seeds():
     metrics = load([ROOT / "results/cpu"]).metrics.query(
-        "experiment in ['rivals', 'rivals_unlabelled', 'rivals_scratch']"
-        " and ablation == '' and rule != 'oracle'"
+        "experiment in ['rivals', 'rivals_unlabelled', 'rivals_scratch', 'default_scratch']"
+        " and rule != 'oracle'"
     )
+    adapted = metrics.query("ablation == 'adapted'").groupby("dataset")["accuracy"].mean()
+    assert "| {cifar10:.3f} | {uci_har:.3f} |".format(**adapted) in (ROOT / "README.md").read_text()
+    metrics = metrics.query("ablation == '' and (method != 'solo' or experiment != 'default_scratch')")
     lines = re.findall(r"(?m)^\| `(\w+)`.*\|(.*)\|(.*)\|$", (ROOT / "README.md").read_text())
     assert lines
     for method, *scores in lines:

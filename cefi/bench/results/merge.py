@@ -72,6 +72,8 @@ def merge(folders: Sequence[Path], out: Path, replace: bool = False) -> None:
         raise CefiError(f"{out} is not empty. Name it among the folders to merge, or a new one.")
     for shard, later in combinations(shards, 2) if replace else ():
         shard.experiments = [e for e in shard.experiments if not _clashes(shard, later, e)]
+    for shard, later in combinations(shards, 2):  # before `out` is made
+        _check_apart(shard, later)
     with draft_beside(out) as draft:
         write_merged(shards, draft)
         install(draft, out)
