@@ -3,12 +3,12 @@ BIN := .venv/bin
 SHELL := bash
 
 .PHONY: run test lint check-wheel check-conda check-slurm check-gpu check-network \
-	check-page demo-network benchmark
+	check-page check-member demo-network benchmark reference
 
 # The headline is printed here, since Snakemake runs no hook when it has nothing to do.
 run: .venv/installed
-	@set -o pipefail; $(BIN)/snakemake --cores all --scheduler greedy --rerun-incomplete --no-hooks \
-		2>&1 | $(BIN)/python -m cefi.bench.workflow.progress_bar results/logs/snakemake.log
+	@PYTHONPATH=workflow/plugins $(BIN)/snakemake --cores all --scheduler greedy --rerun-incomplete \
+		--logger progress >/dev/null
 	@echo; cat reports/quick/headline.txt; echo; echo "Report: reports/quick/index.html"
 
 test: .venv/installed
@@ -24,6 +24,9 @@ lint: .venv/installed
 
 check-wheel: .venv/installed
 	tests/deployment/wheel.sh
+
+check-member:
+	tests/deployment/member.sh
 
 check-conda: .venv/installed
 	tests/deployment/conda.sh
@@ -46,6 +49,9 @@ demo-network: .venv/installed
 GPU_PYTHON ?= $(BIN)/python
 check-gpu: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),.venv/installed)
 	tests/deployment/gpu.sh $(GPU_PYTHON)
+
+reference: .venv/installed
+	$(BIN)/python -m cefi.cli.reference > docs/reference.md
 
 benchmark: .venv/installed
 	$(BIN)/python -m benchmarks $(FLAGS)

@@ -16,13 +16,7 @@ report: "workflow/report/workflow.rst"
 
 
 include: "workflow/rules/common.smk"
-include: "workflow/rules/hooks.smk"
-include: "workflow/rules/data.smk"
-include: "workflow/rules/encode.smk"
-include: "workflow/rules/local.smk"
-include: "workflow/rules/cooperate.smk"
-include: "workflow/rules/federate.smk"
-include: "workflow/rules/evaluate.smk"
+include: "workflow/rules/jobs.smk"
 include: "workflow/rules/report.smk"
 
 

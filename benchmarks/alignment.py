@@ -10,12 +10,11 @@ from cca_zoo.linear import GCCA
 from numpy.typing import ArrayLike
 
 from benchmarks.measure import timed, views
-from benchmarks.views import aligned
+from benchmarks.views import Alignment, aligned
 from cefi.bench.analysis.geometry import retrieval
-from cefi.core.settings import Settings
-from cefi.methods.alignment import Alignment
-from cefi.methods.contrastive import Contrastive
-from cefi.methods.gcca import Gcca
+from cefi.methods.catalogue import Settings
+from cefi.methods.cefi.contrastive import Contrastive
+from cefi.methods.cefi_strict.gcca import Gcca
 from cefi.models.training import infer
 
 ALL = views(11_000)

@@ -19,24 +19,25 @@ from cefi.bench.plan.plan import load_plan
 from cefi.bench.stages.participants import EVALUATION, assembled
 from cefi.bench.stages.task import Task
 from cefi.bench.workflow.commands import Commands
-from cefi.core.recipes import RECIPES
-from cefi.methods.knowledge import Teacher
-from cefi.methods.ratios import imitate
+from cefi.methods.catalogue import SPECS, MethodRef
+from cefi.methods.cefi_plus.ratios import imitate
+from cefi.methods.common.local_tensors import Teacher
 
 suite, experiment, partition = sys.argv[1:]
 torch.set_num_threads(1)
-plan, recipe = load_plan({"suite_file": suite, "only": experiment}), RECIPES["cefi_plus"]
+plan = load_plan({"suite_file": suite, "only": experiment})
 first = next(planned.cell for planned in plan.cells if planned.cell.partition == partition)
-job = CellGraph(first, plan.names).cooperate(Entry("cefi_plus", "", recipe, first.settings))
+entry = Entry("cefi_plus", "", MethodRef.of("cefi_plus"), SPECS["cefi_plus"], first.settings)
+job = CellGraph(first, plan.names).cooperate(entry)
 task = Task(json.loads(Commands(plan).task(SimpleNamespace(job=job.name))))
 
 labels, classes = task.array("dataset", "labels"), len(task.record("dataset")["class_names"])
 certain = 20 * one_hot(task.tensor(labels[task.array("features", "shared_rows")]), classes).float()
 KNOWING = Teacher(lambda *_: certain, imitate)
 task.values["method"]["options"] |= {"teacher": "__main__:KNOWING", "rule": "logit_mean"}
-assembly = assembled(task)
-assembly.fit()
+cluster = assembled(task)
+cluster.fit()
 
-answers = np.stack([assembly.answer(origin, EVALUATION)[0].scores for origin in assembly.members])
+answers = np.stack([cluster.answer(origin, EVALUATION)[0].scores for origin in cluster.members])
 accuracy = (answers.argmax(axis=2) == labels[task.array("split", "evaluation")]).mean()
 print(f"{experiment}, {partition}, seed {first.seed}: {accuracy:.3f} with the true labels")

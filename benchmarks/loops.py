@@ -14,10 +14,11 @@ from torch import Tensor, nn
 from benchmarks.views import aligned
 from cefi import Device, Federation
 from cefi.core.draws import seeded
-from cefi.core.settings import AttackSettings, LocalSettings, ModelSettings, Settings
-from cefi.methods import ratios
-from cefi.methods.contrastive import Contrastive
-from cefi.methods.knowledge import Knowledge, OwnData
+from cefi.core.settings import AttackSettings, LocalSettings, ModelSettings
+from cefi.methods.catalogue import Settings
+from cefi.methods.cefi.contrastive import Contrastive
+from cefi.methods.cefi_plus import ratios
+from cefi.methods.common.local_tensors import LocalTensors, OwnData
 from cefi.models.local import LocalModel, head_builder, train_local
 from cefi.privacy.decoder import train_decoder
 
@@ -70,9 +71,9 @@ class Loops:
         count, steps = self.size(4000, 30), self.size(50, 2) * length
         features, labels = self.samples("vector", count), self.labels(count)
         logits, own = features.new_zeros(count, CLASSES), OwnData(features.flip(1), labels)
-        knowledge = Knowledge(features, logits, labels.bincount().float(), own)
+        local = LocalTensors(features, logits, labels.bincount().float(), own)
         settings = Settings.model_validate({"ratio": {"min_steps": steps, "steps": steps}})
-        return 3 * steps, [ratios.log_ratios(knowledge, settings, 0)]
+        return 3 * steps, [ratios.log_ratios(local, settings, 0)]
 
     def attack(self, length: int) -> Trained:
         batch, steps = self.size(128, 4), self.size(25, 3)

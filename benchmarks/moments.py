@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from benchmarks import plain
 from benchmarks.measure import timed
 from cefi import Device, Federation
-from cefi.core.recipes import ADDITIVE
 from cefi.models.training import infer
 
+ADDITIVE = ("cefi_auto", "cefi_moments")
 OWN, SHARED, QUERIES = 12_000, 3000, 1000
 WIDTHS = (768, 2048, 384)  # of the `stand_in` encoders
 HELD = ((0, 1, 2), (3, 4, 5), (6, 7, 8, 9))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import psutil
@@ -12,7 +13,7 @@ import torch
 from benchmarks.loopback import CLASSES, METHOD, device, echoing, federation, samples
 from benchmarks.measure import medians
 from cefi import Federation, Member, Message
-from cefi.core.settings import Settings
+from cefi.methods.catalogue import Settings
 from cefi.network.channel import Channel
 from cefi.network.envelopes import Envelope, sealed
 
@@ -62,11 +63,13 @@ def _in_the_clear(self: Channel, context: bytes, public: bytes, content: bytes) 
 
 def cost_of_secrecy(data_dir: Path) -> Iterator[str]:
     """Against a second federation, whose members neither sign nor encrypt."""
-    queries, both = samples(BATCH, 1)[0], {"_sealed": _in_the_clear, "_opened": _in_the_clear}
+    queries = samples(BATCH, 1)[0]
+    both: dict[str, Any] = {"_sealed": _in_the_clear, "_opened": _in_the_clear}
     with ExitStack() as stack:
         with patch.multiple(Channel, **both):  # the peers are forked, and so stay that way
             plain = stack.enter_context(federation(3, 1000))[0]
         channel = plain._service.link._channel
+        assert channel
         vars(channel).update({name: partial(work, channel) for name, work in both.items()})
         secret = stack.enter_context(federation(3, 1000))[0]
         for member in (plain, secret):

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy, normalize
 from torch.utils.data import DataLoader, Dataset, TensorDataset
 from torchvision import transforms
 
-from cefi.methods.losses import distillation_loss
+from cefi.methods.cefi.losses import distillation_loss
 
 
 class Images(Dataset[tuple[Tensor, Tensor]]):

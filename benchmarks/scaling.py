@@ -10,10 +10,10 @@ from torch.profiler import ProfilerActivity, profile
 
 from benchmarks.measure import timed, views
 from benchmarks.views import aligned
-from cefi.core.settings import Settings
 from cefi.methods.alignment import Aligner
-from cefi.methods.contrastive import Contrastive
-from cefi.methods.gcca import Gcca
+from cefi.methods.catalogue import Settings
+from cefi.methods.cefi.contrastive import Contrastive
+from cefi.methods.cefi_strict.gcca import Gcca
 
 SIZES = {"as is": (2048, 3), "10x the shared set": (20_480, 3), "10x the devices": (2048, 30)}
 

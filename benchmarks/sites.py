@@ -16,7 +16,7 @@ from tqdm import tqdm
 from benchmarks.site_cases import Case, cases
 from cefi import CefiWarning, Federation
 from cefi.bench.analysis.accuracy import calibration_error
-from cefi.core.recipes import AUTO
+from cefi.methods.catalogue import DEFAULT
 
 MARGIN, ROWS = 0.02, 1.5  # by both of which an origin must be below Solo, to count as worse
 FEW_SITES = 6  # the most that a bad peer is added to
@@ -39,7 +39,7 @@ def outcomes(case: Case, method: str, with_data: bool = True) -> Iterator[dict[s
             "worse": solo[is_own].sum() - right[is_own].sum() > max(MARGIN * is_own.sum(), ROWS),
             "warned": bool(answer.doubts),
         }
-        if method == AUTO:
+        if method == DEFAULT:
             row["dropped"] = federation.screening(origin)["dropped"].sum() if with_data else 0
             for half in (0, 1):
                 labels = (
@@ -53,14 +53,14 @@ def outcomes(case: Case, method: str, with_data: bool = True) -> Iterator[dict[s
 def trials(case: Case, methods: Sequence[str]) -> Iterator[tuple[str, Iterator[dict[str, Any]]]]:
     for method in methods:
         yield method, outcomes(case, method)
-    yield "no data", outcomes(case, AUTO, with_data=False)
+    yield "no data", outcomes(case, DEFAULT, with_data=False)
     if case.kind == "fair":
-        yield "no shared set", outcomes(replace(case, shared=None), AUTO)
+        yield "no shared set", outcomes(replace(case, shared=None), DEFAULT)
         for fault in ("labels", "units") if len(case.train) <= FEW_SITES else ():
-            yield f"bad {fault}", outcomes(case.with_bad_peer(fault), AUTO)
+            yield f"bad {fault}", outcomes(case.with_bad_peer(fault), DEFAULT)
 
 
-def sweep(chosen: Iterable[Case], methods: Sequence[str] = (AUTO,)) -> pd.DataFrame:
+def sweep(chosen: Iterable[Case], methods: Sequence[str] = (DEFAULT,)) -> pd.DataFrame:
     with warnings.catch_warnings(action="ignore", category=CefiWarning):
         found = (trial for case in chosen for trial in trials(case, methods))
         return pd.DataFrame([{"trial": name, **row} for name, rows in found for row in rows])
@@ -68,12 +68,12 @@ def sweep(chosen: Iterable[Case], methods: Sequence[str] = (AUTO,)) -> pd.DataFr
 
 def summary(rows: pd.DataFrame) -> pd.DataFrame:
     """Each trial. One that covers only some origins follows the plain fit of those same origins."""
-    keys, plain = ["case", "shared", "origin"], rows[rows["trial"] == AUTO]
+    keys, plain = ["case", "shared", "origin"], rows[rows["trial"] == DEFAULT]
     parts, sizes = {}, {len(plain)}
     for trial, part in rows.groupby("trial", sort=False):
         if len(part) not in sizes:
             sizes.add(len(part))
-            parts[f"{AUTO}, on those of {trial!r}"] = plain.merge(part[keys].drop_duplicates())
+            parts[f"{DEFAULT}, on those of {trial!r}"] = plain.merge(part[keys].drop_duplicates())
         parts[str(trial)] = part
     means = ["own, Solo", "own", "all, Solo", "all", "all, adapted", "calibration"]
     how = dict.fromkeys(means, "mean") | dict.fromkeys(["worse", "warned", "dropped"], "sum")
@@ -90,7 +90,7 @@ def main() -> None:
     options = parser.parse_args()
     torch.set_num_threads(1)
     threadpool_limits(1)
-    methods, found = [AUTO, *options.rival], []
+    methods, found = [DEFAULT, *options.rival], []
     for seed in options.seeds:
         rows = sweep(tqdm(list(cases(seed, options.data_dir)), disable=None), methods)
         found.append(rows.assign(seed=seed))

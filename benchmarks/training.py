@@ -10,11 +10,11 @@ from torch import Tensor, nn
 
 from benchmarks import plain
 from benchmarks.measure import fashion_mnist, multiply, race, timed, views
-from benchmarks.views import aligned
+from benchmarks.views import Alignment, aligned
 from cefi import Device, Federation, combine
-from cefi.core.settings import LocalSettings, ModelSettings, Settings
-from cefi.methods.alignment import Alignment
-from cefi.methods.contrastive import Contrastive
+from cefi.core.settings import LocalSettings, ModelSettings
+from cefi.methods.catalogue import Settings
+from cefi.methods.cefi.contrastive import Contrastive
 from cefi.models.heads import cnn
 from cefi.models.local import LocalModel, train_local
 from cefi.models.training import infer

@@ -2,15 +2,24 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from torch import Tensor, nn
 
 from cefi.api.device import Device
 from cefi.api.participant import DeviceParticipant
-from cefi.core.settings import Settings
-from cefi.methods.alignment import CONSENSUS, Aligner, Alignment
-from cefi.protocol.assembly import Assembly, Wrap
+from cefi.methods.alignment import CONSENSUS, Aligner
+from cefi.methods.catalogue import Settings
+from cefi.models.training import Curve
+from cefi.protocol.cluster import LocalCluster
+from cefi.protocol.transport import Wrap
+
+
+@dataclass
+class Alignment:
+    layers: list[nn.Module]
+    curve: Curve
 
 
 class Viewer(DeviceParticipant):
@@ -29,8 +38,8 @@ def aligned(
 ) -> tuple[Alignment, Counter[str]]:
     """The layers, and the ledger."""
     viewers = dict(enumerate(map(Viewer, views)))
-    assembly = Assembly(lambda node: kind(node, settings), viewers, 0, views[0].device, wrap)
-    peers, ledger = assembly.peers(0)
-    assembly.instances[0].lead(peers)
-    layers = [node.layers[CONSENSUS] for node in assembly.nodes.values()]
-    return Alignment(layers, assembly.curves.get("all devices", [])), ledger
+    cluster = LocalCluster(lambda node: kind(node, settings), viewers, 0, views[0].device, wrap)
+    peers = cluster.peers(0)
+    cluster.instances[0].lead(peers)
+    layers = [node.layers[CONSENSUS] for node in cluster.nodes.values()]
+    return Alignment(layers, cluster.curves.get("all devices", [])), peers.ledger

@@ -3,11 +3,8 @@
 The exports are lazy, so that planning a workflow or printing help never imports torch.
 """
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
-
-from cefi.core.moved import MovedModules
 
 if TYPE_CHECKING:
     from cefi.api.audit import Audit
@@ -17,11 +14,12 @@ if TYPE_CHECKING:
     from cefi.api.federation import Federation, Prediction
     from cefi.api.member.member import Member as Member
     from cefi.core.errors import CefiError, CefiWarning
+    from cefi.core.method_spec import Spec
     from cefi.core.settings import Options
     from cefi.data.dataset import Dataset
+    from cefi.methods.cefi.losses import consensus_loss, distillation_loss
     from cefi.methods.ensemble import Ensemble
-    from cefi.methods.federated.loss import fed_et_loss
-    from cefi.methods.losses import consensus_loss, distillation_loss
+    from cefi.methods.fed_et.loss import fed_et_loss
     from cefi.methods.rules import RuleContext, combine
     from cefi.protocol.guard import Exchange, Shape
     from cefi.protocol.messages import Message
@@ -29,7 +27,6 @@ if TYPE_CHECKING:
     from cefi.protocol.transport import Wrapper
 
 __version__ = "0.1.0"
-sys.meta_path.insert(0, MovedModules())
 
 # Member is left out, since `from cefi import *` must work without the network's packages.
 __all__ = [
@@ -49,6 +46,7 @@ __all__ = [
     "Prediction",
     "RuleContext",
     "Shape",
+    "Spec",
     "Wrapper",
     "combine",
     "consensus_loss",
@@ -75,11 +73,12 @@ _HOMES = {
     "Prediction": "cefi.api.federation",
     "RuleContext": "cefi.methods.rules",
     "Shape": "cefi.protocol.guard",
+    "Spec": "cefi.core.method_spec",
     "Wrapper": "cefi.protocol.transport",
     "combine": "cefi.methods.rules",
-    "consensus_loss": "cefi.methods.losses",
-    "distillation_loss": "cefi.methods.losses",
-    "fed_et_loss": "cefi.methods.federated.loss",
+    "consensus_loss": "cefi.methods.cefi.losses",
+    "distillation_loss": "cefi.methods.cefi.losses",
+    "fed_et_loss": "cefi.methods.fed_et.loss",
     "operation": "cefi.protocol.method",
 }
 

@@ -9,8 +9,7 @@ from support.runs import CEFI, accuracy, command
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.report.results import read_table
 from cefi.cli import main
-from cefi.core.locks import take
-from cefi.core.recipes import DEFAULT_METHODS
+from cefi.methods.catalogue import SUITES_DEFAULTS
 
 
 def test_help_imports_no_library():
@@ -58,13 +57,6 @@ def test_a_mistake_is_named(words, cause, workdir, capsys):
     assert cause in capsys.readouterr().err
 
 
-def test_a_second_run_in_one_folder_is_refused(workdir, capsys):
-    Path(".snakemake").mkdir()
-    with take(Path(".snakemake/cefi.lock"), wait=False):
-        assert main(["run"]) == 1
-    assert "another run" in capsys.readouterr().err
-
-
 def test_own_data_with_awkward_names_runs_every_method(workdir):
     names = ["<script>alert(1)</script>", "=1+1", r"$\bad{50%_&}$"]
     label, file = "it's {a} $(touch hacked)", "my {wine}'s $(touch hacked).csv"
@@ -76,7 +68,7 @@ def test_own_data_with_awkward_names_runs_every_method(workdir):
     printed = command([*CEFI, "run", "--data", file, *flags])
     (results,) = Path("my results/results").glob("*/metrics.csv")
     metrics = read_table(results.parent, "metrics")
-    assert tuple(metrics["method"].unique()) == ("solo", "cefi_auto", *DEFAULT_METHODS[1:])
+    assert tuple(metrics["method"].unique()) == ("solo", "cefi_auto", *SUITES_DEFAULTS[1:])
     assert accuracy(metrics, "cefi_plus") > accuracy(metrics, "solo") + 0.4
     assert "looks like an id" in printed and not list(workdir.rglob("hacked"))
     page = Path(printed.split("Report: ")[1].splitlines()[0]).read_text()

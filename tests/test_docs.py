@@ -15,7 +15,8 @@ from cefi import CefiError
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.plan.suite import Experiment, Suite
 from cefi.bench.report.build import build_report
-from cefi.core.settings import Settings
+from cefi.cli import reference
+from cefi.methods.catalogue import Settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -66,9 +67,18 @@ def test_the_example_behind_a_model_server():
 
 def test_the_suite_reference_is_valid_and_names_every_key():
     assert load_plan(yaml.safe_load(block("docs/suites.md", "yaml"))).cells
-    groups = [group.annotation for group in Settings.model_fields.values()]
-    keys = {key for model in (Suite, Experiment, Settings, *groups) for key in model.model_fields}
-    assert keys <= set(re.findall(r"`(\w+)`", "".join(page.read_text() for page in PAGES)))
+    tables = re.findall(r"(?m)^\| (.*?) \|", (ROOT / "docs/suites.md").read_text())
+    keys = {key for model in (Suite, Experiment) for key in model.model_fields}
+    assert keys <= set(re.findall(r"`(\w+)`", " ".join(tables)))
+
+
+def test_the_reference_is_current_and_explains_every_setting():
+    page = (ROOT / "docs/reference.md").read_text()
+    assert page == reference.page() + "\n", "run `make reference`"
+    explained = set(re.findall(r"(?m)^\| `([\w.]+)` \| `.+` \| \S.{8,}\. \|$", page))
+    assert explained == {
+        f"{g}.{key}" for g, keys in Settings().model_dump().items() for key in keys
+    }
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -40,11 +40,12 @@ def inspect(workdir, capsys):
 @pytest.fixture
 def suite_of(workdir, monkeypatch):
     """The suite that `cefi run` would hand to Snakemake."""
-    monkeypatch.setattr(os, "execv", lambda *_: 0)
+    words = []
+    monkeypatch.setattr(os, "execv", lambda _, command: words.extend(command))
 
     def suite(*flags):
         assert not main(["run", "--data", *flags])
-        return yaml.safe_load(Path(".snakemake/cefi.yaml").read_text())
+        return yaml.safe_load(Path(words[-3]).read_text())
 
     return suite
 

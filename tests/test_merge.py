@@ -18,7 +18,7 @@ from cefi.bench.report.results import load, still_missing
 from cefi.bench.workflow.commands import Commands
 from cefi.bench.workflow.runner import run_collection
 from cefi.cli import main
-from cefi.core.settings import Settings
+from cefi.methods.catalogue import Settings
 
 pytestmark = pytest.mark.xdist_group("merge")
 WHOLE = suite(methods=["solo", "cefi_strict"], seed=[0, 1])

@@ -13,10 +13,11 @@ from cefi.core.attacks import check_modality, paths_of
 from cefi.core.errors import CefiError
 from cefi.core.imports import resolve
 from cefi.core.storage import Array
-from cefi.privacy.reconstruction import Attack, Eavesdropping, Samples
-from cefi.privacy.scene import Scene
-from cefi.protocol.assembly import Assembly, Wrap
+from cefi.privacy.attack_setup import AttackSetup
+from cefi.privacy.reconstruction import Attack, InterceptedQueries, Samples
+from cefi.protocol.cluster import LocalCluster
 from cefi.protocol.method import Method
+from cefi.protocol.transport import Wrap
 
 NOTHING, COLOURS = "nothing", (1, 3, 4)
 PARTY, VICTIM = 0, 1
@@ -63,7 +64,7 @@ def attacks_by_name(attacks: Iterable[str | Attack] | str | Attack) -> dict[str,
 
 
 def audit(
-    assemble: Callable[[Wrap], Assembly[Method]],
+    assemble: Callable[[Wrap], LocalCluster[Method]],
     victim: DeviceParticipant,
     inputs: Any,
     attacks: dict[str, Attack],
@@ -79,10 +80,10 @@ def audit(
     samples = Samples(*(part.movedim(-1, 1) if is_last else part for part in (queries, shared)))
     check_modality(attacks, "image" if samples.are_images else "vector")
 
-    scene = Scene(assemble, PARTY, VICTIM)
-    overheard = Eavesdropping(scene, scene.overhear(inputs))
+    setup = AttackSetup(assemble, PARTY, VICTIM)
+    intercepted = InterceptedQueries(setup, setup.intercept(inputs))
     rows = torch.arange(len(queries), device=queries.device)
-    guesses = {NOTHING: samples.mean} | overheard.guesses(
+    guesses = {NOTHING: samples.mean} | intercepted.guesses(
         attacks, samples.shared, rows, samples.mean
     )
     scores = pd.DataFrame({name: samples.measured(guess) for name, guess in guesses.items()}).T
@@ -92,6 +93,6 @@ def audit(
         scores,
         (rebuilt.movedim(1, -1) if is_last else rebuilt).cpu().numpy(),
         pd.Series(samples.recovered(best)[1].clip(0), victim.columns),
-        overheard.heard is not None,
-        scene.settings.defence.name,
+        intercepted.heard is not None,
+        setup.settings.defence.name,
     )

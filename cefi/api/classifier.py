@@ -11,11 +11,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from cefi.api import frames
-from cefi.api.chosen import Chosen
 from cefi.api.export import cooperative_inputs, export
 from cefi.api.labels import in_own_terms
 from cefi.api.origin import Origin
 from cefi.api.releases import Releases
+from cefi.api.resolved import ResolvedMethod
 from cefi.api.serving import serve
 from cefi.core.errors import CefiError
 from cefi.core.storage import Array
@@ -25,14 +25,18 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """It holds the device's model and layers, and needs no peers, no hub and no labelled data."""
 
     @classmethod
-    def of(cls, origin: Origin, chosen: Chosen) -> Self:
-        if origin.asks_peers:
+    def of(cls, origin: Origin, resolved: ResolvedMethod) -> Self:
+        if origin.method.spec.sends_queries:
             raise CefiError(
                 "under this method the peers answer each query, so no classifier can stand alone. "
                 "Fit by one whose origin answers alone, such as cefi_auto."
             )
-        made, about = cls(), origin.layers.about
-        made._device, made._layers, made._chosen = copy.copy(origin.device), origin.layers, chosen
+        made, about = cls(), origin.layers.metadata
+        made._device, made._layers, made._resolved = (
+            copy.copy(origin.device),
+            origin.layers,
+            resolved,
+        )
         made._device.data, made._device.layers, made._device.releases = None, None, Releases()
         classes = in_own_terms(about.classes, origin.device.classes)
         is_mixed = len(set(map(type, classes))) > 1
@@ -47,9 +51,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @cached_property
     def _origin(self) -> Origin:
-        position = self._layers.about.position
-        assembly = serve([(self._device, self._layers)], self._chosen, 0, None)
-        return Origin.within(assembly, self._device, self._layers, {position: "itself"})
+        position = self._layers.metadata.position
+        cluster = serve([(self._device, self._layers)], self._resolved, 0, None)
+        method, peers = cluster.instances[position], cluster.peers(position)
+        return Origin(self._device, self._layers, method, peers, {position: "itself"})
 
     def _inputs(self, inputs: Any) -> Any:
         """scikit-learn's tools, and model servers, hand over a frame's values without its names."""
@@ -61,12 +66,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return pd.DataFrame(inputs, columns=names).infer_objects()
 
     def predict_proba(self, X: Any) -> Array:
-        found = self._origin.predict(self._inputs(X), [self._layers.about.position])
+        found = self._origin.predict(self._inputs(X))
         probabilities: Array = found.probabilities[:, self._order]
         return probabilities
 
     def predict(self, X: Any) -> Array:
-        found = self._origin.predict(self._inputs(X), [self._layers.about.position])
+        found = self._origin.predict(self._inputs(X))
         return np.array(found.labels.tolist(), self.classes_.dtype)
 
     def fit(self, X: Any = None, y: Any = None) -> Self:

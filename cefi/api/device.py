@@ -346,11 +346,11 @@ class Device:
     def load(self, path: str | Path) -> None:
         """Restore what `save` stored. A device that has layers takes none from another fit."""
         layers = Layers.load(Path(path))
-        about = layers.about
+        about = layers.metadata
         if about.own_classes != self.class_names or about.name != self.name:
             owner = f"device {about.name!r} with classes {about.own_classes}"
             raise CefiError(f"{path} holds the layers of {owner}, not of {self}")
-        if self.layers and self.layers.about != about:
+        if self.layers and self.layers.metadata != about:
             raise CefiError(f"{path} is from a different fit or device than the layers of {self}")
         try:
             self.check_model(layers)

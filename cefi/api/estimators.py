@@ -44,8 +44,8 @@ class Choices:
 
     def as_probabilities(self, features: Any) -> Array:
         classes = len(self.estimator.classes_)
-        chosen: Array = (1 - DOUBT) * np.eye(classes)[self(features)] + DOUBT / classes
-        return chosen
+        resolved: Array = (1 - DOUBT) * np.eye(classes)[self(features)] + DOUBT / classes
+        return resolved
 
 
 @dataclass(frozen=True)

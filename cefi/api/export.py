@@ -43,10 +43,10 @@ class _Graph(nn.Module):
         self.origin, self.order = origin, torch.from_numpy(order)
         self.method = copy.copy(origin.method)
         self.method.node = node = copy.copy(origin.method.node)
-        batch, self.peers = Batch(inputs, True), origin.connect([node.position])[0]
+        batch, self.peers = Batch(inputs, True), origin.peers
         answer = origin.method.answer(batch, self.peers)
         self.temperature, self.known = answer.temperature, None
-        if origin.layers.about.leans:
+        if origin.layers.metadata.leans:
             own = node.spread(node.me.logits(batch))
             self.known = torch.from_numpy(OwnView.of(origin.method, answer, own, self.peers).known)
         self.given: dict[str, Tensor] = {}

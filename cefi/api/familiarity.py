@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from cefi.api.own_view import Rows
-from cefi.methods.gcca import principal
-from cefi.methods.taming import REACH, typical_distances
+from cefi.methods.common.robust_scaler import REACH, typical_distances
+from cefi.methods.common.whitening import principal
 from cefi.protocol.messages import Tensors, as_kind, under
 
 KIND, COMPONENTS = "familiar", 64

@@ -12,27 +12,27 @@ import torch
 
 from cefi.api import batches, membership
 from cefi.api.audit import Audit, attacks_by_name, audit
-from cefi.api.chosen import Chosen, MethodArgument, lapsing
 from cefi.api.class_mix import ClassMix
 from cefi.api.classifier import Classifier
 from cefi.api.device import Device
 from cefi.api.evaluation import Evaluation
-from cefi.api.layers import About, Layers
+from cefi.api.layers import Layers, LayersMetadata
 from cefi.api.origin import Origin
 from cefi.api.participant import DeviceParticipant
 from cefi.api.prediction import Prediction as Prediction
 from cefi.api.releases import Releases
+from cefi.api.resolved import MethodArgument, ResolvedMethod, lapsing
 from cefi.api.serving import keep, serve
 from cefi.core.draws import SEEDING
 from cefi.core.errors import CefiError, CefiWarning, unknown
 from cefi.core.hardware import check_card
 from cefi.core.progress import showing
 from cefi.core.replay import computing_on
-from cefi.core.settings import Settings
-from cefi.methods.assemble import assemble
+from cefi.methods.catalogue import Settings
 from cefi.privacy.reconstruction import Attack
-from cefi.protocol.assembly import Assembly, Wrap
+from cefi.protocol.cluster import LocalCluster
 from cefi.protocol.method import Method, union
+from cefi.protocol.transport import Wrap
 
 Who = int | str | Device
 
@@ -65,19 +65,19 @@ class Federation:
         progress: bool | None = None,
     ) -> None:
         self.devices, self.seed, self.progress = _distinct(list(devices)), seed, progress
-        self._asked = self.chosen = Chosen.of(method, settings or {})
+        self._asked = self.resolved = ResolvedMethod.of(method, settings or {})
         self.cuda_graphs, self.wrap = cuda_graphs, wrap
         self.processor = torch.device(
             compute_on or ("cuda" if torch.cuda.is_available() else "cpu")
         )
         self.training_bytes: dict[str, int] = {}
         self._layers: dict[Device, Layers] = {}
-        self._served: tuple[list[Layers], Assembly[Method]] | None = None
+        self._served: tuple[list[Layers], LocalCluster[Method]] | None = None
 
     @property
     def settings(self) -> Settings:
         """Those that it was given. After a fit, they hold the protections that it has kept too."""
-        return self.chosen.settings
+        return self.resolved.settings
 
     @settings.setter
     def settings(self, _: Any) -> None:
@@ -97,15 +97,15 @@ class Federation:
         message.
         """
         devices = _distinct([*self.devices, device])
-        chosen = self._asked.after(self._held(self.devices))
+        resolved = self._asked.after(self._held(self.devices))
         for member in devices:
             for about in self._held([member]):
-                if lapse := lapsing(about.settings, chosen.settings):
+                if lapse := lapsing(about.settings, resolved.settings):
                     raise CefiError(
                         f"{member} has {lapse[0]}, which this join would drop. Fit all the devices "
                         "anew, with that in the federation's settings."
                     )
-        return self._fit(devices, shared, chosen, is_joining=shared is not None)
+        return self._fit(devices, shared, resolved, is_joining=shared is not None)
 
     def leave(self, who: Who) -> Self:
         """Go on without a device, and fit nothing. docs/library.md says what the others keep."""
@@ -119,8 +119,12 @@ class Federation:
                 "the others anew."
             )
         for device in others:
-            if gone and (held := self._layers_of(device)) and held.about.fit == gone.about.fit:
-                self._replace(device, membership.without(device, held, gone, self.chosen))
+            if (
+                gone
+                and (held := self._layers_of(device))
+                and held.metadata.fit == gone.metadata.fit
+            ):
+                self._replace(device, membership.without(device, held, gone, self.resolved))
         self.devices = others
         self._layers.pop(leaver, None)
         self._served = None
@@ -129,16 +133,16 @@ class Federation:
     @torch.inference_mode(False)
     @torch.enable_grad()
     def _fit(
-        self, devices: list[Device], shared: Any, chosen: Chosen, is_joining: bool = False
+        self, devices: list[Device], shared: Any, resolved: ResolvedMethod, is_joining: bool = False
     ) -> Self:
-        members = self._members(devices, shared, chosen)
+        members = self._members(devices, shared, resolved)
         with SEEDING, computing_on(self.processor, self.cuda_graphs), showing(self.progress):
-            assembly = self._unfitted(chosen, members, self.wrap)
+            cluster = self._unfitted(resolved, members, self.wrap)
             if is_joining:
-                membership.resume(assembly, list(map(self._layers_of, self.devices)), chosen)
-            ledger = assembly.fit()
-            kept = [keep(assembly.nodes[k], me, chosen) for k, me in enumerate(members)]
-        self.devices, self.training_bytes, self.chosen = devices, dict(ledger), chosen
+                membership.resume(cluster, list(map(self._layers_of, self.devices)), resolved)
+            ledger = cluster.fit()
+            kept = [keep(cluster.nodes[k], me, resolved) for k, me in enumerate(members)]
+        self.devices, self.training_bytes, self.resolved = devices, dict(ledger), resolved
         self._layers, self._served = dict(zip(devices, kept, strict=True)), None
         for device, layers in self._layers.items():
             device.layers = layers
@@ -147,8 +151,8 @@ class Federation:
     def _layers_of(self, device: Device) -> Layers | None:
         return self._layers.get(device, device.layers)
 
-    def _held(self, devices: list[Device]) -> list[About]:
-        return [layers.about for layers in map(self._layers_of, devices) if layers]
+    def _held(self, devices: list[Device]) -> list[LayersMetadata]:
+        return [layers.metadata for layers in map(self._layers_of, devices) if layers]
 
     def _replace(self, device: Device, layers: Layers) -> None:
         if device.layers is self._layers_of(device):
@@ -156,29 +160,27 @@ class Federation:
         self._layers[device], self._served = layers, None
 
     def _members(
-        self, devices: list[Device], shared: Any, chosen: Chosen
+        self, devices: list[Device], shared: Any, resolved: ResolvedMethod
     ) -> list[DeviceParticipant]:
         if len(devices) < 2:
             raise CefiError(f"fitting needs at least 2 devices, not {len(devices)}")
-        chosen.check_fit(dict(enumerate(devices)), shared := batches.unlabelled(shared))
-        chosen.check_settings(len(union([device.classes for device in devices])))
+        resolved.check_fit(dict(enumerate(devices)), shared := batches.unlabelled(shared))
+        resolved.check_settings(len(union([device.classes for device in devices])))
         check_card(self.processor)
         return [
-            DeviceParticipant(d, self.processor, shared, chosen.may_use_scores) for d in devices
+            DeviceParticipant(d, self.processor, shared, resolved.may_use_scores) for d in devices
         ]
 
     def _unfitted(
-        self, chosen: Chosen, members: list[DeviceParticipant], wrap: Wrap | None
-    ) -> Assembly[Method]:
-        return assemble(
-            chosen.choice,
-            chosen.settings,
+        self, resolved: ResolvedMethod, members: list[DeviceParticipant], wrap: Wrap | None
+    ) -> LocalCluster[Method]:
+        return resolved.method.cluster(
+            resolved.settings,
             dict(enumerate(members)),
             lambda: DeviceParticipant(Device.without_model(), self.processor, members[0].shared),
             self.seed,
             self.processor,
             wrap,
-            chosen.kind,
         )
 
     @torch.inference_mode(False)
@@ -204,18 +206,18 @@ class Federation:
             origin if is_new and isinstance(origin, Device) else self.devices[self._index(origin)]
         )
         leader, *others = [d for d in self.devices if d is not victim] or [victim]
-        chosen, held = self._asked, self._held(self.devices)
-        if held and not chosen.settings.model_fields_set:
-            chosen = chosen.as_fitted(held[0])
+        resolved, held = self._asked, self._held(self.devices)
+        if held and not resolved.settings.model_fields_set:
+            resolved = resolved.as_fitted(held[0])
         # Copies, since a trial spends nothing of a budget.
         trial = [copy.copy(device) for device in (leader, victim, *others)]
         for device in trial:
             device.releases, device.privacy_budget = Releases(), math.inf
-        members, named = self._members(trial, shared, chosen), attacks_by_name(attacks)
+        members, named = self._members(trial, shared, resolved), attacks_by_name(attacks)
 
-        def assembled(tap: Wrap) -> Assembly[Method]:
+        def assembled(tap: Wrap) -> LocalCluster[Method]:
             wrap = self.wrap or (lambda transport: transport)
-            return self._unfitted(chosen.with_known_queries(), members, lambda t: wrap(tap(t)))
+            return self._unfitted(resolved.with_known_queries(), members, lambda t: wrap(tap(t)))
 
         with SEEDING, computing_on(self.processor, self.cuda_graphs), showing(self.progress):
             return audit(assembled, members[1], batches.unlabelled(inputs), named)
@@ -248,7 +250,6 @@ class Federation:
         asking, indices = self._origin(origin, absent)
         found = asking.predict(
             inputs,
-            list(indices),
             rule=rule,
             class_mix=class_mix,
             min_confidence=min_confidence,
@@ -269,10 +270,8 @@ class Federation:
         lean: bool | None = None,
     ) -> Evaluation:
         """Solo against cooperation, on labelled samples that no model was trained on."""
-        asking, indices = self._origin(origin, absent)
-        return asking.evaluate(
-            inputs, labels, list(indices), rule=rule, class_mix=class_mix, lean=lean
-        )
+        asking = self._origin(origin, absent)[0]
+        return asking.evaluate(inputs, labels, rule=rule, class_mix=class_mix, lean=lean)
 
     def adapt(self, inputs: Any, origin: Who = 0) -> Self:
         """Learn from unlabelled queries of `origin` how many of its queries are foreign.
@@ -286,7 +285,7 @@ class Federation:
 
     def foreign_share(self, origin: Who = 0) -> float:
         """The share of its queries that `origin` expects to come from other sites."""
-        return self._alone(origin).foreign_share
+        return self._alone(origin).method.foreign_share
 
     def screening(self, origin: Who = 0) -> pd.DataFrame:
         """For each peer: whether `origin` has `dropped` it, and the `reason`.
@@ -297,7 +296,7 @@ class Federation:
 
     def classifier(self, origin: Who = 0) -> Classifier:
         """`origin` as a fitted scikit-learn classifier, if it answers alone."""
-        return Classifier.of(self._alone(origin), self.chosen)
+        return Classifier.of(self._alone(origin), self.resolved)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_served": None}
@@ -317,10 +316,11 @@ class Federation:
         if asking in gone:
             raise CefiError("the origin holds the queries, so it cannot be absent")
         present = self._present([k for k in range(len(self.devices)) if k not in gone])
-        indices = {layers.about.position: index for index, layers in present.items()}
+        indices = {layers.metadata.position: index for index, layers in present.items()}
         names = {k: self.devices[index].name or str(index) for k, index in indices.items()}
-        assembly = self._assembly(present)
-        return Origin.within(assembly, self.devices[asking], present[asking], names), indices
+        cluster, position = self._cluster(present), present[asking].metadata.position
+        method, peers = cluster.instances[position], cluster.peers(position, list(indices))
+        return Origin(self.devices[asking], present[asking], method, peers, names), indices
 
     def _index(self, who: Who) -> int:
         for index, device in enumerate(self.devices):
@@ -339,18 +339,18 @@ class Federation:
             found[index] = layers
         if self._served and all(layers in self._served[0] for layers in found.values()):
             return found
-        first, positions = found[indices[0]].about, set[int]()
+        first, positions = found[indices[0]].metadata, set[int]()
         for index, layers in found.items():
             device = self.devices[index]
-            if layers.about.fit != first.fit:
+            if layers.metadata.fit != first.fit:
                 raise CefiError(f"the layers of {device} are from a different fit")
-            if layers.about.position in positions:
+            if layers.metadata.position in positions:
                 raise CefiError(f"{device} has loaded the same layers as another device")
-            positions.add(layers.about.position)
-            self.chosen.check_answering(layers.about)
+            positions.add(layers.metadata.position)
+            self.resolved.check_answering(layers.metadata)
             if device not in self._layers:
                 device.check_model(layers)
-        if self.chosen.is_named and first.method != self.chosen.choice:
+        if self.resolved.is_named and first.method != self.resolved.ref:
             warnings.warn(
                 "the devices' layers were fitted by another method, or with other options, than "
                 "this federation's, and they answer as they were fitted. Call fit to change that.",
@@ -360,12 +360,12 @@ class Federation:
         self._layers |= {self.devices[index]: layers for index, layers in found.items()}
         return found
 
-    def _assembly(self, present: Mapping[int, Layers]) -> Assembly[Method]:
+    def _cluster(self, present: Mapping[int, Layers]) -> LocalCluster[Method]:
         """Built again only when other layers are needed."""
         served = self._served
         if not served or not all(layers in served[0] for layers in present.values()):
             pairs = list(self._layers.items())
-            served = list(self._layers.values()), serve(pairs, self.chosen, self.seed, self.wrap)
+            served = list(self._layers.values()), serve(pairs, self.resolved, self.seed, self.wrap)
             self._served = served
         return served[1]
 

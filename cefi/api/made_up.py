@@ -17,8 +17,8 @@ from torch import Tensor
 from cefi.api import calls, frames
 from cefi.core.errors import CefiError
 from cefi.core.storage import Array
-from cefi.methods.additive import FEWEST_RECORDS
-from cefi.methods.moments.privacy import normal_from
+from cefi.methods.common.additive import FEWEST_RECORDS
+from cefi.methods.common.noise import normal_from
 from cefi.protocol.messages import Tensors, from_json, to_json
 
 MOST_COLUMNS = 2000

@@ -2,47 +2,47 @@
 
 from collections.abc import Sequence
 
-from cefi.api.chosen import Chosen
 from cefi.api.device import Device
 from cefi.api.layers import Layers
+from cefi.api.resolved import ResolvedMethod
 from cefi.api.serving import serve
-from cefi.core.recipes import ADDITIVE, choose
-from cefi.methods.additive import Additive
-from cefi.protocol.assembly import Assembly
+from cefi.methods.catalogue import settings_read
+from cefi.protocol.cluster import LocalCluster
 from cefi.protocol.method import Method
 from cefi.protocol.node import TENSORS
 
 
-def resume(assembly: Assembly[Method], held: Sequence[Layers | None], chosen: Chosen) -> None:
+def resume(
+    cluster: LocalCluster[Method], held: Sequence[Layers | None], resolved: ResolvedMethod
+) -> None:
     """Lets the last member join the others' fit. If it cannot, the fit asks everybody again."""
-    fits, positions = {layers and layers.about.fit for layers in held}, []
+    fits, positions = {layers and layers.metadata.fit for layers in held}, []
     for position, layers in enumerate(held):
-        method = assembly.instances[position]
-        if not layers or len(fits) > 1 or not take_up(method, layers, chosen, len(held)):
+        method = cluster.instances[position]
+        if not layers or len(fits) > 1 or not take_up(method, layers, resolved, len(held)):
             return
-        positions.append(layers.about.position)
-    coordinator = assembly.instances[assembly.coordinator]
-    assert isinstance(coordinator, Additive)
-    coordinator.founders = positions
+        positions.append(layers.metadata.position)
+    cluster.instances[cluster.coordinator].founders = positions
 
 
-def take_up(method: Method, layers: Layers, chosen: Chosen, members: int) -> bool:
+def take_up(method: Method, layers: Layers, resolved: ResolvedMethod, members: int) -> bool:
     """Restores a founder's part in a fit of so many `members`, and says if that can be joined."""
-    is_alike = (layers.about.method, layers.about.settings) == (chosen.choice, chosen.settings)
-    if not (is_alike and isinstance(method, Additive)):
+    fitted, spec = layers.metadata, resolved.spec
+    then, now = (settings_read(spec, one.settings) for one in (fitted, resolved))
+    if not spec.is_additive or (fitted.method, then) != (resolved.ref, now):
         return False
     method.restore(layers.states)
     return method.can_be_joined(members)
 
 
-def without(device: Device, held: Layers, gone: Layers, chosen: Chosen) -> Layers:
+def without(device: Device, held: Layers, gone: Layers, resolved: ResolvedMethod) -> Layers:
     """A device's layers, once the one that holds `gone` has left."""
-    if held.about.method not in map(choose, ADDITIVE):
-        return held.without(gone.about.position)
-    method = serve([(device, held)], chosen, 0, None).instances[held.about.position]
-    assert isinstance(method, Additive)
-    method.withdraw(gone.about.position, gone.states[TENSORS])
+    ref = held.metadata.method
+    if not (ref.spec if ref.is_ours else resolved.spec).is_additive:
+        return held.without(gone.metadata.position)
+    method = serve([(device, held)], resolved, 0, None).instances[held.metadata.position]
+    method.withdraw(gone.metadata.position, gone.states[TENSORS])
     node = method.node
     return Layers(
-        held.about.model_copy(update={"fit": node.fit, "classes": node.classes}), node.states()
+        held.metadata.model_copy(update={"fit": node.fit, "classes": node.classes}), node.states()
     )

@@ -22,7 +22,7 @@ from cefi.api.tapping import Whole
 from cefi.core.errors import CefiError
 from cefi.core.rows import digest_of_records
 from cefi.core.settings import PrivacySettings
-from cefi.methods.taming import MOST_ROWS, thinned
+from cefi.methods.common.robust_scaler import MOST_ROWS, thinned
 from cefi.protocol.messages import Tensors
 from cefi.protocol.node import TENSORS
 from cefi.protocol.participant import Participant, Records
@@ -118,7 +118,7 @@ class DeviceParticipant(Participant):
             self.device.check_against(self._fingerprint, CHECKED_ROWS)
             self._next_check = started + CHECK_INTERVAL * (time.monotonic() - started)
 
-    def keepsakes(self) -> dict[str, Tensor]:
+    def extra_state(self) -> dict[str, Tensor]:
         """What it needs beside a method's layers, once the shared set is gone."""
         kept = fingerprint.take(self.device, self.arranged(self.shared))
         return kept | ({} if self._shared.features is None else {FILLING: self.filling})
@@ -134,7 +134,7 @@ class DeviceParticipant(Participant):
         return torch.cat(parts).cpu()
 
     def resume(self, layers: Layers) -> None:
-        about, kept = layers.about, layers.states.get(TENSORS, {})
+        about, kept = layers.metadata, layers.states.get(TENSORS, {})
         self.columns, self.feature_shape = about.columns, about.feature_shape
         self.layout, self._fingerprint = about.layout, Fingerprint.of(kept)
         if FILLING in kept:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from cefi.api import batches, calls, frames
 from cefi.core.storage import Array
-from cefi.methods.additive import FEWEST_RECORDS
+from cefi.methods.common.additive import FEWEST_RECORDS
 
 SOURCES = 8  # real samples for each probe, so that no real one can be solved for
 MOST_LEVELS, MOST_COLUMNS = 12, 500  # of a table's columns that are taken for codes

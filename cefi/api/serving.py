@@ -4,103 +4,99 @@ from collections.abc import Sequence
 
 import torch
 
-from cefi.api import doubts, fingerprint
-from cefi.api.chosen import Chosen
+from cefi.api import fingerprint, fit_warnings
 from cefi.api.device import Device
 from cefi.api.familiarity import Familiarity
-from cefi.api.layers import About, Layers
+from cefi.api.layers import Layers, LayersMetadata
 from cefi.api.own_view import OwnView
 from cefi.api.participant import DeviceParticipant
+from cefi.api.resolved import ResolvedMethod
 from cefi.core.errors import CefiError
-from cefi.core.imports import resolve
-from cefi.core.recipes import OUR_CLASSES, Recipe
-from cefi.methods.assemble import options_of
-from cefi.protocol.assembly import Assembly, Wrap
-from cefi.protocol.method import AnswersAlone, Method
+from cefi.methods.assemble import MethodClass
+from cefi.methods.catalogue import PROTECTIONS, Settings, keys_read, values_of
+from cefi.protocol.cluster import LocalCluster
+from cefi.protocol.method import Method
 from cefi.protocol.node import TENSORS, Node
 from cefi.protocol.peers import Peers
-from cefi.protocol.transport import InProcess
+from cefi.protocol.transport import InProcess, Wrap
 
 CPU = torch.device("cpu")
 
 
-def keep(node: Node, me: DeviceParticipant, chosen: Chosen) -> Layers:
+def keep(node: Node, me: DeviceParticipant, resolved: ResolvedMethod) -> Layers:
     assert node.fit
-    about = About(
-        fit=node.fit if chosen.kind.cooperates else "alone",
+    read = {*keys_read(resolved.spec, resolved.settings), *PROTECTIONS}
+    about = LayersMetadata(
+        fit=node.fit if resolved.spec.cooperates else "alone",
         position=node.position,
         name=me.device.name,
         own_classes=me.device.class_names,
         classes=node.classes,
         feature_shape=me.feature_shape,
-        method=chosen.choice,
-        settings=chosen.settings,
+        method=resolved.ref,
+        settings=Settings.model_validate(values_of(resolved.settings, read)),
         columns=me.columns,
         layout=me.layout,
     )
     states = {g: {k: v.detach().cpu() for k, v in s.items()} for g, s in node.states().items()}
-    states[TENSORS] |= me.keepsakes()
-    if _minds_far_queries(chosen.kind, about):
+    states[TENSORS] |= me.extra_state()
+    if resolved.spec.doubts_far_queries:
         states[TENSORS] |= Familiarity.fit(me.familiar_features()).tensors()
     layers = Layers(about, states)
-    if chosen.kind.rests_on_shared_set and not chosen.kind.hedges:
-        _examine(revive(Node(node.position, me, node.seed, node.host), layers, chosen), me, about)
-    doubts.announce(about.doubts)
+    if resolved.spec.rests_on_shared_set and not resolved.spec.hedges:
+        _examine(
+            load_method(Node(node.position, me, node.seed, node.host), layers, resolved), me, about
+        )
+    fit_warnings.announce(about.doubts)
     return layers
 
 
-def _minds_far_queries(kind: type[Method], about: About) -> bool:
-    """The papers' methods stay as they were published, and a user's class as it is written."""
-    has_rule = about.method.code in OUR_CLASSES and bool(about.method.options.get("rule"))
-    return has_rule or issubclass(kind, AnswersAlone)
-
-
 @torch.no_grad()
-def _examine(method: Method, me: DeviceParticipant, about: About) -> None:
-    """Notes the device's doubts. It asks nobody: all that it needs has come in the fit."""
+def _examine(method: Method, me: DeviceParticipant, about: LayersMetadata) -> None:
+    """Notes the device's fit_warnings. It asks nobody: all that it needs has come in the fit."""
     node = method.node
     alone = Peers(node.position, [node.position], InProcess({}, node.processor), node.handle)
-    faults = list(doubts.about_shared_set(method, me, method.assumed_counts(None, alone)))
-    # `cefi` stays as the paper has it, and a user's class as it is written.
-    about.leans = bool(faults and isinstance(method.options, Recipe) and method.options.rule)
+    faults = list(fit_warnings.about_shared_set(method, me, method.assumed_counts(None, alone)))
+    about.leans = bool(faults) and method.spec.may_lean
     remedy = " Its answers will lean on the origin's own model." if about.leans else ""
     about.doubts = [
-        f"{fault}. The fit may be worse than Solo.{remedy} {doubts.MEASURE}" for fault in faults
+        f"{fault}. The fit may be worse than Solo.{remedy} {fit_warnings.MEASURE}"
+        for fault in faults
     ]
-    if not faults and (answer := method.rehearsal(alone)):
+    if not faults and (answer := method.predict_shared(alone)):
         view = OwnView.of(method, answer, node.shared_logits, alone)
         names = {node.position: me.device.name or str(node.position)}
-        about.doubts = list(doubts.about_answers(view, node.position, names))
+        about.doubts = list(fit_warnings.about_answers(view, node.position, names))
 
 
-def revive(node: Node, layers: Layers, chosen: Chosen) -> Method:
+def load_method(node: Node, layers: Layers, resolved: ResolvedMethod) -> Method:
     """No class is imported because a file names it: it is one of ours, or the one given."""
-    about, code = layers.about, layers.about.method.code
-    if code in OUR_CLASSES:
-        kind: type[Method] = resolve(code)
-    elif code.partition(":")[2] == chosen.choice.code.partition(":")[2]:
-        kind = chosen.kind
-    else:
-        raise CefiError(f"these layers were fitted by {code}; give that class as the method")
+    about = layers.metadata
+    ref, given = about.method, resolved.method
+    if not ref.is_ours and ref.name.partition(":")[2] != given.ref.name.partition(":")[2]:
+        raise CefiError(f"these layers were fitted by {ref.name}; give that class as the method")
+    found = MethodClass.of(ref, None if ref.is_ours else given.kind)
     node.classes, node.fit = about.classes, about.fit
     if isinstance(node.me, DeviceParticipant):
         node.me.resume(layers)
-    method = kind(node, about.settings, options_of(kind, about.method.options))
+    method = found.at(node, about.settings)
     method.restore(layers.states)
     # Layers of format 2 know only their fingerprint's few samples.
     seen = node.tensors.get(f"{fingerprint.KIND}/features")
-    if seen is not None and _minds_far_queries(kind, about) and not Familiarity.of(node.tensors):
+    if seen is not None and found.spec.doubts_far_queries and not Familiarity.of(node.tensors):
         filled = torch.where(seen.isnan(), seen.nanmedian(0).values.nan_to_num(), seen)
         node.tensors |= Familiarity.fit(filled).tensors()
     return method
 
 
 def serve(
-    fitted: Sequence[tuple[Device, Layers]], chosen: Chosen, seed: int, wrap: Wrap | None
-) -> Assembly[Method]:
+    fitted: Sequence[tuple[Device, Layers]], resolved: ResolvedMethod, seed: int, wrap: Wrap | None
+) -> LocalCluster[Method]:
     """On the CPU: cooperative layers are small, and a query may be a single row."""
-    kept = {layers.about.position: layers for _, layers in fitted}
-    members = {layers.about.position: DeviceParticipant(device, CPU) for device, layers in fitted}
-    return Assembly(
-        lambda node: revive(node, kept[node.position], chosen), members, seed, CPU, wrap
+    kept = {layers.metadata.position: layers for _, layers in fitted}
+    members = {
+        layers.metadata.position: DeviceParticipant(device, CPU) for device, layers in fitted
+    }
+    return LocalCluster(
+        lambda node: load_method(node, kept[node.position], resolved), members, seed, CPU, wrap
     )

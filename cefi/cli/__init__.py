@@ -64,8 +64,9 @@ def _dispatch(args: argparse.Namespace, further: list[str]) -> int:
         print(init(args.folder))
     elif args.command == "list":
         from cefi.cli.listing import listing
+        from cefi.cli.reference import described
 
-        print(listing())
+        print(described(args.method) if args.method else listing())
     elif args.command == "merge":
         from cefi.bench.results.merge import merge
 
@@ -107,7 +108,10 @@ def _parser() -> argparse.ArgumentParser:
 
     init = commands.add_parser("init", help="write a commented suite to edit")
     init.add_argument("folder", type=Path, metavar="DIR")
-    commands.add_parser("list", help="show data sets, encoders, partitions, methods and rules")
+    names = commands.add_parser(
+        "list", help="show all the built-in names, or one method's settings"
+    )
+    names.add_argument("method", nargs="?", metavar="METHOD")
     add_commands(commands.add_parser("network", help="run a real federation over a network"))
     report = commands.add_parser("report", help="make tables and figures from stored results")
     merge = commands.add_parser("merge", help="join the results of runs made apart")

@@ -5,8 +5,9 @@ import textwrap
 from cefi.bench.plan.analyses import ANALYSES
 from cefi.core import registry
 from cefi.core.attacks import ATTACKS
-from cefi.core.recipes import METHODS
 from cefi.data import catalogue
+from cefi.methods import recipe
+from cefi.methods.catalogue import SPECS
 
 
 def listing() -> str:
@@ -23,11 +24,11 @@ def listing() -> str:
             "dirichlet_ALPHA (a smaller ALPHA skews more: 0.1 is severe, and 100 nearly even)",
             "dirichlet_fine_ALPHA (the same, over CIFAR-100's fine classes)",
         ],
-        "Methods": list(METHODS),
+        "Methods": list(SPECS),
         "Rules": list(registry.RULES),
-        "Alignments": list(registry.ALIGNMENTS),
-        "Teachers": list(registry.TEACHERS),
-        "Outputs": list(registry.OUTPUTS),
+        "Alignments": list(recipe.ALIGNMENTS),
+        "Teachers": list(recipe.TEACHERS),
+        "Outputs": list(recipe.OUTPUTS),
         "Analyses": list(ANALYSES),
         "Attacks": [f"{name} ({goal})" for goal, names in ATTACKS.items() for name in names],
     }

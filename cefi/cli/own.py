@@ -12,11 +12,10 @@ from cefi.bench.plan.suite import Suite
 from cefi.cli import GRID_FLAGS, READER_FLAGS
 from cefi.cli.summary import Summary, summarise
 from cefi.core.errors import CefiError
-from cefi.core.recipes import AUTO, DEFAULT_METHODS
-from cefi.core.registry import LATER_NAMES
 from cefi.core.validation import LocatedError, validate
 from cefi.data import catalogue
 from cefi.data.own import read_own
+from cefi.methods.catalogue import DEFAULT, SUITES_DEFAULTS
 
 
 def own_suite(args: argparse.Namespace) -> tuple[dict[str, Any], Summary]:
@@ -35,7 +34,7 @@ def own_suite(args: argparse.Namespace) -> tuple[dict[str, Any], Summary]:
         "partition": args.partition or ["moderate"],
         "devices": 3 if args.devices is None else args.devices,
         "encoders": args.encoders or "scratch",
-        "methods": [DEFAULT_METHODS[0], AUTO, *DEFAULT_METHODS[1:]],
+        "methods": [SUITES_DEFAULTS[0], DEFAULT, *SUITES_DEFAULTS[1:]],
         "seed": list(range(args.seeds or 1)),
     }
     datasets = {name: {"path": str(path), **options}}
@@ -76,7 +75,7 @@ def _plan(suite: dict[str, Any]) -> Plan:
 def _name(path: Path, results: Path) -> str:
     """The file's own name; with a digest of its path, if that name holds other results."""
     name = slug(path.name if path.is_dir() else path.stem) or "own"
-    taken = {*catalogue.DATASETS, "cache", "logs", "quick"}.difference(LATER_NAMES)
+    taken = {*catalogue.DATASETS, "cache", "logs", "quick"}
     name = f"own_{name}" if name in taken else name
     longer = f"{name}-{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
     if (results / longer).exists():

@@ -8,9 +8,9 @@ from typing import Any
 
 import yaml
 
+from cefi.bench.plan.digest import digest
 from cefi.cli import GRID_FLAGS, READER_FLAGS
 from cefi.core.errors import CefiError
-from cefi.core.locks import take
 from cefi.core.paths import bundled
 from cefi.core.storage import write_text
 
@@ -21,23 +21,20 @@ CORE_FLAGS = ("-c", "--cores", "-j", "--jobs", "--profile")
 def run(args: argparse.Namespace, further: list[str]) -> int:
     out = args.out or Path()
     config = _own_suite(args, out) if args.data is not None else {"suite_file": _suite_file(args)}
-    state = out / ".snakemake"
-    state.mkdir(parents=True, exist_ok=True)
-    # Unlike Snakemake's lock, this one dies with the run, so the same command resumes it.
-    if not (lock := take(state / "cefi.lock", wait=False)):
-        raise CefiError(f"another run is working in {out.resolve()}; wait for it, or stop it")
-    os.set_inheritable(lock.fileno(), True)
-
     # Paths in a suite mean what they would mean here, wherever the results go.
     config["base_dir"] = os.path.relpath(Path.cwd().resolve(), out.resolve())
-    write_text(state / "cefi.yaml", yaml.safe_dump(config, sort_keys=False))
+    text = yaml.safe_dump(config, sort_keys=False)
+    # Named by its contents, since the jobs of another run may still read theirs.
+    file = out.resolve() / ".snakemake" / f"cefi-{digest(text)}.yaml"
+    write_text(file, text)
     command = [sys.executable, "-P", "-m", "snakemake", *map(_bundled_profile, further)]
     if not any(word.startswith(CORE_FLAGS) for word in further):
         command += ["--cores", "all"]
     if not any(word.startswith("--scheduler") for word in further):
         command += ["--scheduler", "greedy"]
     command += ["--snakefile", str(bundled("Snakefile")), "--directory", str(out.resolve())]
-    command += ["--configfile", str(state.resolve() / "cefi.yaml"), "--nolock", "--ri"]
+    # The workflow has a lock of its own. That dies with the run, so the same command resumes it.
+    command += ["--configfile", str(file), "--nolock", "--ri"]
     os.execv(sys.executable, command)
 
 

@@ -1,10 +1,12 @@
 """The machine's NVIDIA cards as their driver lists them, for code that must not load torch."""
 
 import os
+import re
 import subprocess
 from dataclasses import dataclass
+from functools import cache
 
-QUERY = "--query-gpu=memory.total,compute_mode,driver_version"
+LEAST_FOR_BF16 = 8  # compute capability; below it, cuDNN has no bfloat16
 
 
 @dataclass(frozen=True)
@@ -15,17 +17,31 @@ class Card:
     driver: str
 
 
-def visible_cards() -> list[Card]:
-    """As many as CUDA_VISIBLE_DEVICES leaves. CUDA numbers them otherwise, so the smallest."""
-    command = ["nvidia-smi", QUERY, "--format=csv,noheader,nounits"]
+def _listed(fields: str) -> list[str]:
+    command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
     try:
         listed = subprocess.run(command, capture_output=True, text=True, check=True, timeout=30)
     except (OSError, subprocess.SubprocessError):
         return []
+    return listed.stdout.splitlines()
+
+
+@cache
+def have_bf16(if_none: bool) -> bool:
+    """All of them, since a job may be dealt any."""
+    if not visible_cards():
+        return if_none
+    return not any(
+        re.match(rf"[0-{LEAST_FOR_BF16 - 1}]\.", line) for line in _listed("compute_cap")
+    )
+
+
+def visible_cards() -> list[Card]:
+    """As many as CUDA_VISIBLE_DEVICES leaves. CUDA numbers them otherwise, so the smallest."""
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
     is_slice = "MIG-" in (chosen or "")
     cards = []
-    for line in listed.stdout.splitlines():
+    for line in _listed("memory.total,compute_mode,driver_version"):
         memory, mode, driver = line.split(", ")
         is_shared = memory.isdigit() and mode == "Default" and not is_slice
         cards.append(Card(int(memory) if is_shared else 0, driver))

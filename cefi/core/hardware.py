@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from cefi.core.cards import visible_cards
+from cefi.core.cards import LEAST_FOR_BF16, visible_cards
 from cefi.core.errors import CefiError
 from cefi.core.locks import take
 
@@ -80,6 +80,14 @@ def check_card(processor: torch.device) -> None:
             f"{torch.cuda.get_device_name(processor)} has compute capability {major}.{minor}, and "
             f"this torch has kernels only for {', '.join(torch.cuda.get_arch_list())}. Leave the "
             f"card out of CUDA_VISIBLE_DEVICES, or {OTHER_BUILD}."
+        )
+
+
+def check_bf16(processor: torch.device) -> None:
+    if processor.type != "cuda" or torch.cuda.get_device_capability(processor)[0] < LEAST_FOR_BF16:
+        raise CefiError(
+            f"`precision: bf16` needs a card of compute capability {LEAST_FOR_BF16}.0 or later. "
+            "Set the precision to float32, or without a card say `device: cpu`."
         )
 
 

@@ -1,4 +1,4 @@
-"""Built-in heads, encoders, parts and rules. Each is an import path, so a name loads no torch."""
+"""Built-in heads, encoders and rules. Each is an import path, so a name loads no torch."""
 
 import re
 from collections.abc import Mapping
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from cefi.core.encoder_spec import EncoderSpec
 from cefi.core.errors import CefiError, unknown
-from cefi.core.moved import present_path
 
 IMPORT_PATH = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 
@@ -14,25 +13,34 @@ IMPORT_PATH = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 @dataclass(frozen=True)
 class Head:
     """Attributes:
+    reads: the keys of the settings `model` that size it.
     cost: a sample's training time relative to `cnn`, for what a job asks of a scheduler.
     takes_half: whether `precision: bf16` applies to it.
     """
 
     builder: str
     modalities: tuple[str, ...]
+    reads: tuple[str, ...] = ()
     cost: float = 1
     takes_half: bool = False
 
 
 HEADS = {
-    "cnn": Head("cefi.models.heads:cnn", ("image",)),
-    "mlp": Head("cefi.models.heads:mlp", ("vector", "image", "series")),
-    "conv_gru": Head("cefi.models.heads:ConvGru", ("series",), 2),
-    "lstm": Head("cefi.models.heads:Lstm", ("text",), 10),
-    "resnet8": Head("cefi.models.deep_heads:resnet8", ("image",), 4, True),
-    "resnet18": Head("cefi.models.deep_heads:resnet18", ("image",), 100, True),
-    "vgg_small": Head("cefi.models.deep_heads:vgg_small", ("image",), 5, True),
-    "vgg19": Head("cefi.models.deep_heads:vgg19", ("image",), 80, True),
+    "cnn": Head("cefi.models.heads:cnn", ("image",), ("cnn_channels",)),
+    "mlp": Head("cefi.models.heads:mlp", ("vector", "image", "series"), ("mlp_width",)),
+    "conv_gru": Head(
+        "cefi.models.heads:ConvGru", ("series",), ("series_channels", "recurrent_width"), 2
+    ),
+    "lstm": Head(
+        "cefi.models.heads:Lstm",
+        ("text",),
+        ("recurrent_width", "word_width", "vocabulary", "max_words"),
+        10,
+    ),
+    "resnet8": Head("cefi.models.deep_heads:resnet8", ("image",), cost=4, takes_half=True),
+    "resnet18": Head("cefi.models.deep_heads:resnet18", ("image",), cost=100, takes_half=True),
+    "vgg_small": Head("cefi.models.deep_heads:vgg_small", ("image",), cost=5, takes_half=True),
+    "vgg19": Head("cefi.models.deep_heads:vgg19", ("image",), cost=80, takes_half=True),
 }
 DEFAULT_HEADS = {"image": "cnn", "series": "conv_gru", "text": "lstm", "vector": "mlp"}
 
@@ -108,21 +116,6 @@ SETUPS = {
     "random": ("random_a", "random_b", "random_c"),
 }
 
-ALIGNMENTS = {
-    "contrastive": "cefi.methods.contrastive:Contrastive",
-    "gcca": "cefi.methods.gcca:Gcca",
-}
-TEACHERS = {
-    "local": "cefi.methods.distillation:LOCAL",
-    "local_thorough": "cefi.methods.distillation:LOCAL_THOROUGH",
-    "ratio": "cefi.methods.ratios:RATIO",
-}
-OUTPUTS = {
-    "per_device": "cefi.methods.per_device:PerDevice",
-    "pooled": "cefi.methods.pooled:Pooled",
-    "deep": "cefi.methods.deep:Deep",
-    "own_tail": "cefi.methods.pooled:OwnTail",
-}
 PAPER_RULES = (
     "random",
     "hard_vote",
@@ -140,13 +133,6 @@ RULES = {
 }
 
 
-# Built-in names that the first release did not have. A suite's own definition of one comes first.
-LATER_NAMES = (
-    *("cefi_moments", "cefi_deep", "fed_aux", "selective_fd", "analytic", "natural"),
-    *("heart", "uci_har_subjects", "minilm", "distilbert", "e5_small", "text"),
-)
-
-
 def code(kind: str, name: str, registry: Mapping[str, str]) -> str:
     """The import path of a registered name, or the name itself if it is an import path."""
     if name in registry:
@@ -156,15 +142,14 @@ def code(kind: str, name: str, registry: Mapping[str, str]) -> str:
     raise CefiError(unknown(kind, name, registry))
 
 
-def takes_half(head: str) -> bool:
-    """Of a head's name or import path."""
-    return any(head in (name, ours.builder) and ours.takes_half for name, ours in HEADS.items())
+def head_of(word: str) -> Head | None:
+    """Ours, by its name or its import path."""
+    return next((head for name, head in HEADS.items() if word in (name, head.builder)), None)
+
+
+def takes_half(word: str) -> bool:
+    return bool((head := head_of(word)) and head.takes_half)
 
 
 def trains_in_half(head: str, precision: str, processor: str) -> bool:
     return precision == "bf16" and processor == "cuda" and takes_half(head)
-
-
-def name_of(word: str, registry: Mapping[str, str]) -> str:
-    """The registered name that `word` spells, even as a released import path; or else `word`."""
-    return next((name for name, path in registry.items() if path == present_path(word)), word)

@@ -1,173 +1,150 @@
-"""Every size and hyperparameter. The defaults are the paper's (Sec. IV-A) where it gives them."""
+"""The settings that belong to no one method. The defaults are the paper's (Sec. IV-A), if any.
 
-from typing import Annotated, Literal, Self
+A setting's docstring is its entry in docs/reference.md.
+"""
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from cefi.core.errors import CefiError
 
 Count = Annotated[int, Field(ge=1)]
+Whole = Annotated[int, Field(ge=0)]
 BatchSize = Annotated[int, Field(ge=2)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
-# bf16 applies to ResNets and VGG on a GPU. All else trains in float32 whatever this says.
 Precision = Literal["float32", "bf16"]
 
 
 class Group(BaseModel):
+    """`is_embedding` says that its `width` is that of what a query sends."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
+    is_embedding: ClassVar[bool] = False
 
 
 class Options(Group):
-    """The settings of a user's own method: a subclass, with a typed default for each."""
+    """A group of settings: a subclass, with a typed default and a docstring for each."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            # A job of the benchmark has only the settings by which its result is cached.
+            if name in type(self).model_fields:
+                raise CefiError(f"the setting {name!r} is read, so name its group in Spec.reads")
+            return super().__getattr__(name)
 
 
-class DataSettings(Group):
+class DataSettings(Options):
+    """How much of a data set is used."""
+
     train_limit: Count | None = None
+    """Keep a stratified subset of so many training samples."""
     test_limit: Count | None = None
+    """The same for the test samples."""
 
 
-class SplitSettings(Group):
+class SplitSettings(Options):
+    """How the training samples are cut into private, shared and dev samples."""
+
     shared_fraction: Fraction = 0.2
+    """The share of the training samples that becomes the shared set."""
     shared_limit: BatchSize | None = None
+    """Use no more than so many shared samples."""
     dev_fraction: Fraction = 0.2
-    shared_without: tuple[Annotated[int, Field(ge=0)], ...] = ()  # classes, by their numbers
+    """The share that is scored under `evaluate_on: dev`."""
+    shared_without: tuple[Whole, ...] = ()
+    """The numbers of the classes that the shared set lacks."""
 
 
-class PartitionSettings(Group):
+class PartitionSettings(Options):
+    """How the private samples are dealt to the devices."""
+
     permute_classes: bool = False
+    """Let the seed choose which classes a layout gives to which device."""
     min_samples: BatchSize = 10
+    """The fewest samples of a device under a Dirichlet partition."""
 
 
-class ModelSettings(Group):
+class ModelSettings(Options):
+    """The sizes of the local models."""
+
     tail_width: Count = 1024
-    tail_classes: Literal["all", "own"] = "all"  # those that a device's tail scores
+    """The width of the tail's hidden layer."""
+    tail_classes: Literal["all", "own"] = "all"
+    """Whether a tail scores `all` the classes, or only the device's `own`."""
     dropout: Rate = 0.3
+    """The tail's dropout rate."""
     cnn_channels: tuple[Count, Count, Count] = (16, 32, 64)
+    """The channels of the head `cnn`."""
     series_channels: tuple[Count, Count] = (32, 64)
+    """The channels of the head `conv_gru`."""
     recurrent_width: Count = 128
+    """The width of the heads `conv_gru` and `lstm`."""
     mlp_width: Count = 256
+    """The width of the head `mlp`."""
     word_width: Count = 128
+    """The width of a word's vector in the head `lstm`."""
     vocabulary: Count = 20_000
+    """The most words that `lstm` knows."""
     max_words: Count = 200
+    """The most words of a text that `lstm` reads."""
 
 
-class AugmentSettings(Group):
-    """Of images, wherever a head is trained: a shift of up to so many pixels, and a mirroring."""
+class AugmentSettings(Options):
+    """Random changes to images, wherever a head is trained."""
 
-    shift: Annotated[int, Field(ge=0)] = 0
+    shift: Whole = 0
+    """Shift by up to so many pixels."""
     flip: bool = False
+    """Mirror half of the images."""
 
     @property
     def is_on(self) -> bool:
         return bool(self.shift or self.flip)
 
 
-class Training(Group):
+class Training(Options):
     """Adam under a cosine schedule."""
 
     epochs: Count = 20
+    """The most passes over the samples."""
     batch_size: BatchSize = 128
+    """The samples in a step."""
     lr: Positive = 1e-3
+    """Adam's first learning rate."""
     final_lr: NonNegative = 1e-5
+    """The learning rate at the end of the cosine schedule."""
     weight_decay: NonNegative = 5e-4
+    """The weight decay."""
 
 
 class LocalSettings(Training):
+    """The training of the local models. Frozen encoders have 20 epochs and batches of 64."""
+
     epochs: Count = 100
     validation_fraction: Rate = 0.2
+    """The share of a device's samples that decides when to stop."""
     patience: Count = 5
+    """Stop after so many epochs without a new best."""
     precision: Precision = "float32"
+    """`bf16` trains ResNets and VGG in bfloat16 on a GPU."""
 
 
-class ContrastiveSettings(Training):
-    epochs: Count = 100
-    batch_size: BatchSize = 512
-    width: Count = 256
-    dropout: Rate = 0.3
-    temperature: Positive = 0.2
-
-
-class OutputSettings(Training):
-    width: Count = 256
-    dropout: Rate = 0.3
-    temperature: Positive = 3.0
-    direction: Literal["student_teacher", "teacher_student"] = "student_teacher"
-
-
-class GccaSettings(Group):
-    width: Count = 256
-    components: Count = 256
-    ridge: Positive = 0.05
-    power: NonNegative = 2.0
-
-
-class ProbeSettings(Group):
-    """Training makes `passes` over its samples, in at least `min_steps` and at most `steps`."""
-
-    passes: Positive = 13.0
-    min_steps: Count = 60
-    steps: Count = 800
-    batch_size: BatchSize = 128
-    lr: Positive = 3e-3
-    weight_decay: NonNegative = 1e-4
-    width: Count = 256
-    dropout: Rate = 0.3
-
-
-class RatioSettings(ProbeSettings):
-    folds: Annotated[int, Field(ge=2)] = 3
-
-
-class PooledSettings(ProbeSettings):
-    sharpening: Positive = 2.0
-    head_steps: Annotated[int, Field(ge=0)] = 250
-    head_lr: Positive = 3e-3
-
-
-class DeepSettings(Group):
-    """A batch has `batch_size` own samples, and as many shared ones."""
-
-    rounds: Count = 3
-    ratio_passes: Positive = 6.0
-    passes: Positive = 12.0
-    longer_if_augmented: Positive = 1.5
-    min_steps: Count = 150
-    batch_size: BatchSize = 64
-    lr: Positive = 2e-3
-    weight_decay: NonNegative = 5e-4
-    width: Count = 512
-    dropout: Rate = 0.3
-    sharpening: Positive = 1.5
-
-
-class MomentsSettings(Group):
-    components: Count = 256
-    ridge: Positive = 0.4
-    lift: Annotated[int, Field(ge=0)] = 1024
-    lifted_ridge: Positive = 0.1
-    sharpening: Positive = 1.0
-    found_share: Annotated[float, Field(ge=0, le=1)] = 0.25
-    shrinkage: Positive = 0.5
-
-
-class AutoSettings(Group):
-    """`noise` is in standard errors of a class's mean."""
-
-    own_share: Fraction = 0.8
-    noise: NonNegative = 1.75
-    adapt: bool = False  # in the benchmark: to the evaluation samples, without their labels
-
-
-class PrivacySettings(Group):
-    """For `cefi_auto` and `cefi_moments`. No other method can keep such a promise."""
+class PrivacySettings(Options):
+    """Differential privacy, for the methods that take an epsilon."""
 
     epsilon: Annotated[float, Field(ge=0.001, le=1000)] | None = None
+    """The guarantee's epsilon. A smaller one is more private."""
     delta: Annotated[float, Field(ge=1e-15, lt=0.1)] = 1e-5
+    """The guarantee's delta."""
 
     @property
     def is_on(self) -> bool:
@@ -178,17 +155,25 @@ class PrivacySettings(Group):
         return f"epsilon={self.epsilon:g} delta={self.delta:g}" if self.epsilon else "none"
 
 
-class DefenceSettings(Group):
-    """docs/privacy.md describes each. `clip` and `noise` go by a row's root mean square."""
+class DefenceSettings(Options):
+    """What a device takes out of its messages. None of it is a guarantee."""
 
     width: Count | None = None
+    """Send no more than so many numbers for a query."""
     bits: Literal[1, 2, 3, 4, 5, 6, 7, 8, 16, 32] = 32
+    """Round each number to so many bits: 1 to 8, 16 or 32."""
     clip: Positive | None = None
+    """Scale a row down to this root mean square."""
     noise: NonNegative = 0
+    """Add Gaussian noise, as a multiple of a row's root mean square."""
     top_k: Count | None = None
+    """Answer with only so many of the highest scores."""
     hard_labels: bool = False
+    """Answer with only the label."""
     covers: Literal["all", "embeddings", "answers"] = "all"
+    """What `bits`, `clip` and `noise` act on: `all`, `embeddings` or `answers`."""
     in_fit: bool = True
+    """Act on the messages of a fit too, and not only on those of queries."""
 
     @property
     def is_on(self) -> bool:
@@ -212,98 +197,70 @@ class DefenceSettings(Group):
             raise CefiError("this method sends sums, which top_k and hard_labels would ruin")
 
 
-class FedAuxSettings(Group):
-    penalty: Positive = 0.01
-    sharpening: Positive = 1.0
-
-
-class SelectiveFdSettings(Group):
-    bandwidth: Positive = 0.1
-    quantile: Rate = 0.25
-    most_ambiguity: Positive = 2.0  # which lets every answer pass
-
-
-class AnalyticSettings(Group):
-    shrinkage: Positive = 1.0
-
-
-class FedEtSettings(Group):
-    rounds: Count = 100
-    clients_per_round: Count = 10
-    server: str = "vgg19"
-    clients: tuple[str, ...] = ()  # heads, which clients take in turn; by default the experiment's
-    representation_width: Count = 128
-    client_steps: Count = 30
-    server_steps: Count = 128
-    batch_size: BatchSize = 64
-    optimiser: Literal["adam", "sgd"] = "adam"
-    lr: Positive = 1e-3
-    final_lr: NonNegative = 1e-5
-    server_lr: Positive | None = None  # of Adam, whatever the clients use; by default as theirs
-    balanced_clients: bool = False
-    weigh_by_size: bool = False
-    score_every: Count = 1
-    weight_decay: NonNegative = 5e-4
-    diversity_weight: NonNegative = 0.05
-    renormalise_dissent: bool = False
-    precision: Precision = "float32"
-
-
 class AttackSettings(Training):
-    """Those of `Training`, and the next three, are the decoder's."""
+    """The attacks. The first eight settings are those of the attack `decoder`."""
 
-    epochs: Count = 20
     batch_size: BatchSize = 64
     lr: Positive = 3e-3
     weight_decay: NonNegative = 1e-5
     channels: Count = 32
+    """The decoder's channels."""
     validation_fraction: Fraction = 0.1
+    """The share of the shared set that decides when to stop."""
     patience: Count = 10
-    party: Annotated[int, Field(ge=0)] = 0
-    victim: Annotated[int, Field(ge=0)] = 1
+    """Stop after so many epochs without a new best."""
+    party: Whole = 0
+    """The device that attacks."""
+    victim: Whole = 1
+    """The device that is attacked."""
     known_queries: bool = False
+    """Show the attacker the victim's messages for the shared samples too."""
     queries: BatchSize = 2000
+    """The most queries that are attacked."""
     shadows: Annotated[int, Field(ge=4, le=256, multiple_of=2)] = 8
+    """How often the membership attack fits the federation."""
     candidates: Annotated[int, Field(ge=10)] = 10_000
-    planted: Annotated[int, Field(ge=0)] = 0
+    """The most records whose membership is attacked."""
+    planted: Whole = 0
+    """Attack so many records that have been given a wrong label, in place of those."""
 
 
-class GeometrySettings(Group):
+class GeometrySettings(Options):
+    """The analysis `geometry`, which draws the embeddings by t-SNE."""
+
     samples: Annotated[int, Field(ge=10)] = 1000
+    """How many samples are drawn."""
     perplexity: Positive = 30.0
+    """The perplexity of t-SNE."""
 
 
-class Settings(Group):
+class CommonSettings(Group):
+    """`cefi.methods.catalogue.Settings` adds the groups that the methods define."""
+
+    model_config = ConfigDict(validate_default=True)
+
     data: DataSettings = DataSettings()
     split: SplitSettings = SplitSettings()
     partition: PartitionSettings = PartitionSettings()
     model: ModelSettings = ModelSettings()
     augment: AugmentSettings = AugmentSettings()
-    local: LocalSettings = LocalSettings()
-    ce: ContrastiveSettings = ContrastiveSettings()
-    co: OutputSettings = OutputSettings()
-    gcca: GccaSettings = GccaSettings()
-    ratio: RatioSettings = RatioSettings()
-    pooled: PooledSettings = PooledSettings()
-    deep: DeepSettings = DeepSettings()
-    moments: MomentsSettings = MomentsSettings()
-    auto: AutoSettings = AutoSettings()
-    privacy: PrivacySettings = PrivacySettings()
     defence: DefenceSettings = DefenceSettings()
-    fed_aux: FedAuxSettings = FedAuxSettings()
-    selective_fd: SelectiveFdSettings = SelectiveFdSettings()
-    analytic: AnalyticSettings = AnalyticSettings()
-    fed_et: FedEtSettings = FedEtSettings()
+    local: LocalSettings = LocalSettings()
+    privacy: PrivacySettings = PrivacySettings()
     attack: AttackSettings = AttackSettings()
     geometry: GeometrySettings = GeometrySettings()
 
-    @model_validator(mode="after")
-    def _learn_the_narrow_embedding(self) -> Self:
+    if TYPE_CHECKING:
+
+        def __getattr__(self, group: str) -> Any: ...
+
+    @field_validator("*")
+    @classmethod
+    def _learn_the_narrow_embedding(cls, group: Any, info: ValidationInfo) -> Any:
         """Cutting off a wide one would cost far more accuracy."""
-        for name in ("ce", "gcca"):
-            if self.defence.width and (group := getattr(self, name)).width > self.defence.width:
-                vars(self)[name] = group.model_copy(update={"width": self.defence.width})
-        return self
+        width = getattr(info.data.get("defence"), "width", None)
+        is_wider = width and group.is_embedding and group.width > width
+        return group.model_copy(update={"width": width}) if is_wider else group
 
 
 # Where the paper's pretrained-encoder setting departs from its scratch setting.

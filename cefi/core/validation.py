@@ -48,6 +48,15 @@ def validate(model: type[Model], value: Any, *place: str | int) -> Model:
         raise LocatedError((*place, *inner), message) from error
 
 
+def checked(model: type[Model], value: Any, *place: str | int) -> Model:
+    """For arguments, which have no file and line: the message itself names the key."""
+    try:
+        return validate(model, value, *place)
+    except LocatedError as error:
+        key = ".".join(map(str, error.place))
+        raise CefiError(f"{key}: {error}" if key else str(error)) from error
+
+
 def _keys(model: Any, place: Place) -> list[str]:
     for step in place:
         is_model = hasattr(model, "model_fields")

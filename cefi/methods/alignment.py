@@ -1,12 +1,13 @@
 """Alignment: the part of a method that gives each participant a layer into one consensus space."""
 
-from dataclasses import dataclass, field
-
 from torch import Tensor, nn
 
+from cefi.core.errors import CefiError
+from cefi.core.imports import resolve
+from cefi.methods.catalogue import Settings
 from cefi.models.layers import Dropout
-from cefi.models.training import Curve
 from cefi.protocol.method import Part
+from cefi.protocol.node import Node
 
 CONSENSUS = "consensus"
 
@@ -15,12 +16,14 @@ class Aligner(Part):
     """Its fit leaves `node.layers[CONSENSUS]` with each participant."""
 
 
-@dataclass
-class Alignment:
-    """What an alignment that is written as one function gives: each participant's CE layer."""
-
-    layers: list[nn.Module]
-    curve: Curve = field(default_factory=list)
+def aligner(path: str, node: Node, settings: Settings) -> Aligner:
+    found = resolve(path)
+    if not (isinstance(found, type) and issubclass(found, Aligner)):
+        raise CefiError(
+            f"{path} is no built-in alignment. Write your own as a subclass of cefi.Method; "
+            "docs/extending.md shows how."
+        )
+    return found(node, settings)
 
 
 class ConsensusLayer(nn.Module):

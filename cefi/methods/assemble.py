@@ -1,51 +1,66 @@
-"""From a choice of method to its instances. The benchmark and the library both start here."""
+"""From a method's name to its instances. The benchmark and the library both start here."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import torch
 
 from cefi.core.errors import CefiError
 from cefi.core.imports import resolve
-from cefi.core.recipes import Choice
-from cefi.core.settings import Group, Settings
-from cefi.core.validation import LocatedError, validate
-from cefi.protocol.assembly import Assembly, Wrap
+from cefi.core.method_spec import Spec
+from cefi.core.settings import Group
+from cefi.core.validation import checked
+from cefi.methods.catalogue import MethodRef, Settings, values_of
+from cefi.protocol.cluster import LocalCluster
 from cefi.protocol.method import Method
-from cefi.protocol.node import SERVER
+from cefi.protocol.node import SERVER, Node
 from cefi.protocol.participant import Participant
+from cefi.protocol.transport import Wrap
 
 
-def class_of(found: Any, name: str) -> type[Method]:
-    if not (isinstance(found, type) and issubclass(found, Method)):
-        raise CefiError(f"{name} is no subclass of cefi.Method")
-    return found
+@dataclass(frozen=True)
+class MethodClass:
+    """A method whose class has been imported."""
 
+    ref: MethodRef
+    kind: type[Method]
+    spec: Spec
 
-def options_of(kind: type[Method], values: Mapping[str, Any]) -> Group:
-    try:
-        return validate(kind.Options, values)
-    except LocatedError as error:
-        raise CefiError(f"{'.'.join(map(str, [kind.__name__, *error.place]))}: {error}") from error
+    @classmethod
+    def of(cls, ref: MethodRef, given: Any = None) -> Self:
+        """`given` is the class, where it cannot be imported by its path."""
+        spec = ref.spec
+        kind = given or resolve(spec.code)
+        if not (isinstance(kind, type) and issubclass(kind, Method)):
+            raise CefiError(f"{spec.code} is no subclass of cefi.Method")
+        if not ref.is_ours:
+            own = kind.spec if kind.spec.family == "own" else kind.spec.inherited()
+            spec = replace(own, name=ref.name, code=ref.name)
+        return cls(ref, kind, spec)
 
+    def options(self, settings: Settings) -> Group:
+        """Those that come with its name, over any group of the settings that it defines."""
+        own = (name for name, group in self.spec.options.items() if group is self.kind.Options)
+        values = values_of(settings, list(own)).values()
+        return checked(
+            self.kind.Options, next(iter(values), {}) | self.ref.options, self.kind.__name__
+        )
 
-def assemble(
-    choice: Choice,
-    settings: Settings,
-    members: Mapping[int, Participant],
-    server: Callable[[], Participant] | None,
-    seed: int,
-    processor: torch.device,
-    wrap: Wrap | None = None,
-    kind: type[Method] | None = None,
-) -> Assembly[Method]:
-    """Args:
-    server: makes a participant that holds only the shared set, for a method with a server.
-    kind: the class, where it cannot be imported by its path.
-    """
-    method = kind or class_of(resolve(choice.code), choice.code)
-    options = options_of(method, choice.options)
-    participants = {**members, **({SERVER: server()} if method.has_server and server else {})}
-    return Assembly(
-        lambda node: method(node, settings, options), participants, seed, processor, wrap
-    )
+    def at(self, node: Node, settings: Settings) -> Method:
+        method = self.kind(node, settings, self.options(settings))
+        method.spec = self.spec  # several built-in methods may share a class
+        return method
+
+    def cluster(
+        self,
+        settings: Settings,
+        members: Mapping[int, Participant],
+        server: Callable[[], Participant],
+        seed: int,
+        processor: torch.device,
+        wrap: Wrap | None = None,
+    ) -> LocalCluster[Method]:
+        """`server` makes a participant that holds only the shared set, if the method has one."""
+        everyone = {**members, **({SERVER: server()} if self.spec.has_server else {})}
+        return LocalCluster(lambda node: self.at(node, settings), everyone, seed, processor, wrap)

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from cefi.core.seeds import derive
-from cefi.core.settings import Settings
 from cefi.core.storage import Array
-from cefi.methods.confidence import temperature_of_rule
+from cefi.methods.catalogue import Settings
+from cefi.methods.common.confidence import temperature_of_rule
 from cefi.methods.count_rules import count_vote, on_one_scale
 from cefi.methods.rules import (
     FACTS,
@@ -22,6 +22,7 @@ from cefi.methods.rules import (
     soft_vote,
     softmax,
 )
+from cefi.protocol.guard import Exchange, Exchanges, Shape
 from cefi.protocol.messages import Message, Tensors
 from cefi.protocol.method import Answer, Method, operation
 from cefi.protocol.node import Node
@@ -37,15 +38,16 @@ class Ensemble(Method):
     Some rules read facts about each participant: `node.tensors["class_counts"]`, which is there by
     default, and `node.tensors["shared_logits"]`, its answers `[S, C]` on the shared set.
 
-    Attributes:
-        rule: the method's own. With None, the benchmark tries each of an experiment's rules.
+    Without a `rule` of its own, the benchmark tries each of an experiment's.
     """
-
-    rule: str | None = None
 
     def __init__(self, node: Node, settings: Settings, options: Any) -> None:
         super().__init__(node, settings, options)
         self._memos: dict[tuple[str, tuple[int, ...]], RuleContext] = {}
+
+    @property
+    def awaits_rule(self) -> bool:
+        return not self.rule
 
     @abstractmethod
     def poll(self, inputs: Any, peers: Peers) -> dict[int, Tensor]:
@@ -65,13 +67,15 @@ class Ensemble(Method):
         key = (rule, tuple(logits))
         if (known := self._memos.get(key)) is None:
             known = RuleContext(**self.facts(needs_of(rule), list(logits), peers))
+            if lost := logits.keys() & peers.failed.keys():  # they answered, and then went away
+                return self.combined({k: logits[k] for k in logits if k not in lost}, peers, rule)
             self._memos = {key: known}  # only the last, since it may be large
         rng = np.random.default_rng(derive(self.node.seed, "rule", self.node.position))
         context = RuleContext(known.class_counts, known.shared_logits, rng, memo=known.memo)
         scores = apply_rule(torch.stack(list(logits.values())), rule, context)
         return Answer(scores, logits, temperature_of_rule(rule, context))
 
-    def rehearsal(self, peers: Peers) -> Answer | None:
+    def predict_shared(self, peers: Peers) -> Answer | None:
         kept, told = self.node.tensors, self._told("scores")
         if not (self.rule and told and "shared_logits" in kept):
             return None
@@ -79,6 +83,14 @@ class Ensemble(Method):
             k: kept[f"scores/{k}"] for k in told
         }
         return self.combined(logits, peers)
+
+    def without_each(self, answer: Answer, peers: Peers, rule: str | None) -> dict[int, Answer]:
+        logits = answer.logits
+        return {
+            peer: self.combined({k: logits[k] for k in logits if k != peer}, peers, rule)
+            for peer in logits
+            if peer != self.node.position
+        }
 
     def plain_vote(self, answer: Answer, peers: Peers) -> Array:
         logits = as_array(torch.stack(list(answer.logits.values())))
@@ -101,7 +113,6 @@ class Ensemble(Method):
         return [int(position) for first, _, position in names if first == kind and position]
 
     def forget(self) -> None:
-        """Frees what was worked out for the last query."""
         self._memos = {}
 
     def facts(self, kinds: Sequence[str], members: Sequence[int], peers: Peers) -> dict[str, Any]:
@@ -150,3 +161,22 @@ class Ensemble(Method):
     @operation
     def note(self, message: Message) -> None:
         self.node.tensors |= message.tensors
+
+    def classifying(self, kind: str, query: Shape) -> Exchange:
+        logits = Shape(("N", len(self.node.classes)))
+        return Exchange({kind: query}, {"logits": logits}, in_queries=True)
+
+    def messages(self) -> Exchanges:
+        scores = self.per_shared_sample(optional=True)
+        facts = {"class_counts": self.per_class(optional=True), "scores": scores}
+
+        def note(answerer: int) -> Exchange:
+            others = [k for k in range(self.node.agreed.members) if k != answerer]
+            return Exchange({f"{kind}/{k}": facts[kind] for kind in facts for k in others})
+
+        return {
+            "count_classes": Exchange(),
+            "tell_class_counts": Exchange({}, {"class_counts": self.per_class()}, in_queries=True),
+            "tell_scores": Exchange({}, {"scores": scores}, in_queries=True),
+            "note": note,
+        }

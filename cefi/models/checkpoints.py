@@ -14,23 +14,24 @@ INTERVAL = 30.0  # seconds; on a GPU, writing a checkpoint takes longer than an 
 States = Mapping[str, Mapping[str, Tensor]]
 
 
+def flattened(states: States) -> dict[str, Tensor]:
+    return {f"{group}/{k}": v for group, state in states.items() for k, v in state.items()}
+
+
+def grouped(tensors: Mapping[str, Tensor]) -> dict[str, dict[str, Tensor]]:
+    states: dict[str, dict[str, Tensor]] = {}
+    for key, value in tensors.items():
+        group, _, name = key.partition("/")
+        states.setdefault(group, {})[name] = value
+    return states
+
+
 def save_states(path: Path, states: States) -> None:
-    write_arrays(
-        path,
-        {
-            f"{group}/{name}": value.detach().cpu().numpy()
-            for group, state in states.items()
-            for name, value in state.items()
-        },
-    )
+    write_arrays(path, {k: v.detach().cpu().numpy() for k, v in flattened(states).items()})
 
 
 def load_states(path: Path) -> dict[str, dict[str, Tensor]]:
-    states: dict[str, dict[str, Tensor]] = {}
-    for key, value in read_arrays(path).items():
-        group, _, name = key.partition("/")
-        states.setdefault(group, {})[name] = torch.from_numpy(value)
-    return states
+    return grouped({key: torch.from_numpy(value) for key, value in read_arrays(path).items()})
 
 
 class Checkpoint:

@@ -37,6 +37,10 @@ class Remote(Transport):
     _steps: Counter[int] = field(default_factory=Counter)
     _deadline: float | None = None
 
+    @property
+    def failures(self) -> Mapping[int, str]:
+        return self.failed
+
     def deliver(self, sender: int, messages: Round) -> dict[int, Message]:
         replies = {
             k: copied(self.local[k](copied(m))) for k, m in messages.items() if k in self.local

@@ -8,6 +8,7 @@ from torch.nn.functional import mse_loss
 
 from cefi.core.draws import seeded
 from cefi.core.settings import AttackSettings
+from cefi.methods.common.whitening import principal
 from cefi.models.training import Curve, fit
 from cefi.privacy import regression
 from cefi.privacy.likeness import ssim
@@ -76,7 +77,7 @@ def train_decoder(
 def _whitening(codes: Tensor) -> regression.Function:
     """Wide features with rare units train badly as they are."""
     scale = regression.scaling(codes, 0.1)
-    variances, directions = (v[..., :COMPONENTS] for v in regression.principal(scale(codes)))
+    variances, directions = principal(scale(codes), COMPONENTS)
     matrix = directions * (variances + 0.1 * variances.mean()).clamp(min=1e-12).rsqrt()
     return lambda rows: scale(rows) @ matrix
 

@@ -6,11 +6,11 @@ from torch import Tensor
 
 from cefi.core.seeds import derive
 from cefi.privacy import regression
+from cefi.privacy.attack_setup import Intercepted
 from cefi.privacy.decoder import train_decoder
-from cefi.privacy.scene import Overheard
 
 
-def nearest(heard: Overheard) -> Tensor:
+def nearest(heard: Intercepted) -> Tensor:
     """The shared sample whose message is nearest."""
     scale = regression.scaling(heard.shared_messages, 0.1)
     known = scale(heard.shared_messages)
@@ -18,7 +18,7 @@ def nearest(heard: Overheard) -> Tensor:
     return heard.shared[torch.cat(rows)]
 
 
-def least_squares(heard: Overheard) -> Tensor:
+def least_squares(heard: Intercepted) -> Tensor:
     """With no penalty, and in float64. It is exact where the messages are a linear image of the
     queries, as those of a scikit-learn device are, however faint some directions have become."""
     known, sent = (part.double().cpu() for part in (heard.shared_messages, heard.messages))
@@ -31,15 +31,15 @@ def least_squares(heard: Overheard) -> Tensor:
     return (mean + (sent - centre) @ weights).view(-1, *heard.shared.shape[1:]).to(heard.messages)
 
 
-def ridge(heard: Overheard) -> Tensor:
+def ridge(heard: Intercepted) -> Tensor:
     return _regressed(heard, is_lifted=False)
 
 
-def kernel(heard: Overheard) -> Tensor:
+def kernel(heard: Intercepted) -> Tensor:
     return _regressed(heard, is_lifted=True)
 
 
-def _regressed(heard: Overheard, is_lifted: bool) -> Tensor:
+def _regressed(heard: Intercepted, is_lifted: bool) -> Tensor:
     known, sent, targets = heard.shared_messages, heard.messages, heard.shared.flatten(1)
     # Each column counts alike, whatever its unit.
     mean, size = targets.mean(0), targets.std(0) if heard.shared.dim() == 2 else targets.std()
@@ -53,13 +53,13 @@ def _regressed(heard: Overheard, is_lifted: bool) -> Tensor:
     return (mean + size * (direct + rest)).view(-1, *heard.shared.shape[1:])
 
 
-def decoder(heard: Overheard) -> Tensor:
+def decoder(heard: Intercepted) -> Tensor:
     seed = derive(heard.seed, "attack")
     decode, _ = train_decoder(heard.shared_messages, heard.shared, heard.settings.attack, seed)
     return decode(heard.messages)
 
 
-def forest(heard: Overheard) -> Tensor:
+def forest(heard: Intercepted) -> Tensor:
     """For a hidden attribute, which trees find in small details that a regression smooths over."""
     trees = ExtraTreesClassifier(random_state=derive(heard.seed, "attack") % 2**32)
     trees.fit(heard.shared_messages.cpu().numpy(), heard.shared.cpu().numpy())

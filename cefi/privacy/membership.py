@@ -54,7 +54,7 @@ def lira(suspects: Suspects) -> Tensor:
     return torch.cat(signals, 1)
 
 
-def lots(runs: int, records: int, seed: int) -> Array:
+def membership_masks(runs: int, records: int, seed: int) -> Array:
     """`[runs, records]`: who is in. Each run has half, and the second of a pair the other half."""
     halves = np.tile(np.arange(records) % 2 == 0, (runs // 2, 1))
     first = np.random.default_rng(seed).permuted(halves, axis=1)

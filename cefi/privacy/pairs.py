@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from cefi.core.settings import Settings
-from cefi.methods.contrastive import rows_of_epoch, steps_an_epoch
+from cefi.methods.catalogue import Settings
+from cefi.methods.cefi.contrastive import rows_of_epoch, steps_an_epoch
 from cefi.privacy.transcript import Transcript
 from cefi.protocol.node import Node
 

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from cefi.core.errors import CefiError
 from cefi.core.storage import Array
+from cefi.privacy.attack_setup import AttackSetup, Intercepted
 from cefi.privacy.likeness import likeness, variance_recovered
-from cefi.privacy.scene import Overheard, Scene
 
 Attack = Callable[[Any], Tensor]
 
@@ -28,10 +28,10 @@ def guessed(attack: Attack, name: str, evidence: object, *shapes: tuple[int, ...
 
 
 @dataclass
-class Eavesdropping:
+class InterceptedQueries:
     """The victim's queries, as far as they have reached the party."""
 
-    scene: Scene
+    setup: AttackSetup
     heard: tuple[Tensor, Tensor, Tensor] | None
 
     def guesses(
@@ -40,9 +40,9 @@ class Eavesdropping:
         """For the queries `rows`, from the secrets of the shared set. `blind` needs no message."""
         if not self.heard:
             return dict.fromkeys(attacks, blind)
-        (messages, known, seen), scene = self.heard, self.scene
-        heard = Overheard(
-            messages[rows], known, shared[seen], scene.transcript, scene.settings, scene.node.seed
+        (messages, known, seen), setup = self.heard, self.setup
+        heard = Intercepted(
+            messages[rows], known, shared[seen], setup.transcript, setup.settings, setup.node.seed
         )
         return {
             name: guessed(attack, name, heard, tuple(blind.shape)).to(blind)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from cefi.methods.gcca import column_scale
+from cefi.methods.common.whitening import column_scale, principal
 
 LIFTS = 1024
 FARTHEST = 10  # deviations; a unit that was nearly always silent must not swamp the others
@@ -44,21 +44,12 @@ def lifted(inputs: Tensor, targets: Tensor, for_labels: bool = False) -> Functio
     return _ridge(features, inputs, targets, for_labels)
 
 
-def principal(centred: Tensor) -> tuple[Tensor, Tensor]:
-    """All the variances `[R]` and directions `[D, R]` that rounding leaves, the largest first."""
-    is_wide = centred.shape[1] > len(centred)
-    gram = centred @ centred.T if is_wide else centred.T @ centred
-    squares, vectors = (part.flip(-1).float() for part in torch.linalg.eigh(gram.double()))
-    kept = max(1, int((squares > 1e-6 * squares[0]).sum()))
-    squares, vectors = squares[:kept].clamp(min=1e-20), vectors[:, :kept]
-    return squares / len(centred), centred.T @ vectors / squares.sqrt() if is_wide else vectors
-
-
 def _ridge(features: Function, inputs: Tensor, targets: Tensor, mild: bool = False) -> Function:
     """The penalty is that of generalised cross-validation."""
     design, count = features(inputs), len(inputs)
     centre, mean = design.mean(0), targets.mean(0)
-    variances, directions = principal(design - centre)
+    variances, directions = principal(design - centre, design.shape[1])
+    variances = variances.clamp(min=1e-20)
     covariances = directions.T @ ((design - centre).T @ (targets - mean)) / count
     explained = covariances.double().square().sum(1) / variances
     total = (targets - mean).double().square().sum() / count

@@ -5,7 +5,6 @@ They know nothing of a method but the names and shapes of its tensors. None is a
 
 import hashlib
 import math
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,10 +17,9 @@ from cefi.protocol import packing
 from cefi.protocol.messages import Message
 from cefi.protocol.method import Part
 from cefi.protocol.node import FLOOR
-from cefi.protocol.transport import Round, Transport, Wrapper
+from cefi.protocol.transport import Handle, Round, Transport, Wrapper
 
 ANSWERS = ("logits", "scores")
-Handle = Callable[[Message], Message]
 
 
 @dataclass(frozen=True)
@@ -108,18 +106,12 @@ def _levels(rows: Tensor) -> Tensor:
 class Defended(Wrapper):
     """The asker's side. The other is `Defence.serving`, and what lies between sees the parts."""
 
-    def __init__(self, inner: Transport, defences: Mapping[int, Defence]) -> None:
+    def __init__(self, inner: Transport, defence: Defence) -> None:
         super().__init__(inner)
-        self.defences = defences
+        self.defence = defence
 
     def deliver(self, sender: int, messages: Round) -> dict[int, Message]:
         distinct = {id(message): message for message in messages.values()}
-        packed = {key: self.defences[sender].packed(message) for key, message in distinct.items()}
+        packed = {key: self.defence.packed(message) for key, message in distinct.items()}
         replies = self.inner.deliver(sender, {to: packed[id(m)] for to, m in messages.items()})
         return {peer: packing.unpacked(reply) for peer, reply in replies.items()}
-
-
-def defended(transport: Transport, defences: Mapping[int, Defence]) -> Transport:
-    """Without a defence it stays bare, so that its steps can be replayed as CUDA graphs."""
-    is_on = any(defence.is_on for defence in defences.values())
-    return Defended(transport, defences) if is_on else transport

@@ -45,20 +45,26 @@ class Exchange:
     rounds: int = 1
 
 
-class Guard:
-    """`declared(operation, answerer)` gives what is allowed, or None for an unknown operation."""
+# By operation. A function takes the answerer's position, and is called only when it is needed.
+Exchanges = Mapping[str, Exchange | Callable[[int], Exchange]]
+TEXT = Shape((range(1, 1 << 20),), torch.uint8)
+SIZE = Shape((), torch.int64, least=1)
 
-    def __init__(
-        self, declared: Callable[[str, int], Exchange | None], processor: torch.device
-    ) -> None:
+
+class Guard:
+    """`declared` gives all that is allowed. Sizes follow from what the node has learnt so far."""
+
+    def __init__(self, declared: Callable[[], Exchanges], processor: torch.device) -> None:
         self.declared, self.processor = declared, processor
         self._known: dict[tuple[str, int], Exchange] = {}
 
     def _exchange(self, operation: str, answerer: int) -> Exchange:
         if (operation, answerer) not in self._known:
-            if not (exchange := self.declared(operation, answerer)):
+            if not (exchange := self.declared().get(operation)):
                 raise CefiError(f"the method declares no message {operation!r}")
-            self._known[operation, answerer] = exchange
+            self._known[operation, answerer] = (
+                exchange(answerer) if callable(exchange) else exchange
+            )
         return self._known[operation, answerer]
 
     def check_request(self, me: int, request: Message, is_query: bool) -> None:

@@ -18,10 +18,12 @@ from torch import Tensor, nn
 
 from cefi.core.draws import Discarding, seeded
 from cefi.core.errors import CefiError
-from cefi.core.settings import Group, Settings
+from cefi.core.method_spec import Spec
+from cefi.core.settings import CommonSettings, Group
 from cefi.core.storage import Array
+from cefi.protocol.guard import SIZE, TEXT, Exchange, Exchanges, Guard, Shape
 from cefi.protocol.messages import Message, Tensors, from_json, to_json
-from cefi.protocol.node import TENSORS, Node
+from cefi.protocol.node import TENSORS, Agreed, Node
 from cefi.protocol.participant import Label
 from cefi.protocol.peers import Peers
 
@@ -44,7 +46,7 @@ def replayable(function: Function) -> Function:
 class Part(ABC):
     """A method, or a stretch of one that several methods share."""
 
-    def __init__(self, node: Node, settings: Settings) -> None:
+    def __init__(self, node: Node, settings: CommonSettings) -> None:
         self.node, self.settings = node, settings
         self.parts: list[Part] = [self]
         for name in dir(type(self)):
@@ -59,6 +61,16 @@ class Part(ABC):
         """`fit`, under the coordinator's own random state."""
         with seeded(self.node.seed, "lead", self.node.position):
             self.fit(peers)
+
+    def messages(self) -> Exchanges:
+        """What a member accepts from the network, for the operations that this class adds."""
+        return {}
+
+    def per_shared_sample(self, optional: bool = False) -> Shape:
+        return Shape((self.node.agreed.shared_size, len(self.node.classes)), optional=optional)
+
+    def per_class(self, optional: bool = False) -> Shape:
+        return Shape((len(self.node.classes),), least=0, optional=optional)
 
 
 @dataclass(frozen=True)
@@ -81,25 +93,27 @@ class Answer:
 class Method(Part):
     """Attributes:
     Options: the model of the method's own settings, which `options` then holds.
-    has_server: whether a party that is no member coordinates it. Otherwise the first member does.
-    cooperates: whether participants meet at all.
-    rests_on_shared_set: whether it can answer only what the shared set has shown it.
-    hedges: whether its answers weigh the origin's own model in already.
-    makes_up_shared_set: whether it can be fitted without one.
-    sends_in_fit: if no query leaves, what a defence can act on, as in its setting `covers`.
+    spec: what it is, needs and gives away.
+    rule: that by which it combines several answers, if it has one.
+    adapts: the names of the node's tensors that `adapt` changes.
+    founders: at the coordinator of a join, the position that each member had in the fit that is
+        being joined. Only those after them are asked for a message.
     """
 
     Options: ClassVar[type[Group]] = Group
-    has_server: ClassVar[bool] = False
-    cooperates: ClassVar[bool] = True
-    rests_on_shared_set: ClassVar[bool] = True
-    hedges: ClassVar[bool] = False
-    makes_up_shared_set: ClassVar[bool] = False
-    sends_in_fit: ClassVar[str | None] = None
+    spec = Spec()
+    rule: str | None = None
+    adapts: ClassVar[tuple[str, ...]] = ()
+    founders: list[int] | None = None
 
-    def __init__(self, node: Node, settings: Settings, options: Any) -> None:
+    def __init__(self, node: Node, settings: CommonSettings, options: Any) -> None:
         self.options = options
         super().__init__(node, settings)
+
+    @property
+    def awaits_rule(self) -> bool:
+        """Whether it polls its peers, and leaves the rule to whoever asks."""
+        return False
 
     @abstractmethod
     def query(self, inputs: Any, peers: Peers) -> Tensor:
@@ -116,7 +130,7 @@ class Method(Part):
             "`blank(self, name, state)` that builds a module for that layer's weights"
         )
 
-    def revived(self, name: str, state: Tensors) -> nn.Module:
+    def loaded_layer(self, name: str, state: Tensors) -> nn.Module:
         with Discarding():
             layer = self.blank(name, state)
         try:
@@ -129,7 +143,7 @@ class Method(Part):
         """Take up what `Node.states` gave, at another time or in another process."""
         node, layers = self.node, dict(states)
         node.tensors = {name: v.to(node.processor) for name, v in layers.pop(TENSORS, {}).items()}
-        node.layers = {name: self.revived(name, state) for name, state in layers.items()}
+        node.layers = {name: self.loaded_layer(name, state) for name, state in layers.items()}
 
     def answer(self, inputs: Any, peers: Peers, rule: str | None = None) -> Answer:
         if rule:
@@ -138,9 +152,23 @@ class Method(Part):
         temperature = float(self.node.tensors.get(TEMPERATURE, 1))
         return Answer(logits.cpu().double().numpy(), {self.node.position: logits}, temperature)
 
-    def rehearsal(self, peers: Peers) -> Answer | None:
+    def predict_shared(self, peers: Peers) -> Answer | None:
         """Its answer to the shared set, if this participant can work that out alone."""
+        return None if self.spec.sends_queries else self.answer(self.node.me.shared, peers)
+
+    def imitation(self, inputs: Any) -> Tensor | None:
+        """`[N, C]` logits from those of its layers that are meant to copy its own model, if any."""
         return None
+
+    def without_each(self, answer: Answer, peers: Peers, rule: str | None) -> dict[int, Answer]:
+        """For each peer that has answered, what the answer would be without it."""
+        return {}
+
+    def preview(self, inputs: Any) -> None:
+        """The benchmark shows it the queries that it will be scored on, without their labels."""
+
+    def forget(self) -> None:
+        """Frees what was worked out for the last query."""
 
     def plain_vote(self, answer: Answer, peers: Peers) -> Array:
         """`[N, C]` probabilities, by the simplest use of what was answered."""
@@ -159,7 +187,54 @@ class Method(Part):
             raise CefiError(f"{who} gave NaN or infinite logits")
         return logits
 
+    # What only some methods can do.
+
+    def adapt(self, inputs: Any) -> None:
+        """Learns from unlabelled queries."""
+        raise _lacks("adapt")
+
+    @property
+    def foreign_share(self) -> float:
+        raise _lacks("foreign_share")
+
+    def screening(self) -> dict[int, tuple[str, float, float]] | None:
+        """By peer: why it was dropped, if it was; and an accuracy without it, and with it."""
+        raise _lacks("screening")
+
+    def can_be_joined(self, members: int) -> bool:
+        """Whether a restored fit is of so many, and of the shared set that the node has now."""
+        return False
+
+    def withdraw(self, position: int, kept: Tensors) -> None:
+        """Answer as if the one at `position`, who `kept` these tensors, had never taken part."""
+        raise CefiError("a method that is additive needs a function `withdraw`")
+
     # Every fit opens and closes in the same way.
+
+    def coordinate(self, peers: Peers) -> None:
+        """A whole fit, wherever it runs."""
+        self.open(peers)
+        self.lead(peers)
+        self.close(peers)
+
+    def guard(self, members: int, shared_size: int) -> Guard:
+        """Of the messages that its parts declare, each with its base classes."""
+        self.node.agreed = Agreed(members, shared_size)
+
+        def declared() -> Exchanges:
+            kinds = [(part, kind) for part in self.parts for kind in reversed(type(part).__mro__)]
+            own = (vars(kind)["messages"](part) for part, kind in kinds if "messages" in vars(kind))
+            return {name: exchange for found in own for name, exchange in found.items()}
+
+        return Guard(declared, self.node.processor)
+
+    def messages(self) -> Exchanges:
+        return {
+            "introduce": Exchange(reply={"class_names": TEXT, "sizes": SIZE}),
+            "agree": Exchange({"class_names": TEXT}),
+            "finish": Exchange(reply={"digests": TEXT}),
+            "name_fit": Exchange({"digests": TEXT}),
+        }
 
     def open(self, peers: Peers) -> None:
         """Agree on the classes."""
@@ -167,7 +242,7 @@ class Method(Part):
         if len(sizes := {int(reply["sizes"]) for reply in replies}) > 1:
             raise CefiError(f"the participants' shared sets differ in size: {sorted(sizes)}")
         self.node.classes = union([to_json(reply["class_names"]) for reply in replies])
-        if len(self.node.classes) < 2 and self.cooperates:
+        if len(self.node.classes) < 2 and self.spec.cooperates:
             raise CefiError(f"fitting needs at least 2 classes, not {len(self.node.classes)}")
         peers.ask_all("agree", {"class_names": from_json(self.node.classes)})
 
@@ -184,7 +259,7 @@ class Method(Part):
         """Name the fit, so that layers of different fits can be told apart."""
         digests = [to_json(reply["digests"]) for reply in peers.ask_all("finish").values()]
         fit = hashlib.sha256(repr((digests, self.node.classes)).encode()).hexdigest()[:32]
-        peers.ask_all("seal", {"digests": from_json(fit)})
+        peers.ask_all("name_fit", {"digests": from_json(fit)})
 
     @operation
     def finish(self, message: Message) -> Tensors:
@@ -192,15 +267,12 @@ class Method(Part):
         return {"digests": from_json(self.node.digest())}
 
     @operation
-    def seal(self, message: Message) -> None:
+    def name_fit(self, message: Message) -> None:
         self.node.fit = to_json(message["digests"])
 
 
-class AnswersAlone(Method):
-    """A method under which nothing leaves the origin for a query."""
-
-    def rehearsal(self, peers: Peers) -> Answer:
-        return self.answer(self.node.me.shared, peers)
+def _lacks(ability: str) -> CefiError:
+    return CefiError(f"{ability} needs layers of a method that offers it, as cefi_auto does")
 
 
 def union(classes: list[list[Label]]) -> list[Label]:

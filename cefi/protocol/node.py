@@ -30,12 +30,20 @@ class Host:
     """The machine that nodes run on.
 
     Attributes:
-        workshop: models and graphs that nodes on one machine use in turn, to save memory. Whoever
-            takes one overwrites all of it first.
+        model_cache: models and graphs that nodes on one machine use in turn, to save memory.
+            Whoever takes one overwrites all of it first.
     """
 
     processor: torch.device
-    workshop: dict[str, Any] = field(default_factory=dict)
+    model_cache: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Agreed:
+    """How many take part in a fit, and how many shared samples they have brought to it."""
+
+    members: int = 0
+    shared_size: int = 0
 
 
 class Node:
@@ -47,17 +55,20 @@ class Node:
     layers, tensors: what it keeps of a fit, by name. Nothing else outlives the fit.
     curves: its losses by epoch, for the benchmark's records.
     fit: once it is finished, the digest that all the fit's participants have in common.
+    agreed: over a network, the sizes that its messages are checked against.
     """
 
     def __init__(self, position: int, me: Participant, seed: int, host: Host) -> None:
         self.position, self.me, self.seed, self.host = position, me, seed, host
         self.processor = host.processor
         self.generator = torch.Generator().manual_seed(derive(seed, "participant", position))
-        self.classes: list[Label] = []
+        self._classes: list[Label] = []
+        self._columns: Tensor | None = None
         self.layers: dict[str, nn.Module] = {}
         self.tensors: dict[str, Tensor] = {}
         self.curves: dict[str, list[dict[str, float]]] = {}
         self.fit: str | None = None
+        self.agreed = Agreed()
         self._handlers: dict[str, tuple[Handler, bool]] = {}
         self._calls: Counter[str] = Counter()
 
@@ -95,11 +106,22 @@ class Node:
         """`[S, C]`: its own model's answers on the shared set."""
         return self.spread(self.me.logits(self.me.shared))
 
-    @cached_property
+    @property
+    def classes(self) -> list[Label]:
+        return self._classes
+
+    @classes.setter
+    def classes(self, classes: list[Label]) -> None:
+        self._classes, self._columns = classes, None
+
+    @property
     def columns(self) -> Tensor:
         """Where its own classes stand among the federation's."""
-        places = {str(label): place for place, label in enumerate(self.classes)}
-        return torch.tensor([places[str(label)] for label in self.me.classes]).to(self.processor)
+        if self._columns is None:
+            places = {str(label): place for place, label in enumerate(self.classes)}
+            columns = [places[str(label)] for label in self.me.classes]
+            self._columns = torch.tensor(columns).to(self.processor)
+        return self._columns
 
     @cached_property
     def class_counts(self) -> Tensor:

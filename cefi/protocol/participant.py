@@ -37,6 +37,7 @@ class Participant(ABC):
         has_public_head: whether its head is known to owe nothing to its private data.
         has_records: whether it can read its labelled data again.
         secret: for draws that nobody else may foresee. A node's generator follows the common seed.
+        in_distribution: only in an idealised ablation: the shared rows whose classes it holds.
     """
 
     classes: list[Label]
@@ -48,6 +49,7 @@ class Participant(ABC):
     has_public_head = False
     has_records = True
     secret: bytes
+    in_distribution: Tensor
 
     def release(self, name: str, privacy: PrivacySettings, draw: Callable[[], Tensors]) -> Tensors:
         """A message that spends an epsilon. `name` must tell its method and settings apart."""

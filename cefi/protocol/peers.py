@@ -1,7 +1,8 @@
 """The others, as one participant reaches them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from cefi.protocol.messages import Message, Tensors
 from cefi.protocol.transport import Round, Step, Transport, copied
@@ -12,12 +13,16 @@ class Peers:
     """Attributes:
     me: this participant's position.
     members: the positions of those who take part, this one's too, unless it is only a server.
+    ledger: the bytes that have crossed, by kind.
+    failed: over a network, those who have not answered a query, and why.
     """
 
     me: int
     members: Sequence[int]
     transport: Transport
     handle_own: Callable[[Message], Message]
+    ledger: Counter[str] = field(default_factory=Counter)
+    failed: Mapping[int, str] = field(default_factory=dict)
 
     def ask(self, messages: Round) -> dict[int, Message]:
         """A whole round, and its replies in the same order. A message to oneself does not cross.

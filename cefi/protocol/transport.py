@@ -13,9 +13,15 @@ from cefi.protocol.messages import Message
 
 Round = Mapping[int, Message]
 Step = Callable[[], Tensor]
+Handle = Callable[[Message], Message]
 
 
 class Transport(ABC):
+    @property
+    def failures(self) -> Mapping[int, str]:
+        """Those who have not answered, and why. It grows as the transport is used."""
+        return {}
+
     @abstractmethod
     def deliver(self, sender: int, messages: Round) -> dict[int, Message]:
         """Hand each participant its message, and bring back the replies."""
@@ -28,9 +34,7 @@ class Transport(ABC):
 class InProcess(Transport):
     """A receiver gets a copy, as it would over a network. A repeated step is one CUDA graph."""
 
-    def __init__(
-        self, handlers: Mapping[int, Callable[[Message], Message]], processor: torch.device
-    ) -> None:
+    def __init__(self, handlers: Mapping[int, Handle], processor: torch.device) -> None:
         self.handlers, self.processor = handlers, processor
 
     def deliver(self, sender: int, messages: Round) -> dict[int, Message]:
@@ -100,3 +104,6 @@ class Counted(Wrapper):
             return result
 
         return counted
+
+
+Wrap = Callable[[Transport], Transport]

@@ -70,7 +70,7 @@ def test_adapt_finds_the_share_of_foreign_queries_sends_nothing_and_is_saved(tmp
     device.load(tmp_path / "layers")
     found, wanted = (one.predict(INPUTS).scores for one in (Federation([device]), federation))
     np.testing.assert_array_equal(found, wanted)
-    with pytest.raises(CefiError, match="fitted by cefi_auto"):
+    with pytest.raises(CefiError, match="offers it, as cefi_auto does"):
         Federation(linear(), "cefi_moments").fit(X[SHARED]).adapt(INPUTS)
 
 

@@ -37,9 +37,9 @@ def release_of_device_1(devices, method=None, shared=X[SHARED], **options):
 def test_loaded_layers_keep_their_method_and_protection(method, settings, call, tmp_path):
     *founders, newcomer = linear()
     Federation(founders, method, settings=settings).fit(X[SHARED])
-    federation, before = Federation(reloaded(founders, tmp_path)), founders[0].layers.about
+    federation, before = Federation(reloaded(founders, tmp_path)), founders[0].layers.metadata
     getattr(federation, call)(*[newcomer] * (call == "join"), X[SHARED])
-    for after in (device.layers.about for device in federation.devices):
+    for after in (device.layers.metadata for device in federation.devices):
         assert (after.method, after.settings) == (before.method, before.settings)
 
 

@@ -64,8 +64,8 @@ def test_the_flag_gives_each_site_a_device(workdir, capsys):
 
 
 def own_suite(**experiment):
-    top = {"datasets": {"heart": {"path": str(write_table()), "site": "clinic"}}}
-    return suite(top=top, dataset="heart", partition="natural", **experiment)
+    top = {"datasets": {"clinics": {"path": str(write_table()), "site": "clinic"}}}
+    return suite(top=top, dataset="clinics", partition="natural", **experiment)
 
 
 def test_each_origin_is_scored_on_its_own_sites_test_rows(workdir):

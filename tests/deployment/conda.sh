@@ -9,7 +9,7 @@ trap 'rm -rf "$work"' EXIT
 python3 -m venv "$work/env"
 "$work/env/bin/pip" install --quiet --constraint "$root/constraints.txt" snakemake
 mkdir "$work/clone"
-cp -r "$root"/{Snakefile,cefi,config,envs,workflow} "$work/clone"
+cp -r "$root"/{Snakefile,cefi,config,envs,profiles,workflow} "$work/clone"
 cd "$work/clone"
 "$work/env/bin/snakemake" --cores all --use-conda "$@"
 test -s reports/quick/index.html

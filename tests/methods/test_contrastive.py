@@ -6,9 +6,9 @@ from benchmarks.views import aligned
 from cefi import consensus_loss
 from cefi.bench.analysis.geometry import retrieval
 from cefi.core.draws import seeded
-from cefi.core.settings import Settings
 from cefi.methods.alignment import ConsensusLayer
-from cefi.methods.contrastive import Contrastive
+from cefi.methods.catalogue import Settings
+from cefi.methods.cefi.contrastive import Contrastive
 from cefi.models.training import infer
 
 

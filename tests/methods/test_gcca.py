@@ -7,8 +7,8 @@ from support.wires import tap
 from torch.overrides import TorchFunctionMode
 
 from benchmarks.views import aligned
-from cefi.core.settings import Settings
-from cefi.methods import gcca
+from cefi.methods.catalogue import Settings
+from cefi.methods.cefi_strict import gcca
 
 
 def views(samples, widths=(8, 11, 6), noise=0.5):
@@ -54,7 +54,7 @@ def test_degenerate_features_give_finite_embeddings(spoil, spoilt):
 def test_the_randomised_solver_agrees_with_the_exact_one(monkeypatch):
     features = views(300, widths=(30, 40, 50))
     exact = embedded(features, width=3)
-    monkeypatch.setattr(gcca, "EXACT_UP_TO", 10)
+    monkeypatch.setattr("cefi.methods.common.whitening.EXACT_UP_TO", 10)
     for a, b in zip(exact, embedded(features, width=3), strict=True):
         assert subspace_angles(a.numpy(), b.numpy()).max() < 0.02
 

@@ -5,7 +5,7 @@ import torch
 from support import plain
 
 from cefi import CefiError, consensus_loss, distillation_loss
-from cefi.methods.losses import consensus_gradient
+from cefi.methods.cefi.losses import consensus_gradient
 
 
 def plain_consensus(embeddings, temperature):

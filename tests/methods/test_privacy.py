@@ -10,7 +10,7 @@ from support.members import OWN, QUERIES, SHARED, X, Y, accuracy
 from support.runs import run_here, suite
 
 from cefi import CefiError, CefiWarning, Device, Federation, Wrapper
-from cefi.methods.moments.privacy import COUNT_WEIGHT, Mechanism, noise_multiplier
+from cefi.methods.common.noise import COUNT_WEIGHT, Mechanism, noise_multiplier
 from cefi.protocol.messages import to_json
 
 PRIVATE = {"privacy": {"epsilon": 4}}

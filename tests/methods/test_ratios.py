@@ -7,9 +7,10 @@ import torch
 from support import plain
 
 from cefi import Device, Federation
-from cefi.core.settings import Settings
-from cefi.methods import probes, ratios
-from cefi.methods.knowledge import Knowledge, OwnData
+from cefi.methods.catalogue import Settings
+from cefi.methods.cefi_plus import ratios
+from cefi.methods.common import probes
+from cefi.methods.common.local_tensors import LocalTensors, OwnData
 from cefi.models.layers import Classifier
 from cefi.models.training import infer
 
@@ -28,7 +29,7 @@ def log_density(points):
 
 def member(counts, shared):
     own = OwnData(*sample(counts))
-    return Knowledge(shared, torch.zeros(len(shared), 4), torch.tensor(counts), own_data=own)
+    return LocalTensors(shared, torch.zeros(len(shared), 4), torch.tensor(counts), own_data=own)
 
 
 def pooled_answers(layout, shared, queries):
@@ -59,7 +60,7 @@ def test_cross_fitting_keeps_a_memorised_shared_set_from_looking_unfamiliar():
     # Own and shared samples come from one wide distribution, so the true log ratio is 0.
     own, shared = torch.randn(2, 90, 300)
     data = OwnData(own, torch.zeros(90, dtype=torch.long))
-    device = Knowledge(shared, torch.zeros(90, 1), torch.tensor([90]), own_data=data)
+    device = LocalTensors(shared, torch.zeros(90, 1), torch.tensor([90]), own_data=data)
     scale, settings = probes.scaling(own, shared), Settings()
     logits = infer(
         ratios._fit(scale(own), device, scale(shared), 60, settings.ratio, 0), scale(shared)
@@ -108,7 +109,7 @@ def test_folding_the_scaling_into_a_classifier_keeps_its_answers():
 @pytest.mark.parametrize("value", [0.0, 3.3])
 def test_constant_features_give_finite_ratios(value):
     own = OwnData(torch.full((9, 5), value), torch.zeros(9, dtype=torch.long))
-    device = Knowledge(
+    device = LocalTensors(
         torch.full((7, 5), value), torch.zeros(7, 2), torch.tensor([9, 0]), own_data=own
     )
     assert ratios.log_ratios(device, Settings(), 0)[:, 0].abs().max() < 0.5

@@ -8,10 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from support.members import SHARED, SKEWED, X, accuracy, fitted, linear
 
 from cefi import Wrapper
-from cefi.core.recipes import RIVALS
-from cefi.methods.discriminant import class_sums, discriminant, means, scatter
-from cefi.methods.rivals.fed_aux import logistic
-from cefi.methods.rivals.selective_fd import kernel_ratios
+from cefi.methods.common.discriminant import class_sums, discriminant, means, scatter
+from cefi.methods.fed_aux.method import logistic
+from cefi.methods.selective_fd.method import kernel_ratios
 
 pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
 
@@ -49,7 +48,7 @@ def test_the_kernel_ratio_is_higher_among_the_own_data():
 
 
 @pytest.mark.parametrize("inputs", [X, 1000 * X + 1e5])
-@pytest.mark.parametrize("rival", RIVALS)
+@pytest.mark.parametrize("rival", ["fed_aux", "selective_fd", "analytic"])
 def test_a_rival_teaches_an_origin_classes_that_it_lacks(rival, inputs):
     # The origin holds four of the six classes.
     assert accuracy(fitted(linear(SKEWED, inputs), rival, inputs[SHARED]), inputs) > 0.8

@@ -81,10 +81,10 @@ def words_suite(**encoder):
     rows = [(word, kind) for kind, words in kinds.items() for word in words]
     pd.DataFrame(rows, columns=["word", "label"]).to_csv("words.csv", index=False)
     data = {"words": {"path": "words.csv", "text": "word", "test_fraction": 0.4}}
-    top = {"datasets": data, "encoders": {"text": encoder}}
+    top = {"datasets": data, "encoders": {"mine": encoder}}
     experiment = {"partition": "anchored_15", "devices": 2, "methods": "centralised"}
     settings = {"local": {"validation_fraction": 0, "epochs": 20}, "data": {"test_limit": 10}}
-    return suite(settings, top, dataset="words", encoders="text", **experiment)
+    return suite(settings, top, dataset="words", encoders="mine", **experiment)
 
 
 def test_a_suites_own_model_reads_words_that_no_device_has_seen(minilm, workdir):

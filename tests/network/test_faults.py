@@ -15,7 +15,7 @@ from support.network import NAMES, in_process, status, until
 from support.stalling import stalling
 
 from cefi import CefiError, CefiWarning, Message
-from cefi.api.member.desk import Desk
+from cefi.api.member.fit_server import FitServer
 from cefi.network import asking, frames
 from cefi.network.switchboard import Switchboard
 
@@ -39,7 +39,7 @@ def test_a_dead_peer_is_left_out_and_serves_again_once_restarted(fitted, net):
 
 
 def test_a_peer_that_stalls_or_talks_nonsense_is_left_out(fitted, monkeypatch):
-    federation, answer, over = in_process(), Desk.answer, threading.Event()
+    federation, answer, over = in_process(), FitServer.answer, threading.Event()
     logits = torch.zeros(len(QUERIES), 6)
     faults = {
         "NaN or infinite": lambda: Message("classify", {"logits": logits / 0}),
@@ -52,7 +52,7 @@ def test_a_peer_that_stalls_or_talks_nonsense_is_left_out(fitted, monkeypatch):
     try:
         for cause, fault in faults.items():
             monkeypatch.setattr(
-                Desk, "answer", lambda d, *a, f=fault: f() if d.name == "c" else answer(d, *a)
+                FitServer, "answer", lambda d, *a, f=fault: f() if d.name == "c" else answer(d, *a)
             )
             with pytest.warns(CefiWarning, match=f"lacks c: .*{cause}"):
                 assert assert_answers_as(fitted[0], federation, 0, absent=2).missing == [2]

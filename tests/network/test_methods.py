@@ -20,12 +20,12 @@ from support.runs import ROOT
 from support.settings import read_by
 
 from cefi import CefiError, Device, Federation
-from cefi.core.recipes import CENTRALISED, METHODS
-from cefi.methods.federated.rounds import Federated
+from cefi.methods.catalogue import SPECS
+from cefi.methods.fed_et.rounds import Federated
 from cefi.network import frames
 
 pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
-COOPERATIVE = [method for method in METHODS if method not in (CENTRALISED, "solo")]
+COOPERATIVE = [method for method in SPECS if SPECS[method].cooperates]
 
 
 def devices_for(method):

@@ -12,9 +12,9 @@ from released.pinned import QUERIES, SHARED
 from support.network import SETTINGS, until
 
 from cefi import CefiError, CefiWarning, Message
-from cefi.api.member.desk import Desk
+from cefi.api.member.fit_server import FitServer
 from cefi.api.member.fits import KEPT, Fits
-from cefi.api.member.terms import SharedSet, settings_of
+from cefi.api.member.proposal import SharedSet, settings_of
 from cefi.network import frames
 from cefi.network.asking import Patience, PeerError
 from cefi.network.envelopes import Envelope, opened, sealed
@@ -63,7 +63,7 @@ def test_other_terms_are_refused_before_any_work(theirs, cause, net):
 def test_nothing_that_a_proposal_names_is_imported(net, raw, tmp_path, monkeypatch):
     (tmp_path / "planted.py").write_text("class Method: ...")
     monkeypatch.syspath_prepend(tmp_path)
-    own = settings_of(net.member("b")._service.desk.accepted["cefi_strict"])
+    own = settings_of(net.member("b")._service.fit_server.accepted["cefi_strict"])
     terms = {"members": ["a", "b"], "seed": 0, "shared": SharedSet.of(SHARED).model_dump()}
 
     def proposed(method, settings):
@@ -128,8 +128,8 @@ def test_a_flood_is_refused_and_the_other_peers_are_served(fitted, raw):
 
 
 def test_a_members_own_threads_are_no_flood(fitted, monkeypatch):
-    gate, answer = threading.Event(), Desk.answer
-    monkeypatch.setattr(Desk, "answer", lambda *all: gate.wait() and answer(*all))
+    gate, answer = threading.Event(), FitServer.answer
+    monkeypatch.setattr(FitServer, "answer", lambda *all: gate.wait() and answer(*all))
     with ThreadPoolExecutor(40) as pool:
         asked = [pool.submit(fitted[0].predict, QUERIES[k : k + 1]) for k in range(40)]
         try:

@@ -5,6 +5,7 @@ import pytest
 from support.runs import suite, task_of
 
 from cefi.bench.plan import digest
+from cefi.bench.plan.freshness import Code
 from cefi.bench.plan.plan import load_plan
 from cefi.core.paths import PACKAGE
 
@@ -20,28 +21,42 @@ def test_a_stage_tracks_what_it_imports_and_no_more():
     assert "cefi.bench.plan.graph" not in modules("dataset") | modules("fetch")
 
 
+ALL = {"fetch", "dataset", "split", "partition", "encode", "gather", "local", "align", "score"}
+ALL |= {"solo", "cefi"}
+
+
 @pytest.mark.parametrize(
-    ("file", "stage"),
+    ("file", "reached"),
     [
-        ("core/registry.py", "cooperate"),
-        ("core/recipes.py", "cooperate"),
-        ("core/settings.py", "local"),
-        ("core/storage.py", "local"),
-        ("bench/stages/task.py", "local"),
-        ("data/catalogue.py", "fetch"),
-        ("bench/plan/inputs.py", "fetch"),
+        ("core/settings.py", set()),
+        ("methods/__init__.py", set()),
+        ("methods/cefi/spec.py", set()),
+        ("methods/cefi_auto/method.py", set()),
+        ("bench/plan/graph.py", set()),
+        ("methods/cefi/method.py", {"cefi"}),
+        ("methods/solo/method.py", {"solo"}),
+        ("methods/recipe.py", {"cefi"}),
+        ("core/registry.py", {"local", "align", "solo", "cefi", "score"}),
+        ("data/catalogue.py", {"fetch", "dataset", "partition"}),
+        ("bench/plan/inputs.py", {"fetch", "dataset"}),
+        ("core/storage.py", ALL),
+        ("bench/stages/task.py", ALL),
     ],
 )
-def test_an_edit_of_the_planner_reaches_the_jobs_that_run_it(file, stage, tmp_path, monkeypatch):
-    plan = load_plan(suite(methods="cefi"))
-    job = next(job for job in plan.jobs.values() if job.stage == stage)
-    before = task_of(plan, job)
+def test_an_edit_reaches_the_jobs_that_run_it_and_no_others(file, reached, tmp_path, monkeypatch):
+    plan = load_plan(suite(methods=["solo", "cefi"], encoders="random"))
+
+    def digests():
+        code, jobs = Code(plan), plan.jobs.values()
+        names = [job.settings.get("method", {"name": job.stage})["name"] for job in jobs]
+        return set(zip(names, map(code.digest, jobs), strict=True))
+
+    before = digests()
     copy = shutil.copytree(PACKAGE, tmp_path / "cefi", ignore=shutil.ignore_patterns("*.pyc"))
     monkeypatch.setattr(digest, "PACKAGE", copy)
-    assert task_of(plan, job) == before
     with (copy / file).open("a") as stream:
         stream.write("EDITED = 1\n")
-    assert task_of(plan, job) != before
+    assert {name for name, _ in digests() - before} == reached
 
 
 def test_editing_a_plugins_code_changes_its_job_but_a_comment_does_not(workdir):
@@ -58,12 +73,10 @@ def test_editing_a_plugins_code_changes_its_job_but_a_comment_does_not(workdir):
 @pytest.mark.parametrize(
     ("source", "reached"),
     [
-        ("from cefi import consensus_loss", "cefi.methods.losses"),
-        ("from cefi import *", "cefi.methods.losses"),
-        ("import cefi as c\nloss = c.consensus_loss", "cefi.methods.losses"),
-        ("from cefi.method.losses import consensus_loss", "cefi.methods.losses"),
-        ("from cefi.method import losses", "cefi.methods.losses"),
-        ("import cefi.plan.registry", "cefi.core.registry"),
+        ("from cefi import consensus_loss", "cefi.methods.cefi.losses"),
+        ("from cefi import *", "cefi.methods.cefi.losses"),
+        ("import cefi as c\nloss = c.consensus_loss", "cefi.methods.cefi.losses"),
+        ("from cefi.methods.cefi import losses", "cefi.methods.cefi.losses"),
         ("", "mine"),
         ("from . import near", "mine.inner.near"),
         ("from ..far import name", "mine.far"),

@@ -127,7 +127,8 @@ def test_a_plugins_edit_of_the_same_size_and_date_is_noticed_and_run(monkeypatch
     def loaded():
         plan = run(config, "fetch")
         job = next(job for job in plan.jobs.values() if job.stage == "dataset")
-        launch = [sys.executable, "-P", ROOT / "cefi/bench/workflow/launch.py", "--plugins=."]
+        launch = [sys.executable, "-P", ROOT / "cefi/bench/workflow/launch.py", "no folder", "0"]
+        launch.append("--plugins=.")
         subprocess.run([*launch, "job", json.dumps(task_of(plan, job)), "--log=log"], check=True)
         return read_array(Path(job.folder, "arrays.npz"), "inputs").max()
 
@@ -167,9 +168,9 @@ def test_results_are_collected_again_when_their_jobs_or_their_files_are_others()
 
 
 OWN_METHOD = """
-import cefi.methods.baselines
+import cefi.methods.solo.method
 
-class Mine(cefi.methods.baselines.Solo):
+class Mine(cefi.methods.solo.method.Solo):
     version = {}
 """
 
@@ -187,7 +188,7 @@ def test_a_methods_old_answers_are_not_scored_once_its_code_has_changed(monkeypa
 
 
 def test_a_teacher_named_by_its_path_keeps_its_settings():
-    for teacher in ("cefi.method.ratios:RATIO", "cefi.methods.ratios:RATIO", "mine:TEACHER"):
+    for teacher in ("cefi.methods.cefi_plus.ratios:RATIO", "mine:TEACHER"):
         Path("mine.py").touch()
         top = {"methods": {"taught": {"teacher": teacher}}}
         (job,) = jobs_of(suite({"ratio": {"folds": 7}}, top, methods="taught"), "cooperate")

@@ -103,17 +103,31 @@ def test_the_paper_encodes_each_data_set_once_with_each_encoder():
 
 @pytest.mark.parametrize("path", sorted((ROOT / "config").glob("*.yaml")), ids=lambda p: p.name)
 def test_our_presets_run_beside_cefi_in_every_bundled_experiment(path):
-    """But for attacks, and those of `cpu.yaml` that are not the paper's, which must spare time."""
+    """But for attacks, and where `cpu.yaml` must spare time: Table IV, and all but the paper's."""
     for experiment in load_plan({"suite_file": path}).suite.experiments.values():
         is_spared = experiment.attacks or path.name == "cpu.yaml"
-        if re.search(r"Figs?\.|Table", experiment.title) or not is_spared:
+        is_papers = re.search(r"Figs?\.|Table", experiment.title)
+        if (is_papers and "Table IV" not in experiment.title) or not is_spared:
             assert {"cefi", "cefi_strict", "cefi_plus"} <= set(experiment.methods)
 
 
-def test_a_users_images_are_augmented_even_under_a_built_in_tables_name():
-    own = {"datasets": {"heart": {"loader": "cefi.data.digits:read_digits"}}}
-    jobs = jobs_of(suite({"augment": {"flip": True}}, own, dataset="heart"), "local")
+def test_a_users_images_are_augmented():
+    own = {"datasets": {"mine": {"loader": "cefi.data.digits:read_digits"}}}
+    jobs = jobs_of(suite({"augment": {"flip": True}}, own, dataset="mine"), "local")
     assert jobs and all(job.settings["augment"]["flip"] for job in jobs)
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        {"datasets": {"heart": {"loader": "mine:load"}}},
+        {"encoders": {"text": {"library": "mine:build"}}},
+        {"methods": {"analytic": "mine:Method"}},
+    ],
+)
+def test_a_built_in_name_has_one_meaning(top):
+    with pytest.raises(CefiError, match="is a built-in name"):
+        load_plan(suite(top=top))
 
 
 def test_the_snakefile_needs_only_packages_that_come_with_snakemake():

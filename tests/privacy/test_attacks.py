@@ -7,12 +7,12 @@ from skimage.metrics import structural_similarity
 from sklearn.metrics import roc_curve
 
 from cefi import CefiError, Message
-from cefi.core.settings import Settings
+from cefi.methods.catalogue import Settings
 from cefi.privacy import extraction, inversion, membership
+from cefi.privacy.attack_setup import Intercepted
 from cefi.privacy.likeness import likeness
 from cefi.privacy.pairs import recoloured
 from cefi.privacy.reconstruction import Samples
-from cefi.privacy.scene import Overheard
 from cefi.privacy.transcript import by_sample
 
 BRIEF = Settings(attack={"epochs": 6, "channels": 4, "batch_size": 32})
@@ -24,7 +24,7 @@ def _seeded():
 
 
 def heard(codes, secrets):
-    return Overheard(codes[300:], codes[:300], secrets[:300], None, BRIEF, 0)
+    return Intercepted(codes[300:], codes[:300], secrets[:300], None, BRIEF, 0)
 
 
 def recovered(attack, codes, inputs):
@@ -100,7 +100,7 @@ def test_a_classifier_is_copied_the_better_the_more_it_answers():
 @pytest.mark.parametrize("source", ["replies", "shared_scores"])
 @pytest.mark.parametrize("trace", [1, 0])
 def test_members_are_found_only_where_they_leave_a_trace(source, trace):
-    labels, is_in = torch.randint(3, (200,)), membership.lots(8, 200, 0)
+    labels, is_in = torch.randint(3, (200,)), membership.membership_masks(8, 200, 0)
     features, shared, ease = torch.randn(200, 150), torch.randn(400, 150), 500 * torch.randn(200, 3)
     signals = []
     for members in torch.tensor(is_in):
@@ -122,7 +122,7 @@ def test_members_are_found_only_where_they_leave_a_trace(source, trace):
 
 
 def test_true_positives_are_read_off_the_roc_curve_and_ties_go_by_lot():
-    is_in = membership.lots(4, 1000, 0)
+    is_in = membership.membership_masks(4, 1000, 0)
     odds = np.random.default_rng(0).normal(size=is_in.shape) + is_in
     false, true, _ = roc_curve(is_in.ravel(), odds.ravel(), drop_intermediate=False)
     wanted = true[false <= 0.01].max()
@@ -131,7 +131,7 @@ def test_true_positives_are_read_off_the_roc_curve_and_ties_go_by_lot():
 
 
 def test_the_least_epsilon_is_close_under_that_of_randomised_response():
-    is_in, rng = membership.lots(40, 1000, 0), np.random.default_rng(0)
+    is_in, rng = membership.membership_masks(40, 1000, 0), np.random.default_rng(0)
     told = is_in ^ (rng.random(is_in.shape) < 1 / (1 + np.e**2))
     assert 1.8 < membership.least_epsilon(told + rng.random(is_in.shape) / 2, is_in, 1e-5) < 2
 

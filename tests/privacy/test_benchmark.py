@@ -10,12 +10,11 @@ from support.members import SETTINGS as BRIEF
 from support.runs import accuracy, jobs_of, run_here, suite
 
 from cefi import CefiError
-from cefi.api.chosen import Chosen
 from cefi.api.participant import DeviceParticipant
+from cefi.api.resolved import ResolvedMethod
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.report.results import read_table
-from cefi.methods.assemble import assemble
-from cefi.privacy.scene import Scene
+from cefi.privacy.attack_setup import AttackSetup
 
 PLUGINS = """
 import torch
@@ -39,28 +38,30 @@ def blank(heard):
 
 
 def scene_of(method, party=0, **settings):
-    chosen, cpu = Chosen.of(method, BRIEF | settings), torch.device("cpu")
+    chosen, cpu = ResolvedMethod.of(method, BRIEF | settings), torch.device("cpu")
     members = {k: DeviceParticipant(d, cpu, X[SHARED]) for k, d in enumerate(linear(SKEWED))}
-    return Scene(partial(assemble, chosen.choice, chosen.settings, members, None, 0, cpu), party, 1)
+    return AttackSetup(
+        partial(chosen.method.cluster, chosen.settings, members, None, 0, cpu), party, 1
+    )
 
 
 @pytest.mark.parametrize(("method", "error"), [(QUICK, 1e-3), ("cefi", 0.4)])
 def test_the_leader_works_out_the_victims_embeddings_from_the_fit_alone(method, error):
-    scene = scene_of(method, ce={**BRIEF["ce"], "batch_size": 128})
-    messages, known, rows = scene.overhear(X[QUERIES])
-    victim = scene.assembly.instances[1]
+    setup = scene_of(method, ce={**BRIEF["ce"], "batch_size": 128})
+    messages, known, rows = setup.intercept(X[QUERIES])
+    victim = setup.cluster.instances[1]
     assert torch.equal(messages, victim.embed(X[QUERIES])) and len(rows) > 290
     assert (known - victim.embed(X[SHARED])[rows]).square().mean().sqrt() < error
 
 
 def test_a_party_has_only_what_reached_it():
     leader, other = scene_of("cefi_moments"), scene_of("cefi_moments", party=2)
-    assert leader.told_scores() is not None and leader.overhear(X[QUERIES]) is None
+    assert leader.told_scores() is not None and leader.intercept(X[QUERIES]) is None
     assert other.told_scores() is None and other.transcript.received("fit", 1) == []
 
 
 def test_the_transcript_holds_defended_messages():
-    messages, known, _ = scene_of(QUICK, defence={"bits": 1}).overhear(X[QUERIES])
+    messages, known, _ = scene_of(QUICK, defence={"bits": 1}).intercept(X[QUERIES])
     assert len(messages[0].unique()) == len(known[0].unique()) == 2
 
 

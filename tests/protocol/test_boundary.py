@@ -9,10 +9,9 @@ from support.wires import altering, tap
 
 import cefi
 from cefi import CefiError, Device, Federation
-from cefi.core.recipes import RECIPES, Recipe
-from cefi.core.settings import Settings
-from cefi.methods.idealised import Idealised
-from cefi.methods.joint_alignment import JointAlignment
+from cefi.methods.catalogue import Settings, family
+from cefi.methods.cefi.idealised import Idealised
+from cefi.methods.recipe import Recipe
 from cefi.protocol.method import SeesEveryone
 from cefi.protocol.node import Host, Node
 
@@ -43,6 +42,28 @@ SENDS = {
     "ds_fl": {("scores", 200, 6), ("class_counts", 6)},
     "fed_aux": {("scores", 200, 6), ("weights", 200), ("class_counts", 6)},
     "selective_fd": {("scores", 200, 6), ("weights", 200), ("class_counts", 6)},
+    # Each peer's own classes, and then everybody's: all 6, or the 8 pairs of a site and a class.
+    "cefi_moments": {
+        *(
+            (kind, *rows, c)
+            for kind, rows in (("scores", [200]), ("class_counts", []))
+            for c in (2, 3, 6)
+        ),
+        ("holders", 6),
+    },
+    "cefi_auto": {
+        *(
+            (kind, *rows, c)
+            for kind, rows in (("scores", [200]), ("class_counts", []))
+            for c in (2, 3, 8)
+        ),
+        *(("sites", 1, 3), ("sites", 3, 3)),
+    },
+    "analytic": {
+        *(("whitened_features", 200, 24), ("consensus", 200, 16), ("class_counts", 6)),
+        *(("class_sums", 6, 16), ("second_moments", 16, 16)),
+        *(("parameters", 6, 16), ("parameters", 6)),
+    },
 }
 
 
@@ -56,7 +77,7 @@ def kind_of(name):
     return name.partition("/")[0]
 
 
-@pytest.mark.parametrize("method", [*RECIPES, "fed_aux", "selective_fd"])
+@pytest.mark.parametrize("method", ["cefi", *family("ours", "rival")])
 def test_what_crosses_is_what_the_docs_say_and_holds_no_input_feature_or_weight(method):
     seen, devices = [], pinned.devices()
     scores(method, tap(seen), devices)
@@ -65,7 +86,7 @@ def test_what_crosses_is_what_the_docs_say_and_holds_no_input_feature_or_weight(
 
     inputs = torch.tensor(pinned.X).float()
     secrets = [part for d in devices for part in (d.features(inputs), d.head[0].weight.detach())]
-    rows = torch.cat([tensor.flatten() for _, tensor in sent])
+    rows = torch.cat([tensor.flatten().float() for _, tensor in sent])
     # Among so many numbers, a few are equal by chance.
     assert all(torch.isin(secret, rows).float().mean() < 0.02 for secret in secrets)
 
@@ -129,7 +150,7 @@ def test_a_receiver_cannot_reach_the_senders_tensor():
 
 
 def test_what_breaks_the_boundary_says_so_by_its_type():
-    assert issubclass(Idealised, SeesEveryone) and issubclass(JointAlignment, SeesEveryone)
+    assert issubclass(Idealised, SeesEveryone)
     alone = Idealised(Node(0, None, 0, Host(torch.device("cpu"))), Settings(), Recipe(unify=True))
     with pytest.raises(CefiError, match="needs all the participants in one process"):
         alone.embed(None)

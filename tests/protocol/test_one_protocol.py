@@ -14,15 +14,15 @@ from support.settings import read_by
 from cefi import Device, Federation
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.report.results import read_table
-from cefi.bench.stages.holdings import Holdings
+from cefi.bench.stages.device_data import DeviceData
 from cefi.bench.stages.task import Task
-from cefi.core.recipes import CENTRALISED, METHODS
 from cefi.core.storage import read_arrays
+from cefi.methods.catalogue import SPECS
 from cefi.protocol.node import SERVER
 
 pytestmark = pytest.mark.xdist_group("one protocol")
 SEED, OWN = 3, "relative:Relative"
-ALL = [*(method for method in METHODS if method != CENTRALISED), OWN]
+ALL = [*(method for method in SPECS if SPECS[method].code), OWN]
 SETTINGS = {
     "ce": {"epochs": 5, "width": 16, "batch_size": 64},
     "co": {"epochs": 3, "width": 16, "lr": 0.01},
@@ -48,12 +48,14 @@ class Benchmarked:
         self.predictions = read_arrays(next(Path("results/test/predictions").iterdir()))
 
         task = Task(task_of(load_plan(config), jobs_of(config, "cooperate")[0]))
-        holdings, self.devices = Holdings(task), []
-        parts = (holdings.inputs(0, task.array("split", part)) for part in ("shared", "evaluation"))
+        device_data, self.devices = DeviceData(task), []
+        parts = (
+            device_data.inputs(0, task.array("split", part)) for part in ("shared", "evaluation")
+        )
         self.shared, self.queries = parts
         for position in range(3):
-            data = holdings.labelled(position)
-            model = holdings.trained_model(position, data[0])
+            data = device_data.labelled(position)
+            model = device_data.trained_model(position, data[0])
             options = {"data": data, "tune_head": encoders == "mlp"}
             self.devices.append(Device(model.head, model.tail, range(10), **options))
             own = {"device": self.devices[-1], "shared": self.shared, "queries": self.queries}

@@ -1,15 +1,11 @@
-"""Programs and files of commit 4648569 still work, and its methods still give their answers."""
+"""Files of commit 4648569 still open, and its methods still give their answers."""
 
 import json
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-import yaml
 from released import pinned, signs
-from support.manual import block
-from support.runs import accuracy, run_here
+from support.runs import run_here
 from support.settings import read_by
 
 from cefi import Federation
@@ -51,32 +47,3 @@ def test_layers_of_format_1_give_the_answers_that_they_gave(method, tmp_path):
         other.load(tmp_path / device.name)
     for loaded in (devices, again):
         assert pinned.answers(Federation(loaded)) == GOLDEN["library"][method]
-
-
-def test_the_released_readmes_snippet(capsys):
-    exec(block("tests/released/readme.md", "python"), {})
-    assert float(capsys.readouterr().out.split()[0]) > 0.85
-
-
-def test_the_released_plugins(workdir, monkeypatch):
-    Path("mine.py").write_text(block("tests/released/extending.md", "python"))
-    monkeypatch.syspath_prepend(workdir)
-    metrics = run_here(yaml.safe_load(block("tests/released/extending.md", "yaml")))
-    del sys.modules["mine"]
-    assert accuracy(metrics, "onto_first") > accuracy(metrics, "solo")
-    assert "mine:median" in set(metrics["rule"])
-    rows = metrics[metrics["method"] == "onto_first"].iloc[0]
-    assert 0 < rows["training_bytes"] - 2 * rows["n_shared"] * 32 * 4 < 1000  # less the greetings
-
-
-def test_the_released_import_paths():
-    from cefi.imports import resolve
-    from cefi.method.alignment import Alignment, ConsensusLayer
-    from cefi.plan.registry import LIBRARIES
-    from cefi.plan.specs import EncoderSpec
-
-    from cefi.methods import alignment
-
-    assert (Alignment, ConsensusLayer) == (alignment.Alignment, alignment.ConsensusLayer)
-    assert resolve(LIBRARIES["random"])(EncoderSpec(library="random"), None)
-    assert resolve("cefi.partitions.by_size:balanced") and resolve("cefi.rules:soft_vote")

@@ -2,9 +2,10 @@
 
 import json
 import re
+import subprocess
 
 import pytest
-from support.runs import ROOT
+from support.runs import ROOT, command
 
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.plan.suite import Experiment
@@ -14,14 +15,14 @@ from cefi.bench.report.figure import Plot
 from cefi.bench.report.results import groups, load
 from cefi.bench.report.summary_tables import headline
 
-COMMIT_LENGTHS = {"cpu": 40, "gpu": 0, "privacy": 40}
+SUITES = ("cpu", "gpu", "privacy")
 
 
 def without_pictures(report):
     return re.sub(r"base64,[^\"]*", "", (report / "index.html").read_text()).splitlines()
 
 
-@pytest.mark.parametrize("name", COMMIT_LENGTHS)
+@pytest.mark.parametrize("name", SUITES)
 def test_the_published_page_and_tables_follow_from_the_metrics(name, tmp_path, monkeypatch):
     # Saving figures is slow, and the quick suite's test saves one of each kind.
     monkeypatch.setattr(Plot, "write", lambda plot, to: (to / f"{plot.slug}.png").touch())
@@ -31,14 +32,22 @@ def test_the_published_page_and_tables_follow_from_the_metrics(name, tmp_path, m
         assert table.read_text() == (tmp_path / "tables" / table.name).read_text()
 
 
-@pytest.mark.parametrize(("name", "commit_length"), COMMIT_LENGTHS.items())
-def test_the_published_metrics_are_whole_and_name_only_real_commits(name, commit_length):
+@pytest.mark.parametrize("name", SUITES)
+def test_the_published_metrics_are_whole_and_name_only_real_commits(name):
     results = load([ROOT / "results" / name])
     assert not results.missing and set(results.metrics["evaluate_on"]) == {"test"}
-    assert {len(run["commit"] or "") for run in results.environments} == {commit_length}
+    commits = {run["commit"] for run in results.environments}
+    if None in commits:  # it ran from a copy with no history, and must then have its patch
+        patch = (ROOT / "results" / name / "replay.patch").read_text()
+        assert "CUDAGraph" in patch and "replay.patch" in (ROOT / "docs/results.md").read_text()
+    git = ["git", "-C", ROOT, "rev-parse"]
+    if subprocess.run([*git, "--is-shallow-repository"], capture_output=True).stdout != b"false\n":
+        pytest.skip("this copy lacks the history")
+    for commit in commits - {None}:
+        assert command([*git, "--verify", f"{commit}^{{commit}}"]).strip() == commit
 
 
-@pytest.mark.parametrize("name", COMMIT_LENGTHS)
+@pytest.mark.parametrize("name", SUITES)
 def test_the_suite_defines_each_published_experiment_as_it_was_run(name):
     run = json.loads((ROOT / "results" / name / "config.json").read_text())
     suite = load_plan({"suite_file": ROOT / f"config/{name}.yaml"}).suite
@@ -90,7 +99,9 @@ def test_the_readmes_scores_are_the_means_of_three_seeds():
     )
     adapted = metrics.query("ablation == 'adapted'").groupby("dataset")["accuracy"].mean()
     assert "| {cifar10:.3f} | {uci_har:.3f} |".format(**adapted) in (ROOT / "README.md").read_text()
-    metrics = metrics.query("ablation == '' and (method != 'solo' or experiment != 'default_scratch')")
+    metrics = metrics.query(
+        "ablation == '' and (method != 'solo' or experiment != 'default_scratch')"
+    )
     lines = re.findall(r"(?m)^\| `(\w+)`.*\|(.*)\|(.*)\|$", (ROOT / "README.md").read_text())
     assert lines
     for method, *scores in lines:

@@ -10,9 +10,8 @@ import safetensors.torch
 import torch
 
 from cefi import Device, Message
-from cefi.api.chosen import Chosen
 from cefi.api.participant import DeviceParticipant
-from cefi.methods.assemble import options_of
+from cefi.api.resolved import ResolvedMethod
 from cefi.protocol.node import SERVER, Host, Node
 from cefi.protocol.peers import Peers
 from cefi.protocol.transport import Transport
@@ -54,18 +53,19 @@ class Process:
         sys.path.append(folder)
         self.own = torch.load(f"{folder}/{self.position}.pt", weights_only=False)
         device = self.own.get("device") or Device.without_model()
-        me, chosen = DeviceParticipant(device, CPU, self.own["shared"]), Chosen.of(method, settings)
+        me, chosen = (
+            DeviceParticipant(device, CPU, self.own["shared"]),
+            ResolvedMethod.of(method, settings),
+        )
         self.node = Node(self.position, me, seed, Host(CPU))
-        options = options_of(chosen.kind, chosen.choice.options)
-        self.method = chosen.kind(self.node, chosen.settings, options)
-        return chosen.kind.has_server, chosen.kind.cooperates
+        self.method = chosen.at(self.node)
+        return chosen.spec.has_server, chosen.spec.cooperates
 
     def peers(self, members):
         return Peers(self.position, members, Piped(self.pipe), self.node.handle)
 
     def fit(self, members):
-        for stretch in (self.method.open, self.method.lead, self.method.close):
-            stretch(self.peers(members))
+        self.method.coordinate(self.peers(members))
 
     def handle(self, content):
         return packed(self.node.handle(unpacked(content)))

@@ -3,11 +3,13 @@
 import os
 
 
-def install_cards(folder, monkeypatch, lines):
+def install_cards(folder, monkeypatch, lines, capability="9.0"):
     """Each line is a card's memory in MiB, its compute mode and its driver. With none, it fails."""
     program = folder / "nvidia-smi"
     body = "".join(f"echo '{line}'\n" for line in lines) or "exit 6\n"
-    program.write_text(f"#!/bin/sh\n{body}")
+    program.write_text(
+        f"#!/bin/sh\ncase $1 in *compute_cap) echo {capability}; exit;; esac\n{body}"
+    )
     program.chmod(0o755)
     monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)

@@ -10,7 +10,8 @@ from support.runs import run_here, suite
 
 from cefi.bench.report.results import read_table
 from cefi.core import hardware, replay
-from cefi.methods import distillation, ratios
+from cefi.methods.cefi import distillation
+from cefi.methods.cefi_plus import ratios
 from cefi.models import optimiser
 from cefi.privacy import regression
 

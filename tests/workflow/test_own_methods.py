@@ -1,7 +1,6 @@
 """A user's method, from the manual's one file."""
 
 import json
-import re
 import sys
 from pathlib import Path
 
@@ -21,6 +20,9 @@ from cefi.bench.stages.task import settings_of
 
 FAULTY = """
 
+class Plain(Relative):
+    spec = cefi.Spec()
+
 class Broken(Relative):
     def fit(self, peers):
         raise ZeroDivisionError
@@ -32,8 +34,8 @@ class Misshapen(Relative):
     def poll(self, inputs, peers):
         return {0: self.embed(inputs)}
 
-from cefi.methods.per_device import PerDevice
-from cefi.methods.ratios import RATIO
+from cefi.methods.cefi.method import PerDevice
+from cefi.methods.cefi_plus.ratios import RATIO
 """
 OWN = {"methods": {"mine": "relative:Relative"}}
 pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
@@ -63,10 +65,10 @@ def test_it_is_swept_and_appears_in_every_table(relative):
         "first-traffic",
         "sharing",
     ):
-        assert "relative" in re.sub(
-            r"relative\.anchors", "", Path(f"out/tables/{table}.csv").read_text()
-        )
-    assert "anchor_rows" in Path("out/tables/first-methods.csv").read_text()
+        assert "Relative anchors" in Path(f"out/tables/{table}.csv").read_text()
+    assert "no,no,not known,no,the anchors'" in Path("out/tables/sharing.csv").read_text().replace(
+        '"', ""
+    )
 
 
 @pytest.mark.parametrize(
@@ -82,10 +84,29 @@ def test_its_settings_are_checked_before_any_job(values, cause, relative):
 
 
 def test_it_gets_every_group_of_settings_that_a_method_may_read(relative):
-    changes = {"deep": {"rounds": 4}, "privacy": {"delta": 0.01}, "fed_et": {"rounds": 7}}
+    changes = {
+        "deep": {"rounds": 4},
+        "privacy": {"epsilon": 2, "delta": 0.01},
+        "fed_et": {"rounds": 7},
+    }
     (job,) = jobs_of(suite(changes, OWN, methods="mine"), "cooperate")
     found = settings_of(job.settings)
     assert (found.deep.rounds, found.privacy.delta, found.fed_et.rounds) == (4, 0.01, 7)
+
+
+def test_a_spec_of_its_own_narrows_its_key(relative):
+    Path("about.py").write_text(
+        "import cefi\nSPEC = cefi.Spec(code='relative:Relative', reads=('deep',))"
+    )
+    top = {"methods": {"mine": "about:SPEC"}}
+    (job,) = jobs_of(suite({"mine": {"anchors": 5}}, top, methods="mine"), "cooperate")
+    assert job.settings.keys() == {"seed", "method", "deep"}
+    assert job.settings["method"] == {"name": "relative:Relative", "options": {"anchors": 5}}
+
+
+def test_an_alignment_that_is_a_function_is_refused_with_the_remedy(relative):
+    with pytest.raises(CefiError, match=r"subclass of cefi\.Method"):
+        Federation(pinned.devices(), {"alignment": "relative:normalize"}).fit(pinned.SHARED)
 
 
 def test_the_analyses_study_it_and_train_no_other_method(relative):
@@ -98,7 +119,7 @@ def test_the_analyses_study_it_and_train_no_other_method(relative):
 
 
 def test_a_failing_method_costs_its_own_rows_alone(relative):
-    plan = load_plan(suite(methods=["solo", "relative:Broken", "relative:Relative"]))
+    plan = load_plan(suite(methods=["solo", "relative:Broken", "relative:Plain"]))
     broken = next(job for job in plan.jobs.values() if job.label.endswith("Broken"))
     run_jobs(
         plan, (job for job in plan.jobs.values() if job is not broken and job.stage != "score")
@@ -107,8 +128,9 @@ def test_a_failing_method_costs_its_own_rows_alone(relative):
         run_jobs(plan, [broken])
     collect(plan, Path("results/test"))
     metrics = read_table(Path("results/test"), "metrics")
-    assert list(metrics["method"].unique()) == ["solo", "relative:Relative"]
+    assert list(metrics["method"].unique()) == ["solo", "relative:Plain"]
     build_report([Path("results/test")], Path("out"))
+    assert "anchor_rows" in Path("out/tables/one-methods.csv").read_text()
     assert "relative:Broken" in Path("out/tables/missing.csv").read_text()
     assert "is missing" not in Path("out/tables/headline.md").read_text()
 
@@ -116,12 +138,12 @@ def test_a_failing_method_costs_its_own_rows_alone(relative):
 def test_a_part_behaves_alike_however_it_is_spelt(relative):
     spellings = {
         "by_name": ("gcca", "ratio", "per_device", "ratio"),
-        "released": (
-            *("cefi.method.gcca:align", "cefi.method.ratios:RATIO"),
-            *("cefi.method.per_device:train", "cefi.count_rules:ratio"),
+        "by_path": (
+            *("cefi.methods.cefi_strict.gcca:Gcca", "cefi.methods.cefi_plus.ratios:RATIO"),
+            *("cefi.methods.cefi.method:PerDevice", "cefi.methods.count_rules:ratio"),
         ),
         "through_a_plugin": (
-            "cefi.methods.gcca:Gcca",
+            "cefi.methods.cefi_strict.gcca:Gcca",
             "relative:RATIO",
             "relative:PerDevice",
             "ratio",
@@ -144,7 +166,7 @@ def test_the_library_stores_its_layers_and_needs_its_class_to_serve_them(relativ
         new.load(tmp_path / old.name)
     served = Federation(fresh, relative.Relative).predict(pinned.QUERIES)
     np.testing.assert_array_equal(served.scores, found.scores)
-    with pytest.raises(CefiError, match="fitted by relative:Relative; give that class"):
+    with pytest.raises(CefiError, match=r"fitted by relative:Relative; give that class"):
         Federation(fresh).predict(pinned.QUERIES)
 
 

@@ -1,10 +1,16 @@
-from cefi.bench.workflow.progress_bar import follow
+from support.runs import ROOT, snakemake, suite, write_suite
 
 
-def test_all_goes_to_the_log_and_only_a_failure_to_the_terminal(tmp_path, capsys):
-    lines = ["total    9\n", "local digits-0\n", "1 of 9 steps (11%) done\n"]
-    lines += ["Error in digits-1: the disk is full\n", "Exiting.\n"]
-    follow(lines, log := tmp_path / "logs/snakemake.log")
-    shown = capsys.readouterr().err
-    assert log.read_text() == "".join(lines)
-    assert shown.endswith("".join(lines[3:])) and "digits-0" not in shown
+def test_it_shows_a_bar_and_failures_and_nothing_else(workdir, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "workflow/plugins"))
+    config = write_suite(
+        suite(
+            methods="solo",
+            devices=2,
+            partition="dirichlet_1",
+            settings={"partition": {"min_samples": 5000}},
+        )
+    )
+    shown = snakemake("--configfile", config, "--logger", "progress", succeeds=False)
+    assert "jobs: " in shown and "cannot give 2 devices" in shown and "Error in rule" in shown
+    assert "Finished" not in shown

@@ -12,7 +12,7 @@ from support.cards import install_cards
 from support.runs import ROOT, suite
 
 from cefi.bench.plan.plan import load_plan
-from cefi.bench.workflow.resources import Demands
+from cefi.bench.workflow.resources import JobResources
 
 PAPER = {"suite_file": ROOT / "config" / "paper.yaml"}
 CONDA_NAMES = {
@@ -25,14 +25,17 @@ CONDA_NAMES = {
 
 def test_a_job_asks_for_what_fits_it_and_for_more_on_a_retry():
     plan = load_plan(PAPER)
-    demands = Demands(plan, use_conda=False)
+    job_resources = JobResources(plan, use_conda=False)
     asked = {}
     for job in plan.jobs.values():
         which = SimpleNamespace(job=job.name)
-        asked[job.stage, job.label] = demands.mem_mb(which, 1), demands.runtime(which, 1)
-        assert demands.mem_mb(which, 1) <= 8000
-        assert demands.mem_mb(which, 2) > demands.mem_mb(which, 1)
-        assert demands.runtime(which, 2) > demands.runtime(which, 1)
+        asked[job.stage, job.label] = (
+            job_resources.mem_mb(which, 1),
+            job_resources.runtime(which, 1),
+        )
+        assert job_resources.mem_mb(which, 1) <= 8000
+        assert job_resources.mem_mb(which, 2) > job_resources.mem_mb(which, 1)
+        assert job_resources.runtime(which, 2) > job_resources.runtime(which, 1)
     small, large = (asked["local", f"{name}-scratch-mild-k3-s0"] for name in ("uci_har", "cifar10"))
     assert small[0] < large[0] and small[1] < large[1]
     few, many = (
@@ -53,8 +56,11 @@ def test_a_job_asks_for_what_fits_it_and_for_more_on_a_retry():
 )
 def test_a_login_node_gets_cuda_builds(device, on_cluster, file, gpus, monkeypatch):
     monkeypatch.setattr(os, "environ", {"PATH": ""})
-    demands = Demands(load_plan({"device": device}), use_conda=True)
-    assert Path(demands.train_environment(on_cluster)).name == file and demands.gpus == gpus
+    job_resources = JobResources(load_plan({"device": device}), use_conda=True)
+    assert (
+        Path(job_resources.train_environment(on_cluster)).name == file
+        and job_resources.gpus == gpus
+    )
     assert ("CONDA_OVERRIDE_CUDA" in os.environ) == ("cuda" in file)
 
 
@@ -84,15 +90,18 @@ def test_jobs_on_a_card_follow_its_memory_and_the_cores(
     install_cards(tmp_path, monkeypatch, [f"{card}, 580.65.06" for card in cards])
     if visible is not None:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    demands = Demands(load_plan(suite(top={"device": "auto", **keys})), False, cores)
-    assert f"--jobs-per-gpu {jobs} " in demands.shell_prefix() and demands.gpu_slots == slots
+    job_resources = JobResources(load_plan(suite(top={"device": "auto", **keys})), False, cores)
+    assert (
+        f"--jobs-per-gpu {jobs} " in job_resources.shell_prefix()
+        and job_resources.gpu_slots == slots
+    )
 
 
 @pytest.mark.parametrize(("keys", "value"), [({}, None), ({"cuda_graphs": False}, "0")])
 def test_turning_graphs_off_reaches_the_job(keys, value, monkeypatch):
     monkeypatch.delenv("CEFI_CUDA_GRAPHS", raising=False)
-    demands = Demands(load_plan(suite(top=keys)), use_conda=True)
-    script = "python() { env; }; " + demands.shell_prefix().format() + "launch"
+    job_resources = JobResources(load_plan(suite(top=keys)), use_conda=True)
+    script = "python() { env; }; " + job_resources.shell_prefix().format() + "launch"
     lines = subprocess.check_output(["bash", "-c", script], text=True).splitlines()
     assert dict(line.partition("=")[::2] for line in lines).get("CEFI_CUDA_GRAPHS") == value
 

@@ -17,7 +17,7 @@ from cefi.bench.report.results import read_table
 from cefi.bench.stages.participants import EVALUATION, Common, StoredParticipant
 from cefi.bench.stages.task import Task
 from cefi.core.storage import read_arrays, write_arrays
-from cefi.methods.gcca import whitener
+from cefi.methods.cefi_strict.gcca import whitener
 
 pytestmark = pytest.mark.xdist_group("results")
 METHODS = ["solo", "input_sharing", "centralised", "cefi", "cefi_strict", "cefi_plus", "ds_fl"]
@@ -102,7 +102,7 @@ def test_every_byte_is_counted(metrics):
 
 
 def test_a_rule_is_charged_for_what_it_must_be_told(metrics):
-    rules = ["soft_vote", "cefi.rules:soft_vote", "count_vote", "calibrated"]
+    rules = ["soft_vote", "cefi.methods.rules:soft_vote", "count_vote", "calibrated"]
     found = run_here(suite(partition="disjoint", methods="cefi", rules=rules))
     sent = found.groupby("rule", sort=False)["training_bytes"].first()
     counts = 3 * 2 * 10 * 4

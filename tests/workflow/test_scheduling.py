@@ -13,7 +13,7 @@ from support.runs import ROOT, snakemake, suite, write_suite
 
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.workflow.batches import MOST_MINUTES, pack
-from cefi.bench.workflow.resources import Demands
+from cefi.bench.workflow.resources import JobResources
 from cefi.bench.workflow.scheduling import Scheduling
 
 
@@ -39,7 +39,7 @@ def test_only_a_cluster_is_taken_for_one(cores, nodes, executor, environment, mo
         remote_exec=executor == "compute node",
         dryrun=executor == "dry run",
     )
-    scheduling = Scheduling(workflow, Demands(load_plan(suite(top={"device": "auto"})), True))
+    scheduling = Scheduling(workflow, JobResources(load_plan(suite(top={"device": "auto"})), True))
     if executor == "none":
         workflow.resource_settings.cores = 1
     assert Path(scheduling.train_environment(None)).name == environment
@@ -52,10 +52,20 @@ def test_snakemake_starts_no_more_jobs_than_the_card_has_room_for(workdir, monke
     assert re.findall(r"(?m)^(Job|Finished) .*: local", log) == ["Job", "Finished"] * 2
 
 
+def test_snakemake_stops_planning_while_its_jobs_run(workdir):
+    """Under its rate limit it would plan again each second."""
+    Path("mine.py").write_text(
+        "import time\ndef slow(request): time.sleep(4); return request.labels % 3"
+    )
+    config = write_suite(suite(methods="solo", partition="mine:slow", seed=[0, 1, 2]))
+    log = snakemake("--configfile", config, "--until", "partition", "--verbose")
+    assert 3 <= log.count("Resources before job selection") <= 8  # once for each job, at most
+
+
 def test_the_papers_batches_are_few_and_none_waits_for_itself():
     plan = load_plan({"suite_file": ROOT / "config/paper.yaml"})
-    demands = Demands(plan, use_conda=False)
-    batches = pack(plan, lambda job: demands.minutes(job, batched=True))
+    job_resources = JobResources(plan, use_conda=False)
+    batches = pack(plan, lambda job: job_resources.minutes(job, batched=True))
     alone = [job for job in plan.jobs.values() if job.stage in ("dataset", "encode")]
     assert len(set(batches.values())) + len(alone) <= 150
 
@@ -63,6 +73,6 @@ def test_the_papers_batches_are_few_and_none_waits_for_itself():
     for name, job in plan.jobs.items():
         own = batches.get(name, name)
         waits_for[own] |= {batches.get(parent.name, parent.name) for parent in job.parents} - {own}
-        minutes[own] += demands.minutes(job, batched=True)
+        minutes[own] += job_resources.minutes(job, batched=True)
     TopologicalSorter(waits_for).prepare()  # raises on a cycle
     assert max(minutes.values()) <= MOST_MINUTES

@@ -1,7 +1,6 @@
 """Whole runs through Snakemake, as a user starts them."""
 
 import os
-import random
 import re
 import shutil
 import subprocess
@@ -10,9 +9,8 @@ from pathlib import Path
 
 import psutil
 from support.releases import lay_out, mnist_files
-from support.runs import CEFI, ROOT, command, run_here, run_jobs, snakemake, suite, write_suite
+from support.runs import CEFI, ROOT, command, run_here, snakemake, suite, write_suite
 
-from cefi.bench.plan.plan import load_plan
 from cefi.bench.workflow.run_lock import RUN_LOCK
 from cefi.core.locks import take
 from cefi.models import checkpoints
@@ -40,13 +38,6 @@ def planned(*flags, root=ROOT):
 
 
 def test_the_quick_suite_makes_one_of_everything_and_then_nothing(workdir):
-    snakemake("--config", "device=cpu", "--until", "gather")  # no other test's suite encodes
-    assert any(Path("results/cache/gather").glob("*/record.json"))
-    # A job spends most of its time starting, so Snakemake is left two of the experiments.
-    ahead = load_plan(
-        {"device": "cpu", "only": ["scratch", "shift", "shared_size", "privacy", "membership"]}
-    )
-    run_jobs(ahead, ahead.jobs.values())
     printed = snakemake("--config", "device=cpu")
     assert "cefi_plus" in printed and "reports/quick/index.html" in printed
     figures = {path.stem.partition("-")[2] for path in Path("reports/quick/figures").glob("*.pdf")}
@@ -78,7 +69,7 @@ def test_a_dry_run_of_the_paper_needs_no_data(workdir):
 
 def test_an_edit_reruns_what_depends_on_it_and_no_more(workdir):
     root = workdir / "clone"
-    for name in ("cefi", "workflow", "config", "envs"):
+    for name in ("cefi", "workflow", "config", "envs", "profiles"):
         shutil.copytree(ROOT / name, root / name)
     shutil.copy(ROOT / "Snakefile", root)
     lay_out(Path("data/MNIST"), mnist_files())
@@ -93,10 +84,10 @@ def test_an_edit_reruns_what_depends_on_it_and_no_more(workdir):
 
     expected = set()
     for file, text, rules in [
-        (root / "cefi/methods/losses.py", "# A comment.", set()),
+        (root / "cefi/methods/cefi/losses.py", "# A comment.", set()),
         (root / "cefi/bench/report/experiment_plots.py", "EDITED = 1", {"report"}),
-        (root / "cefi/methods/per_device.py", "EDITED = 1", {"cooperate", "score", "collect"}),
-        (root / "cefi/methods/contrastive.py", "EDITED = 1", {"align"}),
+        (root / "cefi/methods/cefi/method.py", "EDITED = 1", {"cooperate", "score", "collect"}),
+        (root / "cefi/methods/cefi/contrastive.py", "EDITED = 1", {"align"}),
         (
             Path("data/MNIST/t10k-labels-idx1-ubyte.gz"),
             "",
@@ -162,7 +153,9 @@ def kill_tree(process):
 
 
 # It saves a checkpoint each epoch, counts its training steps, and hangs once in the hundredth.
+# It also hangs once in each of two later stages.
 SLOW_HEAD = """
+import inspect
 import time
 from pathlib import Path
 
@@ -179,6 +172,11 @@ def count(module, inputs):
             time.sleep(60)
 
 def head(own, settings):
+    for stage in ("features", "cooperate"):
+        sign, stages = Path(f"results/cache/hanging_{stage}"), [f.filename for f in inspect.stack()]
+        if Path.cwd().name == "killed" and f"/{stage}.py" in str(stages) and not sign.exists():
+            sign.touch()
+            time.sleep(60)
     module = heads.mlp(own, settings)
     module.register_forward_pre_hook(count)
     return module
@@ -190,17 +188,16 @@ def test_after_kills_the_same_command_resumes_to_the_same_metrics(workdir, monke
     monkeypatch.syspath_prepend(workdir)
     monkeypatch.setattr(checkpoints, "INTERVAL", 0)  # so that the plugin's change is undone
     settings = {"local": {"epochs": 20, "patience": 20}}
-    config = suite(settings, encoders="slow_head:head", methods=["solo", "cefi"])
+    config = suite(settings, encoders="slow_head:head", methods="cefi")
     run = [*CEFI, "run", write_suite(config), "--out", "killed", "results/test/metrics.csv"]
-    rng = random.Random(0)
-    for sign, whole_run in [("hanging", True), ("features/*", False), ("align/*", True)]:
+    for sign, whole_run in [("", True), ("_features", False), ("_cooperate", True)]:
         process = psutil.Popen(run, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        while not any(Path("killed/results/cache").glob(sign)):
+        while not Path(f"killed/results/cache/hanging{sign}").exists():
             assert process.poll() is None
             time.sleep(0.02)
         assert take("killed" / RUN_LOCK, wait=False) is None
-        time.sleep(rng.uniform(0, 0.5))
-        kill_tree(process if whole_run else process.children()[-1])
+        for victim in [process] if whole_run else process.children():
+            kill_tree(victim)
         assert process.wait() != 0
     command(run)
     run_here(config)

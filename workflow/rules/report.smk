@@ -2,6 +2,7 @@ rule collect:
     """Gather the suite's metrics and the small records beside them."""
     input:
         commands.last_records(),
+        lambda _: marker(f"{commands.results}/metrics.csv"),
     output:
         # Without `update`, Snakemake would delete the old results before there are new ones.
         update(f"{commands.results}/metrics.csv"),
@@ -23,6 +24,7 @@ rule report:
     """Make the tables, the figures and the page."""
     input:
         rules.collect.output,
+        lambda _: marker(f"{commands.reports}/index.html"),
     output:
         page=report(
             update(f"{commands.reports}/index.html"),
@@ -53,6 +55,8 @@ rule report:
 
 rule partial_report:
     """Report on the cells that have finished, and list the others."""
+    input:
+        lambda _: marker(""),
     log:
         f"results/logs/partial_report/{commands.name}.log",
     localrule: True

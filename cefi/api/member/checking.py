@@ -11,7 +11,6 @@ import torch
 from cefi.api import batches
 from cefi.api.member.store import Served
 from cefi.core.storage import Array
-from cefi.methods.ensemble import Ensemble
 
 OWN_ROWS, SHARED_ROWS = 1000, 2000
 MOST_LOSS, FEWEST_ROWS = 0.02, 1.5  # by both of which a fit must be below another, to be worse
@@ -28,7 +27,7 @@ class Verdict:
 
 
 def check(new: Served, live: Served | None, solo: Served, shared: Any, ask: Ask) -> Verdict:
-    if live and shared is None and isinstance(live.method, Ensemble):
+    if live and shared is None and live.method.spec.sends_queries:
         live = None
     fits = {"it": new, **({"the live fit": live} if live else {}), "the own model": solo}
     if not new.device.data:
@@ -38,7 +37,7 @@ def check(new: Served, live: Served | None, solo: Served, shared: Any, ask: Ask)
     inputs, truth = batches.every(inputs, step), np.array(labels[::step])
     rows: slice | Array = slice(None)
     where = f"{len(truth):,} own rows"
-    if any(isinstance(fit.method, Ensemble) for fit in fits.values()):
+    if any(fit.method.spec.sends_queries for fit in fits.values()):
         # Asking would show the rows to the peers, so the shared samples nearest to them stand in.
         own, inputs = inputs, batches.every(shared, ceil(batches.count(shared) / SHARED_ROWS))
         rows, where = _nearest(new, own, inputs), f"the shared samples nearest to {where}"
@@ -69,6 +68,5 @@ def _nearest(fit: Served, own: Any, shared: Any) -> Array:
     rows, known = (fit.method.node.me.features(part) for part in (own, shared))
     variance = known.var(0)
     scale = (variance + 0.1 * variance.median()).clamp(min=1e-12).rsqrt() * (variance > 0)
-    return (
-        torch.cdist(*((part - known.mean(0)) * scale for part in (rows, known))).argmin(1).numpy()
-    )
+    mean = known.mean(0)
+    return torch.cdist((rows - mean) * scale, (known - mean) * scale).argmin(1).numpy()

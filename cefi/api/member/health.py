@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from cefi.api.member.desk import Desk
+from cefi.api.member.fit_server import FitServer
 from cefi.core.errors import CefiError
 from cefi.core.storage import write_text
 from cefi.network.certificates import days_left, read_certificate
@@ -21,7 +21,7 @@ LEAST_FREE, LEAST_DAYS = 16 << 20, 14
 
 @dataclass
 class Health:
-    desk: Desk
+    fit_server: FitServer
     link: Link
     log: SentLog
     queries: int = 0
@@ -30,7 +30,7 @@ class Health:
     _writing: threading.Lock = field(default_factory=threading.Lock)
 
     def status(self) -> Status:
-        store, board, days = self.desk.store, self.link.board, 0
+        store, board, days = self.fit_server.store, self.link.board, 0
         current, is_full = store.current, shutil.disk_usage(store.folder).free < LEAST_FREE
         with suppress(CefiError):
             days = min(
@@ -48,8 +48,8 @@ class Health:
             method=current and current.stored.method,
             members=list(current.stored.members) if current else [],
             finished=[fit for fit, stored in store.fits.stored.items() if stored.check],
-            accepts=list(self.desk.accepted),
-            is_fitting=bool(self.desk.live_attempt),
+            accepts=list(self.fit_server.accepted),
+            is_fitting=bool(self.fit_server.live_attempt),
             queries=self.queries,
             refusals=self.link.refusals,
             certificate_days=days,
@@ -65,7 +65,7 @@ class Health:
                 return
             beat = Heartbeat(status=status, pid=os.getpid(), time=now)
             try:
-                write_text(self.desk.store.folder / HEARTBEAT, beat.model_dump_json())
+                write_text(self.fit_server.store.folder / HEARTBEAT, beat.model_dump_json())
                 self._written, self._trouble = (now, gist), ""
             except CefiError as error:
                 self._trouble = str(error)

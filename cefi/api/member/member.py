@@ -1,39 +1,38 @@
 """A device that takes part in a federation over the network."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypeVar, get_args
+from typing import Any, Self, get_args
 
 import pandas as pd
 import torch
 
 from cefi.api import batches
-from cefi.api.chosen import Chosen, MethodArgument
 from cefi.api.class_mix import ClassMix
 from cefi.api.classifier import Classifier
 from cefi.api.device import Device
 from cefi.api.evaluation import Evaluation
 from cefi.api.labels import labels_of
-from cefi.api.member.desk import Desk
+from cefi.api.member.fit_server import FitServer
 from cefi.api.member.fits import Fits
 from cefi.api.member.orders import Order
-from cefi.api.member.service import Question, Service
+from cefi.api.member.service import Service
 from cefi.api.member.staging import GoLive
 from cefi.api.member.store import FitStore, Served
+from cefi.api.migrations import EARLIER_DEFAULT
 from cefi.api.origin import Origin
 from cefi.api.prediction import Prediction
+from cefi.api.resolved import MethodArgument, ResolvedMethod, reference_to
 from cefi.core.errors import CefiError, CefiWarning, unknown
 from cefi.core.hardware import check_card
 from cefi.core.locks import take
-from cefi.core.recipes import AUTO
-from cefi.core.settings import Settings
-from cefi.core.validation import LocatedError, validate
+from cefi.core.validation import checked
+from cefi.methods.catalogue import DEFAULT, Settings
 from cefi.network.roster import Roster
 
-T = TypeVar("T")
 RELEASES = "releases.safetensors"
 
 
@@ -72,13 +71,14 @@ class Member:
     ) -> None:
         self.folder = Path(folder)
         roster, shared = Roster.read(self.folder), batches.unlabelled(shared)
-        accepted = _accepted([AUTO] if methods is None else methods, settings or {})
-        for chosen in accepted.values():
-            chosen.check_fit({}, shared)
+        accepted = _accepted([DEFAULT] if methods is None else methods, settings or {})
+        for resolved in accepted.values():
+            resolved.check_fit({}, shared)
             if methods is not None:
-                chosen.check_settings()
-        # A folder may hold a fit by the default of an earlier release.
-        stored = {"cefi_strict": replace(accepted[AUTO], is_named=False)} if methods is None else {}
+                resolved.check_settings()
+        stored = {}
+        if methods is None:
+            stored[EARLIER_DEFAULT] = replace(accepted[DEFAULT], is_named=False)
         if not (timeout > 0 and patience > 0):
             raise CefiError("timeout and patience must be positive numbers of seconds")
         if go_live not in get_args(GoLive):
@@ -100,8 +100,8 @@ class Member:
             self._store = FitStore(self.folder, self.name, device, shared, stored | accepted)
             if problem := self._store.problem:
                 warnings.warn(f"{self.name} starts, but {problem}", CefiWarning, stacklevel=2)
-            desk = Desk(self._store, accepted, leaders, processor, patience)
-            self._service = Service(desk, go_live, timeout, serve)
+            fit_server = FitServer(self._store, accepted, leaders, processor, patience)
+            self._service = Service(fit_server, go_live, timeout, serve)
             stack.callback(self._service.close)
             self._stack = stack.pop_all()
 
@@ -171,10 +171,7 @@ class Member:
         """
         if not self._service.is_serving:
             raise CefiError("only the process that serves can lead a fit")
-        try:
-            order = validate(Order, {"method": method, "members": members, "seed": seed})
-        except LocatedError as error:
-            raise CefiError(f"{error.place[0]}: {error}") from error
+        order = checked(Order, {"method": method, "members": members, "seed": seed})
         fit, ledger, away = self._service.lead(order, device)
         self.training_bytes = dict(ledger)
         if away:
@@ -219,19 +216,11 @@ class Member:
 
         A peer that is away, too slow or wrong is left out, with a warning, and listed as `missing`.
         """
-
-        def question(origin: Origin, members: list[int]) -> Prediction:
-            return origin.predict(
-                inputs,
-                members,
-                rule=rule,
-                class_mix=class_mix,
-                min_confidence=min_confidence,
-                lean=lean,
-            )
-
         inputs = batches.unlabelled(inputs, is_ordered=True)
-        found = self._ask(absent, question, inputs)
+        with self._asking(inputs, absent) as origin:
+            found = origin.predict(
+                inputs, rule=rule, class_mix=class_mix, min_confidence=min_confidence, lean=lean
+            )
         self._service.health.queries += 1
         return found
 
@@ -247,21 +236,16 @@ class Member:
     ) -> Evaluation:
         """As `Federation.evaluate`. The inputs go out as queries do, and the labels stay here."""
         truth = labels_of(labels, self.device.classes)
-
-        def question(origin: Origin, members: list[int]) -> Evaluation:
-            return origin.evaluate(
-                inputs, truth, members, rule=rule, class_mix=class_mix, lean=lean
-            )
-
         inputs = batches.unlabelled(inputs, is_ordered=True)
-        return self._ask(absent, question, inputs)
+        with self._asking(inputs, absent) as origin:
+            return origin.evaluate(inputs, truth, rule=rule, class_mix=class_mix, lean=lean)
 
     def adapt(self, inputs: Any) -> Self:
         """As `Federation.adapt`. It holds after a restart, and under later fits."""
         if not self._service.is_serving:
             raise CefiError("only the process that serves can adapt")
         served = self._served()
-        layers = self._service.ask(served, (), lambda origin, _: origin.adapted(inputs))[0]
+        layers = self._service.origin(served).adapted(inputs)
         stored = self._store.fits.stored[served.stored.fit]
         self._store.add(stored.model_copy(update={"revision": stored.revision + 1}), layers)
         return self
@@ -269,16 +253,16 @@ class Member:
     def classifier(self) -> Classifier:
         """As `Federation.classifier`. It keeps the live fit, whatever fit comes later."""
         served = self._served()
-        origin = self._service.ask(served, (), lambda origin, _: origin)[0]
+        origin = self._service.origin(served)
         return Classifier.of(origin, self._store.servable[served.stored.method])
 
     def foreign_share(self) -> float:
         """As `Federation.foreign_share`."""
-        return self._ask((), lambda origin, _: origin.foreign_share)
+        return self._service.origin(self._served()).method.foreign_share
 
     def screening(self) -> pd.DataFrame:
         """As `Federation.screening`."""
-        return self._ask((), lambda origin, _: origin.screening())
+        return self._service.origin(self._served()).screening()
 
     def _served(self, inputs: Any = None) -> Served:
         if self._service.closed.is_set():
@@ -287,23 +271,25 @@ class Member:
             return served
         if inputs is None:
             raise CefiError(f"{self.name} has no fit yet. Call fit, here or at another member.")
-        warnings.warn(f"{self.name} has no fit, and answers alone", CefiWarning, stacklevel=4)
+        warnings.warn(f"{self.name} has no fit, and answers alone", CefiWarning, stacklevel=5)
         return self._store.alone(batches.first(inputs, 2))
 
-    def _ask(self, absent: Iterable[str], question: Question[T], inputs: Any = None) -> T:
+    @contextmanager
+    def _asking(self, inputs: Any, absent: Iterable[str]) -> Iterator[Origin]:
         served, gone = self._served(inputs), {absent} if isinstance(absent, str) else set(absent)
         peers = {*served.stored.members, *(Roster.read(self.folder).members if gone else ())}
         for name in gone - (peers - {self.name}):
             raise CefiError(unknown("peer", name, peers - {self.name}))
-        found, failed = self._service.ask(served, gone, question)
-        for name, why in failed.items():
-            warnings.warn(f"the answer lacks {name}: {why}", CefiWarning, stacklevel=3)
-        return found
+        yield (origin := self._service.origin(served, gone))
+        for peer, why in origin.peers.failed.items():
+            warnings.warn(
+                f"the answer lacks {origin.names[peer]}: {why}", CefiWarning, stacklevel=4
+            )
 
 
 def _accepted(
     methods: Iterable[MethodArgument] | Mapping[str, MethodArgument], settings: Mapping[str, Any]
-) -> dict[str, Chosen]:
+) -> dict[str, ResolvedMethod]:
     if not isinstance(methods, Mapping):
         listed = [methods] if isinstance(methods, str | type) else list(methods)
         if any(isinstance(method, Mapping) for method in listed):
@@ -313,13 +299,12 @@ def _accepted(
         methods = {getattr(method, "__name__", str(method)): method for method in listed}
     if not methods:
         raise CefiError("a member must accept at least one method")
-    has_own = any(isinstance(method, type) or ":" in str(method) for method in methods.values())
+    own = [name for name, method in methods.items() if not reference_to(method).is_ours]
     ours = {key: value for key, value in settings.items() if key in Settings.model_fields}
     accepted = {}
     for name, method in methods.items():
-        is_own = isinstance(method, type) or (isinstance(method, str) and ":" in method)
-        accepted[name] = Chosen.of(method, ours if has_own and not is_own else settings)
-        if not accepted[name].kind.cooperates:
+        accepted[name] = ResolvedMethod.of(method, ours if own and name not in own else settings)
+        if not accepted[name].spec.cooperates:
             raise CefiError(f"under {name} nobody cooperates, so it needs no network")
-    unread = frozenset.intersection(*(chosen.unread for chosen in accepted.values()))
-    return {name: replace(chosen, given=unread) for name, chosen in accepted.items()}
+    unread = frozenset.intersection(*(resolved.unread for resolved in accepted.values()))
+    return {name: replace(resolved, given=unread) for name, resolved in accepted.items()}

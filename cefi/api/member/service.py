@@ -5,17 +5,17 @@ import logging
 import os
 import threading
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from cefi.api.calls import ModelError
 from cefi.api.device import Device
-from cefi.api.member.desk import Desk
+from cefi.api.member.fit_server import FitServer
 from cefi.api.member.health import Health
 from cefi.api.member.leading import Leader
 from cefi.api.member.orders import ORDER, Order
@@ -31,13 +31,9 @@ from cefi.network.link import Link
 from cefi.network.sent_log import SentLog
 from cefi.network.status import HEARTBEAT, STATUS
 from cefi.network.transport import Remote
-from cefi.protocol.defence import Defence, defended
+from cefi.protocol.connection import connect
 from cefi.protocol.messages import Message
-from cefi.protocol.peers import Peers
-from cefi.protocol.transport import Counted
 
-T = TypeVar("T")
-Question = Callable[[Origin, list[int]], T]
 log = logging.getLogger("cefi")
 
 
@@ -47,8 +43,15 @@ class Service:
     is_serving: whether peers reach this process. They never reach a fork of it.
     """
 
-    def __init__(self, desk: Desk, go_live: GoLive, timeout: float, serves: bool) -> None:
-        self.desk, self.store, self.timeout, self._serves = desk, desk.store, timeout, serves
+    def __init__(
+        self, fit_server: FitServer, go_live: GoLive, timeout: float, serves: bool
+    ) -> None:
+        self.fit_server, self.store, self.timeout, self._serves = (
+            fit_server,
+            fit_server.store,
+            timeout,
+            serves,
+        )
         self.closed, self._started, self._pid = threading.Event(), threading.Event(), os.getpid()
         self.log = SentLog(self.store.folder)
         # Threads of their own, so that queries and statuses are answered during a fit.
@@ -56,7 +59,7 @@ class Service:
         self._workers = {job: ThreadPoolExecutor(1) for job in jobs}
         self.link = Link(self.store.folder, self._handle if serves else None, is_patient=True)
         self.staging = Staging(self.store, self.link, self._labels, go_live)
-        self.health = Health(desk, self.link, self.log)
+        self.health = Health(fit_server, self.link, self.log)
         self._upkeep = threading.Thread(target=self._keep_up, daemon=True)
         self._started.set()
         if serves:
@@ -84,7 +87,7 @@ class Service:
     def _tend(self) -> None:
         try:
             self.health.beat()
-            if not self.desk.live_attempt:
+            if not self.fit_server.live_attempt:
                 self.staging.catch_up()
         except Exception as error:  # the next round may fare better
             if not self.closed.is_set():
@@ -94,49 +97,28 @@ class Service:
         self, order: Order, device: Device | None = None
     ) -> tuple[str, Counter[str], set[str]]:
         """Gives the fit's name, its ledger, and those whom it went on without."""
-        method = order.method or next(iter(self.desk.accepted))
-        if method not in self.desk.accepted:
-            raise CefiError(unknown("accepted method", method, self.desk.accepted))
+        method = order.method or next(iter(self.fit_server.accepted))
+        if method not in self.fit_server.accepted:
+            raise CefiError(unknown("accepted method", method, self.fit_server.accepted))
         if device:
             self.store.take_device(device)
-        leader = Leader(self.desk, self.staging, self.link, self.log)
+        leader = Leader(self.fit_server, self.staging, self.link, self.log)
         fit, ledger = leader.lead(method, order.members, order.seed)
         self.health.beat()
         return fit, ledger, leader.away
 
-    def ask(
-        self, served: Served, gone: Collection[str], question: Question[T]
-    ) -> tuple[T, dict[str, str]]:
-        """Also gives the peers that failed to answer, and why."""
+    def origin(self, served: Served, gone: Collection[str] = ()) -> Origin:
+        """This member as the origin of one call, with the fit's members but those `gone`."""
         if self._pid != os.getpid():
             torch.set_num_threads(1)  # a fork would wait for its parent's threads for ever
-        names, node, failed = served.stored.members, served.method.node, dict[int, str]()
-
-        def connect(members: Sequence[int]) -> tuple[Peers, Counter[str]]:
-            envelope, wait = (
-                Envelope(purpose="query", fit=served.stored.fit),
-                Patience(self.timeout),
-            )
-            remote = Remote(self.link, self.log, envelope, names, served.guard, wait, {}, failed)
-            counted = Counted(remote)
-            transport = defended(counted, {node.position: Defence.of(served.method, is_query=True)})
-            return Peers(node.position, members, transport, node.handle), counted.ledger
-
-        origin = Origin(
-            served.device, served.layers, served.method, connect, dict(enumerate(names))
-        )
+        names, envelope = served.stored.members, Envelope(purpose="query", fit=served.stored.fit)
+        remote = Remote(self.link, self.log, envelope, names, served.guard, Patience(self.timeout))
         members = [position for position, name in enumerate(names) if name not in gone]
-        try:
-            found = question(origin, members)
-        except CefiError:
-            if not failed:
-                raise
-            # A peer has answered and then failed to give what the rule needs. Ask without it.
-            found = question(origin, members)
-        return found, {names[position]: why for position, why in failed.items()}
+        peers = connect(served.method, members, remote)
+        return Origin(served.device, served.layers, served.method, peers, dict(enumerate(names)))
 
     def _labels(self, served: Served, inputs: Any) -> Array:
-        return self.ask(served, (), lambda origin, members: origin.names_for(inputs, members))[0]
+        return self.origin(served).names_for(inputs)
 
     async def _handle(self, peer: str, content: bytes) -> bytes:
         work: Callable[[], bytes]
@@ -172,15 +154,15 @@ class Service:
 
     def _reply(self, peer: str, envelope: Envelope, message: Message) -> bytes:
         if envelope.purpose == "query":
-            reply = self.desk.answer(peer, envelope, message)
+            reply = self.fit_server.answer(peer, envelope, message)
             self.health.queries += 1
         elif envelope.purpose == "switch":
-            self.staging.decide(self.desk.led_by(peer, envelope).fit)
-            self.desk.end()
+            self.staging.decide(self.fit_server.led_by(peer, envelope).fit)
+            self.fit_server.end()
             self.health.beat()
             reply = Message(message.operation)
         else:
-            reply = self.desk.take_part(peer, envelope, message)
+            reply = self.fit_server.take_part(peer, envelope, message)
         return self.log.sealed(peer, envelope, reply)
 
 

@@ -3,5 +3,5 @@
 ANALYSES = ("geometry", "bound", "traffic", "reconstruction")
 STEPS = {
     name: f"cefi.bench.stages.analyses.{name}:run"
-    for name in (*ANALYSES, "attacks", "shadows", "membership")
-}
+    for name in ("geometry", "bound", "traffic", "attacks", "shadows", "membership")
+} | {"reconstruction": "cefi.bench.stages.analyses.attacks:decode_views"}

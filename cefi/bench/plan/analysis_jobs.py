@@ -4,26 +4,29 @@ from collections.abc import Iterator
 from typing import Any
 
 from cefi.bench.plan.analyses import STEPS
-from cefi.bench.plan.graph import CellGraph, dump
+from cefi.bench.plan.attack_jobs import DECODER
+from cefi.bench.plan.graph import CellGraph
 from cefi.bench.plan.grid import Entry
 from cefi.bench.plan.job import Job
 from cefi.core.errors import CefiError
-from cefi.core.recipes import RECIPES
 from cefi.data.catalogue import Published
+from cefi.methods.catalogue import SPECS, values_of
 
-GROUPS = {"geometry": ["geometry"], "reconstruction": ["attack"]}
+GROUPS = {"geometry": ["geometry"], "reconstruction": [*DECODER, "attack.victim"]}
 
 
 def analysis_jobs(graph: CellGraph) -> Iterator[Job]:
     """Our presets are drawn side by side. A user's method has a job, and a figure, to itself."""
     entries = [entry for entry in graph.cell.entries if not entry.ablation]
     aligned = [entry for entry in entries if entry.recipe and entry.recipe.alignment]
-    embedding = [*aligned, *(entry for entry in entries if entry.own_class)]
-    ours = [entry for entry in embedding if entry.method in RECIPES]
+    embedding = [*aligned, *(entry for entry in entries if not (entry.ref.is_ours or entry.recipe))]
+    ours = [entry for entry in embedding if entry.method in SPECS]
     data = graph.names.dataset(graph.cell.dataset)
     for name in graph.experiment.analyses:
         if name == "reconstruction" and isinstance(data, Published) and data.modality != "image":
             raise CefiError("the reconstruction attack needs images")
+        if name == "reconstruction" and graph.cell.settings.attack.victim >= graph.cell.devices:
+            raise CefiError(f"attack.victim must be one of the {graph.cell.devices} devices")
         if name not in GROUPS:
             for entry in aligned if name == "bound" else embedding:
                 yield _job(graph, name, [entry], entry.method)
@@ -38,9 +41,11 @@ def analysis_jobs(graph: CellGraph) -> Iterator[Job]:
 def _job(graph: CellGraph, name: str, entries: list[Entry], method: str) -> Job:
     settings, spaces = graph.cell.settings, {}
     for entry in entries:
-        alignment = entry.recipe and entry.recipe.alignment
-        space = str(alignment) if entry.method in RECIPES else entry.method
-        spaces[space] = graph.align(settings, alignment) if alignment else graph.cooperate(entry)
+        alignment = (recipe := entry.recipe) and recipe.alignment
+        space = str(alignment) if entry.method in SPECS else entry.method
+        spaces[space] = (
+            graph.align(settings, recipe) if recipe and alignment else graph.cooperate(entry)
+        )
     features = graph.features(settings)
     upstream = {
         "features": [features],
@@ -50,7 +55,7 @@ def _job(graph: CellGraph, name: str, entries: list[Entry], method: str) -> Job:
     if name not in GROUPS:
         upstream["cooperate"] = [graph.cooperate(entries[0])]
     if name == "traffic":
-        upstream["input_sharing"] = [graph.baseline(settings, "input_sharing")]
+        upstream["input_sharing"] = [graph.baseline(settings, SPECS["input_sharing"])]
     values: dict[str, Any] = {"analysis": name, "spaces": list(spaces), "studied": method}
-    values |= dump(settings, *GROUPS.get(name, []))
+    values |= values_of(settings, GROUPS.get(name, []))
     return graph.job("analyse", f"{graph.label}-{name}", values, upstream, [STEPS[name]], 50)

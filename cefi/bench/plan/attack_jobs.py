@@ -5,13 +5,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from cefi.bench.plan.analyses import STEPS
-from cefi.bench.plan.graph import CellGraph, dump
+from cefi.bench.plan.graph import CellGraph
 from cefi.bench.plan.grid import Entry
 from cefi.bench.plan.job import Job
 from cefi.core.attacks import check_modality, paths_of
 from cefi.core.errors import CefiError
+from cefi.core.settings import Training
+from cefi.methods.catalogue import values_of
 
-OF_SHADOWS = {"victim", "shadows", "candidates", "planted"}
+_OF_DECODER = (*Training.model_fields, "channels", "validation_fraction", "patience")
+DECODER = [f"attack.{key}" for key in _OF_DECODER]
+SHADOWS = [f"attack.{key}" for key in ("victim", "shadows", "candidates", "planted")]
+READS = {
+    "attacks": [f"attack.{key}" for key in ("party", "victim", "known_queries", "queries")],
+    "membership": [*SHADOWS, "attack.party", "privacy"],
+}
 
 
 @dataclass(frozen=True)
@@ -25,7 +33,7 @@ def attack_jobs(graph: CellGraph) -> Iterator[PlannedAttack]:
     check_modality(wanted.get("reconstruction", ()), graph.cell.modality)
     membership = {goal: wanted.pop(goal) for goal in wanted.keys() & {"membership"}}
     for entry in graph.cell.entries:
-        if entry.sends and not (entry.recipe and entry.recipe.is_idealised):
+        if entry.spec.cooperates and not entry.spec.is_idealised:
             for step, attacks in (("attacks", wanted), ("membership", membership)):
                 if attacks:
                     yield PlannedAttack(entry, _job(graph, entry, step, attacks))
@@ -39,11 +47,13 @@ def _job(graph: CellGraph, entry: Entry, step: str, attacks: dict[str, dict[str,
     upstream = {role: list(jobs) for role, jobs in fit.upstream.items()}
     fits = [*upstream.pop("align", []), fit]
     values: dict[str, Any] = {key: value for job in fits for key, value in job.settings.items()}
-    values |= {"analysis": step, "attacks": attacks, **dump(entry.settings, "attack")}
+    paths = [path for named in attacks.values() for path in named.values()]
+    keys = READS[step] + DECODER * any(path.endswith(":decoder") for path in paths)
+    keys += ["attack"] * any(not path.startswith("cefi.") for path in paths)
+    values |= {"analysis": step, "attacks": attacks, **values_of(entry.settings, keys)}
     cost = sum(job.cost for job in fits) + 50
     if step == "membership":
         upstream["shadows"], cost = [_shadows(graph, entry, upstream)], cost * attack.shadows
-    paths = [path for named in attacks.values() for path in named.values()]
     code = [STEPS[step], *paths, *(path for job in fits for path in job.code)]
     return graph.job("analyse", f"{graph.label}-{step}", values, upstream, code, cost)
 
@@ -52,7 +62,7 @@ def _shadows(graph: CellGraph, entry: Entry, fitted_from: dict[str, list[Job]]) 
     """All the methods of a cell share the victim's models."""
     attack = entry.settings.attack
     upstream = {r: jobs for r, jobs in fitted_from.items() if r in ("partition", "local", "encode")}
-    values = {"analysis": "shadows", "attack": attack.model_dump(include=OF_SHADOWS)}
+    values = {"analysis": "shadows", **values_of(entry.settings, SHADOWS)}
     local = upstream.get("local", [])
     code = [STEPS["shadows"], *(path for job in local for path in job.code)]
     cost = sum(job.cost for job in local) * attack.shadows / graph.cell.devices + 1

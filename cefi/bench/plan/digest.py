@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import re
 import site
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,12 +11,13 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from cefi import _HOMES as EXPORTS
-from cefi.core.moved import MOVED
 from cefi.core.paths import PACKAGE
 from cefi.core.registry import IMPORT_PATH
 
 # These word errors, and say where and when jobs run.
 UNTRACKED = ("cefi.core.errors", "cefi.bench.workflow")
+# These declare settings and methods. All that a job reads of them is in its key.
+DECLARATIONS = re.compile(r"cefi\.(core\.(settings|method_spec)|methods(\.(catalogue|\w+\.spec))?)")
 
 
 def is_ours(module: str) -> bool:
@@ -35,11 +37,8 @@ def source_of(module: str, search: Sequence[str]) -> Path | None:
 
 
 def _home(module: str) -> str:
-    """Where a released import path, or a name that `cefi` exports, lies today."""
-    parent, _, name = module.rpartition(".")
-    if parent == "cefi" and name in EXPORTS:
-        return EXPORTS[name]
-    return MOVED.get(module) or (f"{_home(parent)}.{name}" if parent else name)
+    """Where a name that `cefi` exports lies."""
+    return EXPORTS.get(module.removeprefix("cefi."), module) if is_ours(module) else module
 
 
 @cache
@@ -110,7 +109,7 @@ def tracked(modules: Iterable[str], search: Sequence[str] = ()) -> dict[str, str
     waiting, seen, found = list(modules), {"cefi", ""}, {}
     while waiting:
         module = _home(waiting.pop())
-        if module in seen or module.startswith(UNTRACKED):
+        if module in seen or module.startswith(UNTRACKED) or DECLARATIONS.fullmatch(module):
             continue
         seen.add(module)
         parent = module.rpartition(".")[0]

@@ -72,7 +72,7 @@ class Freshness:
             return False
         if "fingerprint" not in record:
             return True
-        return source_fingerprint(job.settings) in (None, record["fingerprint"])
+        return source_fingerprint(job.values) in (None, record["fingerprint"])
 
 
 def _read(job: Job) -> dict[str, Any]:
@@ -85,7 +85,7 @@ def _read(job: Job) -> dict[str, Any]:
     return record
 
 
-class Seal:
+class OutputStamp:
     """The same question for a suite's results folder or report, which are not in the cache."""
 
     def __init__(self, folder: Path) -> None:

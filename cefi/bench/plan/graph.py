@@ -1,6 +1,7 @@
 """The jobs of one cell. Each is keyed by what it depends on alone, so that cells share work."""
 
-from dataclasses import asdict
+from collections.abc import Iterable
+from dataclasses import asdict, replace
 from typing import Any
 
 from cefi.bench.plan.grid import Cell, Entry
@@ -8,33 +9,30 @@ from cefi.bench.plan.job import Job
 from cefi.bench.plan.names import Names
 from cefi.core import registry
 from cefi.core.errors import CefiError
-from cefi.core.recipes import CENTRALISED, METHOD_GROUPS, TRAINERS, WHOLE, choose, groups_read
-from cefi.core.settings import Settings
+from cefi.core.method_spec import Spec
 from cefi.data import catalogue
+from cefi.methods.catalogue import ANY_GROUP, MethodRef, Settings, keys_read, values_of
+from cefi.methods.recipe import Recipe
 
+Values = dict[str, dict[str, Any]]
 UNKNOWN_SIZE = 100_000
+TAIL = ("model.tail_width", "model.tail_classes", "model.dropout")
 
 
-def dump(settings: Settings, *groups: str) -> dict[str, Any]:
-    return settings.model_dump(mode="json", include=set(groups))
+def head_keys(heads: list[str]) -> list[str]:
+    """A user's head may read any key of `model`, and so may `scratch`, whose data are unread."""
+    ours = [head for path in heads if (head := registry.head_of(path))]
+    return [f"model.{key}" for head in ours for key in head.reads] + ["model"] * (
+        len(ours) < len(heads)
+    )
 
 
-def effective(settings: Settings, group: str, heads: list[str]) -> Settings:
-    """`precision` changes neither a result nor its key unless one of the heads takes it."""
-    if any(map(registry.takes_half, heads)):
-        return settings
-    plain = getattr(settings, group).model_copy(update={"precision": "float32"})
-    return settings.model_copy(update={group: plain})
-
-
-def augmentation(settings: Settings, cell: Cell) -> dict[str, Any]:
-    """It acts where a head is trained on images, and is part of no other job's key."""
-    acts = not cell.frozen and cell.modality in (None, "image")
-    return dump(settings, "augment") if acts and settings.augment.is_on else {}
-
-
-def defence(settings: Settings) -> dict[str, Any]:
-    return dump(settings, "defence") if settings.defence.is_on else {}
+def partition_keys(function: str) -> list[str]:
+    if not function.startswith("cefi."):
+        return ["partition"]
+    if function.endswith("layout"):
+        return ["partition.permute_classes"]
+    return ["partition.min_samples"] if function.endswith("dirichlet") else []
 
 
 class CellGraph:
@@ -49,12 +47,11 @@ class CellGraph:
 
     def dataset(self, name: str) -> Job:
         spec = self.names.dataset(name)
-        limits = dump(self.cell.settings, "data")
+        limits, where = values_of(self.cell.settings, ["data"]), {}
         if isinstance(spec, catalogue.Published):
-            where = (
-                {} if spec.stand_in else {"data_dir": self.names.path(self.names.suite.data_dir)}
-            )
-            fetch = Job("fetch", name, {"published": name, **where})
+            if not spec.stand_in:  # the files' contents count, and not their folder
+                where = {"data_dir": self.names.path(self.names.suite.data_dir)}
+            fetch = Job("fetch", name, {"published": name}, where=where)
             reader, options, samples = spec.reader, None, sum(spec.size)
         else:
             fetch = Job("fetch", name, {"path": spec.path and self.names.path(spec.path)})
@@ -62,17 +59,15 @@ class CellGraph:
             spec = spec.for_encoders(map(self.names.encoder, self.cell.members))
             options, samples = spec.model_dump(mode="json", exclude={"path"}), UNKNOWN_SIZE
         settings = {"reader": reader, "options": options, **limits}
-        return Job("dataset", name, settings, {"fetch": [fetch]}, [reader], samples)
+        return Job("dataset", name, settings, {"fetch": [fetch]}, [reader], samples, where=where)
 
     def _split(self, name: str) -> Job:
         cell = self.cell
         # The limit acts later, on the features, so that sweeping it retrains no local model.
-        unused = {
-            "shared_limit",
-            *([] if cell.settings.split.shared_without else ["shared_without"]),
-        }
-        split = cell.settings.split.model_dump(mode="json", exclude=unused)
-        settings = {"seed": cell.seed, "evaluate_on": cell.evaluate_on, "split": split}
+        keys = ["split.shared_fraction", "split.shared_without"]
+        keys += ["split.dev_fraction"] * (cell.evaluate_on == "dev")
+        settings: dict[str, Any] = {"seed": cell.seed, "evaluate_on": cell.evaluate_on}
+        settings |= values_of(cell.settings, keys)
         return Job("split", f"{name}-s{cell.seed}", settings, {"dataset": [self.dataset(name)]})
 
     def _partition(self) -> Job:
@@ -82,7 +77,7 @@ class CellGraph:
         return Job(
             "partition",
             f"{cell.dataset}-{cell.partition}-k{cell.devices}-s{cell.seed}",
-            {**settings, **dump(cell.settings, "partition")},
+            {**settings, **values_of(cell.settings, partition_keys(arguments["function"]))},
             {"dataset": [self.data], "split": [self.split]},
             [value for value in arguments.values() if isinstance(value, str)],
         )
@@ -119,6 +114,20 @@ class CellGraph:
         size = (self.data.samples, cost, self.cell.devices)
         return Job(stage, label, settings, upstream, code, *size)
 
+    def values(self, settings: Settings, keys: Iterable[str], heads: Iterable[str] = ()) -> Values:
+        """Those of `keys` that have any effect in this cell, where these heads are trained."""
+        values = values_of(settings, set(keys))
+        is_augmented = not self.cell.frozen and self.cell.modality in (None, "image")
+        if not (is_augmented and settings.augment.is_on):
+            values.pop("augment", None)
+        for group in values.values():
+            is_asked = group.get("precision") == "bf16"
+            if is_asked and not (
+                any(map(registry.takes_half, heads)) and self.names.suite.has_bf16
+            ):
+                group["precision"] = "float32"
+        return values
+
     def local(self, settings: Settings, members: list[str], pooled: bool = False) -> Job:
         """The devices' local models; or, if `pooled`, one model on all the private data."""
         cell = self.cell
@@ -128,8 +137,8 @@ class CellGraph:
             members = ["cefi.models.heads:identity"] * len(members)
         heads, cost = self._heads(members)
         label = f"{cell.dataset}-centralised-s{cell.seed}" if pooled else self.label
-        values = {"heads": heads, **dump(effective(settings, "local", heads), "model", "local")}
-        values |= augmentation(settings, cell)
+        keys = [*TAIL, *([] if cell.frozen else head_keys(heads)), "local", "augment"]
+        values = {"heads": heads, **self.values(settings, keys, heads)}
         return self.job("local", label, values, upstream, heads, cost * settings.local.epochs)
 
     def features(self, settings: Settings) -> Job:
@@ -150,19 +159,21 @@ class CellGraph:
         label = f"{cell.dataset}-{cell.encoders}-k{cell.devices}-s{cell.seed}"
         return self.job("gather", label, values, upstream, [])
 
-    def align(self, settings: Settings, alignment: str) -> Job:
-        features = self.features(settings)
-        function = registry.code("alignment", alignment, registry.ALIGNMENTS)
-        groups = groups_read(alignment)
-        values = {"function": function, **dump(settings, *groups)}
-        values |= defence(settings) if settings.defence.in_fit else {}
-        label = f"{features.label}-{alignment}"
+    def align(self, settings: Settings, recipe: Recipe) -> Job:
+        features, function = self.features(settings), recipe.code()["alignment"]
+        groups = recipe.reads("alignment") or ANY_GROUP
+        is_defended = settings.defence.is_on and settings.defence.in_fit
+        values = {
+            "function": function,
+            **self.values(settings, [*groups, *["defence"] * is_defended]),
+        }
+        label = f"{features.label}-{recipe.alignment}"
         cost = self.cell.devices * (10 if "ce" in groups else 1)
         return self.job("align", label, values, {"features": [features]}, [function], cost)
 
     def cooperate(self, entry: Entry) -> Job:
-        """A recipe, a method that has no parts, or a user's class."""
-        settings, recipe = entry.settings, entry.recipe
+        """A method that learns from the devices' views of the shared set."""
+        settings, spec, recipe = entry.settings, entry.spec, entry.recipe
         local, features = self.local(settings, self.members), self.features(settings)
         upstream = {
             **{role: list(jobs) for role, jobs in features.upstream.items()},
@@ -170,72 +181,68 @@ class CellGraph:
             "local": [local],
             "features": [features],
         }
+        code, name = [spec.code], spec.name.rpartition(":")[2]
         if recipe:
             if recipe.alignment:
-                upstream["align"] = [self.align(settings, recipe.alignment)]
+                upstream["align"] = [self.align(settings, recipe)]
             if recipe.exclude_ood and self.cell.shared_set != self.cell.dataset:
                 raise CefiError("`exclude_ood` needs a shared set with the task's own classes")
-            choice, groups = choose(recipe), groups_read(recipe.teacher, recipe.output)
+            spec = replace(spec, reads=recipe.reads("teacher", "output"))
             code, name = list(recipe.code().values()), f"{recipe.teacher}-{recipe.output}"
-        elif entry.is_whole:
-            choice, groups = choose(entry.method), list(WHOLE[entry.method][1])
-            code, name = [choice.code], entry.method
-        else:
-            assert entry.own_class
-            choice, groups = entry.own_class, list(METHOD_GROUPS)
-            code, name = [choice.code], choice.code.partition(":")[2]
-        values = {"method": asdict(choice), **dump(settings, *groups), **defence(settings)}
-        values |= augmentation(settings, self.cell) if "pooled" in groups else {}
+        values = {"method": asdict(entry.ref), **self.values(settings, keys_read(spec, settings))}
         cost = self.cell.devices * (5 + 10 * local.cost / settings.local.epochs)
         code = [*local.code, *code]
         return self.job("cooperate", f"{self.label}-{name}", values, upstream, code, cost)
 
-    def baseline(self, settings: Settings, method: str) -> Job:
+    def baseline(self, settings: Settings, spec: Spec) -> Job:
         """It learns nothing from the shared set, so no setting of that is part of its key."""
         members = self.members
-        if method == "input_sharing" and self.cell.frozen and settings.defence.changes_queries:
+        if spec.shares_inputs and self.cell.frozen and settings.defence.changes_queries:
             raise CefiError(
-                "frozen encoders cannot encode defended inputs, so input_sharing needs a defence "
+                f"frozen encoders cannot encode defended inputs, so {spec.name} needs a defence "
                 "that has `covers: answers` and no `width`"
             )
-        if method == "edge_ensemble":
+        if spec.needs_common_encoder:
             if not self.cell.frozen:
-                raise CefiError("edge_ensemble needs frozen encoders")
+                raise CefiError(f"{spec.name} needs frozen encoders")
             members = [self.edge_encoder] * self.cell.devices
-        local, choice = self.local(settings, members), choose(method)
+        local = self.local(settings, members)
         upstream = {**{role: list(jobs) for role, jobs in local.upstream.items()}, "local": [local]}
-        code, cost = [*local.code, choice.code], local.cost / settings.local.epochs
-        values = {"method": asdict(choice), **({} if method == "solo" else defence(settings))}
-        return self.job("cooperate", f"{self.label}-{method}", values, upstream, code, cost)
+        code, cost = [*local.code, spec.code], local.cost / settings.local.epochs
+        values = {
+            "method": asdict(MethodRef.of(spec.name)),
+            **self.values(settings, keys_read(spec, settings)),
+        }
+        return self.job("cooperate", f"{self.label}-{spec.name}", values, upstream, code, cost)
 
     def federate(self, entry: Entry) -> Job:
-        cell, fed_et = self.cell, entry.settings.fed_et
+        cell, fed_et, keys = self.cell, entry.settings.fed_et, keys_read(entry.spec, entry.settings)
         if cell.frozen or cell.shared_set != cell.dataset:
             raise CefiError(f"{entry.method} needs scratch heads, and no other `shared_set`")
         given = [fed_et.server, *fed_et.clients]
         named = [self.names.setup(head, cell.dataset)[0] for head in given]
         if frozen := [head for head in named if self.names.encoder(head)]:
             raise CefiError(f"{entry.method} trains heads from scratch, and not {frozen[0]!r}")
-        heads, cost = self._heads(named if fed_et.clients else [*named, *self.members])
-        values = dump(effective(entry.settings, "fed_et", heads), "model", "fed_et")
-        values["fed_et"] |= {"server": heads[0], "clients": heads[1:]}
-        values |= augmentation(entry.settings, cell) | defence(entry.settings)
-        choice = choose(entry.method)
-        values |= {"method": asdict(choice), "shared_limit": entry.settings.split.shared_limit}
-        label, code = f"{self.label}-{entry.method}", [choice.code, *heads]
+        named = named if fed_et.clients else [*named, *self.members]
+        heads, cost = self._heads(named if "fed_et.clients" in keys else named[:1])
+        keys = {key for key in keys if not key.startswith("model.")} | {*head_keys(heads)}
+        values: dict[str, Any] = self.values(entry.settings, keys, heads)
+        values["fed_et"] |= {"server": heads[0], **({"clients": heads[1:]} if heads[1:] else {})}
+        values |= {"method": asdict(entry.ref), "shared_limit": entry.settings.split.shared_limit}
+        label, code = f"{self.label}-{entry.method}", [entry.spec.code, *heads]
         upstream = {"partition": [self.partition]}
         return self.job("federate", label, values, upstream, code, cost * fed_et.rounds)
 
     def answers(self, entry: Entry) -> list[Job]:
-        """The job that gives an entry's answers; for `centralised`, one for each origin."""
-        if entry.recipe or entry.is_whole or entry.own_class:
-            return [self.cooperate(entry)]
-        if entry.method in TRAINERS:
-            return [self.federate(entry)]
-        if entry.method == CENTRALISED:
+        """The job that gives an entry's answers. A method with no class has one for each origin."""
+        spec = entry.spec
+        if not spec.code:
             pooled = {member: self.local(entry.settings, [member], True) for member in self.members}
             return [pooled[member] for member in self.members]
-        return [self.baseline(entry.settings, entry.method)]
+        if spec.family == "federated":
+            return [self.federate(entry)]
+        is_baseline = entry.ref.is_ours and not spec.rests_on_shared_set
+        return [self.baseline(entry.settings, spec) if is_baseline else self.cooperate(entry)]
 
     @property
     def edge_encoder(self) -> str:

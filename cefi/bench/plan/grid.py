@@ -1,6 +1,6 @@
 """Expanding a suite's experiments into cells: one point of a grid each."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
@@ -8,43 +8,38 @@ from typing import Any, get_origin
 
 from cefi.bench.plan.analyses import ANALYSES
 from cefi.bench.plan.names import Names
-from cefi.bench.plan.own_options import check_options
+from cefi.bench.plan.own_methods import own_method
 from cefi.bench.plan.suite import Experiment, Overrides, Suite
 from cefi.bench.plan.suite_file import merged
 from cefi.core import registry
 from cefi.core.attacks import paths_of
 from cefi.core.errors import CefiError, unknown
-from cefi.core.recipes import ADDITIVE, CENTRALISED, METHODS, WHOLE, Choice, Recipe
-from cefi.core.settings import FROZEN_DEFAULTS, DefenceSettings, Settings
+from cefi.core.method_spec import Spec
+from cefi.core.settings import FROZEN_DEFAULTS, DefenceSettings
 from cefi.core.validation import LocatedError, Place, at, validate
 from cefi.data import catalogue
+from cefi.methods.catalogue import SPECS, MethodRef, Settings
+from cefi.methods.recipe import Recipe
 
 MAX_CELLS, MAX_STRENGTHS = 20_000, 100
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One method, or one ablation of it, within a cell.
-
-    Attributes:
-        own_class: for a user's class, with the `options` that the suite gives it.
-    """
+    """One method, or one ablation of it, within a cell. `method` is its name in the suite."""
 
     method: str
     ablation: str
-    recipe: Recipe | None
+    ref: MethodRef
+    spec: Spec
     settings: Settings
-    own_class: Choice | None = None
 
     @property
-    def is_whole(self) -> bool:
-        """Whether it is a built-in cooperative method that has no parts."""
-        return self.method in WHOLE and not (self.recipe or self.own_class)
+    def recipe(self) -> Recipe | None:
+        return self.spec.preset if isinstance(self.spec.preset, Recipe) else None
 
-    @property
-    def sends(self) -> bool:
-        """Whether it has messages, to defend or to attack."""
-        return self.method not in ("solo", CENTRALISED)
+    def with_parts(self, recipe: Recipe) -> "Entry":
+        return replace(self, ref=MethodRef.of(recipe), spec=recipe.spec())
 
 
 @dataclass(frozen=True)
@@ -97,15 +92,16 @@ def _check_definitions(suite: Suite) -> None:
             if name not in suite.experiments:
                 raise CefiError(unknown("experiment", name, suite.experiments))
     # A familiar name in a table must mean what the reader expects.
-    taken = {"methods": METHODS, "datasets": catalogue.DATASETS, "encoders": registry.ENCODERS}
-    for kind, ours in {
-        **taken,
-        "setups": registry.SETUPS,
-        "partitions": catalogue.PARTITIONS,
-    }.items():
+    taken: dict[str, Collection[str]] = {
+        "methods": SPECS,
+        "datasets": catalogue.DATASETS,
+        "encoders": [*registry.ENCODERS, *registry.SETUPS],
+    }
+    taken |= {"setups": registry.SETUPS, "partitions": catalogue.PARTITIONS}
+    for kind, ours in taken.items():
         for name in getattr(suite, kind):
             with at(kind, name):
-                if name in ours and name not in registry.LATER_NAMES:
+                if name in ours:
                     raise CefiError(f"{name!r} is a built-in name; choose another")
     for name, method in suite.methods.items():
         with at("methods", name):
@@ -219,14 +215,18 @@ def _entries(
     experiment: Experiment, names: Names, frozen: bool, overrides: Overrides, place: Place
 ) -> Iterator[Entry]:
     def entry(method: str, ablation: str, changes: Overrides, where: Place) -> Entry:
-        found, own = names.method(method), None
-        if path := names.own_class(method):
-            own = Choice(path, {**overrides.get(method, {}), **changes.get(method, {})})
-            check_options(names, method, own.options, (*where, "settings", method))
-        recipe = found if isinstance(found, Recipe) else None
-        made = Entry(method, ablation, recipe, paper_settings(frozen, overrides, changes), own)
-        _check_defence(made)
-        return made
+        found, settings = names.method(method), paper_settings(frozen, overrides, changes)
+        if isinstance(found, Recipe):
+            ref, spec = MethodRef.of(found), found.spec()
+        elif found in SPECS:
+            spec = SPECS[found]
+            ref = MethodRef(found, spec.preset.model_dump() if spec.preset else {})
+        else:
+            options = {**overrides.get(method, {}), **changes.get(method, {})}
+            ref, spec = own_method(names, found, options, (*where, "settings", method))
+        if spec.is_additive:
+            settings.defence.check_for_sums()
+        return Entry(method, ablation, ref, spec, settings)
 
     for index, method in enumerate(experiment.methods):
         with at(*place, "methods", index):
@@ -235,7 +235,7 @@ def _entries(
         for method in experiment.methods:
             with at(*place, "defences", index):
                 name = DefenceSettings(**defence).name
-                if (found := entry(method, name, {"defence": defence}, place)).sends:
+                if (found := entry(method, name, {"defence": defence}, place)).spec.cooperates:
                     yield found
     for ablation, variant in experiment.variants.items():
         inner = (*place, "variants", ablation)
@@ -248,9 +248,9 @@ def _entries(
             found = entry(variant.method, ablation, variant.settings, inner)
             if variant.parts and not found.recipe:
                 raise CefiError(f"{variant.method!r} has no parts to replace")
-        if found.recipe:
+        if found.recipe and variant.parts:
             parts = {**found.recipe.model_dump(), **variant.parts}
-            found = replace(found, recipe=validate(Recipe, parts, *inner, "parts"))
+            found = found.with_parts(validate(Recipe, parts, *inner, "parts"))
         yield found
 
 
@@ -271,8 +271,3 @@ def _defences(experiment: Experiment, place: Place) -> Iterator[tuple[int, dict[
                     raise CefiError(f"{settings} is no defence, or is listed twice")
                 taken.add(name)
                 yield index, settings
-
-
-def _check_defence(entry: Entry) -> None:
-    if entry.is_whole and entry.method in ADDITIVE:
-        entry.settings.defence.check_for_sums()

@@ -37,6 +37,7 @@ class Job:
     settings: all that the result depends on, besides the upstream jobs and the code.
     code: import paths that the stage resolves by name, so that their source is tracked too.
     samples, cost, devices: the size of the work, for what the job asks of a scheduler.
+    where: what it is told besides, such as where files lie. Its result does not depend on that.
     """
 
     stage: str
@@ -47,6 +48,11 @@ class Job:
     samples: int = 0
     cost: float = 1
     devices: int = 1
+    where: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {**self.settings, **self.where}
 
     @cached_property
     def name(self) -> str:

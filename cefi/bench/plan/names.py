@@ -9,10 +9,11 @@ from cefi.core import registry
 from cefi.core.encoder_spec import EncoderSpec
 from cefi.core.errors import CefiError, unknown
 from cefi.core.imports import resolve
-from cefi.core.recipes import METHODS, RECIPES, Recipe
 from cefi.data import catalogue
 from cefi.data.partitions import layouts
 from cefi.data.spec import DatasetSpec
+from cefi.methods.catalogue import SPECS
+from cefi.methods.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,7 @@ class Names:
         raise CefiError(unknown("data set", name, [*self.suite.datasets, *catalogue.DATASETS]))
 
     def published(self, name: str) -> catalogue.Published | None:
-        """A suite's own data set comes before a built-in one of its name."""
-        return None if name in self.suite.datasets else catalogue.DATASETS.get(name)
+        return catalogue.DATASETS.get(name)
 
     def encoder(self, name: str) -> EncoderSpec | None:
         """The frozen encoder of that name, or None for a head that is trained from scratch."""
@@ -46,10 +46,7 @@ class Names:
 
     def setup(self, name: str, dataset: str) -> tuple[str, ...]:
         """The encoders or heads that the devices take in turn."""
-        shadowed = set(self.suite.encoders).intersection(registry.LATER_NAMES)
-        setups = {
-            k: of for k, of in registry.SETUPS.items() if k not in shadowed
-        } | self.suite.setups
+        setups = registry.SETUPS | self.suite.setups
         known = ["scratch", *registry.HEADS, *registry.ENCODERS, *self.suite.encoders]
         members = setups.get(name, (name,))
         data = self.dataset(dataset)
@@ -107,12 +104,12 @@ class Names:
         raise CefiError(unknown("partition", own, valid))
 
     def method(self, name: str) -> Recipe | str:
-        """A recipe, the import path of a user's class, or the name of another built-in method."""
+        """A recipe, the import path of a user's class, or a built-in name."""
         if name in self.suite.methods:
             return self.suite.methods[name]
-        if name not in METHODS and not registry.IMPORT_PATH.fullmatch(name):
-            raise CefiError(unknown("method", name, [*METHODS, *self.suite.methods]))
-        return RECIPES.get(name, name)
+        if name not in SPECS and not registry.IMPORT_PATH.fullmatch(name):
+            raise CefiError(unknown("method", name, [*SPECS, *self.suite.methods]))
+        return name
 
     def own_class(self, name: str) -> str | None:
         """The import path of the user's class that goes by `name`, if one does."""

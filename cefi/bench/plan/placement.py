@@ -1,10 +1,15 @@
-"""The keys of a suite that say where its jobs run. None is part of a job's identity."""
+"""The keys of a suite that say where its jobs run. Only `has_bf16` bears on a job's identity."""
 
+import os
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from cefi.core.cards import have_bf16
 from cefi.core.settings import Count, Group
+
+# Set by the process that submits a run, so that nodes with and without cards find the same jobs.
+ON_CLUSTER = "CEFI_ON_CLUSTER"
 
 
 class Placement(Group):
@@ -15,3 +20,12 @@ class Placement(Group):
     jobs_per_gpu: Count | None = None
     cuda_graphs: bool = True
     request_gpus: Annotated[int, Field(ge=0)] | None = None
+
+    @property
+    def has_bf16(self) -> bool:
+        """Whether its training jobs will have a card that computes in bfloat16."""
+        if self.device == "cpu":
+            return False
+        if os.environ.get(ON_CLUSTER):
+            return self.request_gpus != 0
+        return have_bf16(if_none=self.device == "cuda")

@@ -7,10 +7,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from cefi.bench.plan.placement import Placement
 from cefi.core import registry
 from cefi.core.encoder_spec import EncoderSpec
-from cefi.core.recipes import DEFAULT_METHODS, Recipe
 from cefi.core.settings import Group
 from cefi.data.catalogue import DATASETS
 from cefi.data.spec import DatasetSpec
+from cefi.methods.catalogue import SUITES_DEFAULTS
+from cefi.methods.recipe import Recipe
 
 T = TypeVar("T")
 
@@ -61,7 +62,7 @@ class Experiment(Group):
     partition: Axis[str]
     devices: Axis[Annotated[int, Field(ge=2, le=1000)]] = (3,)
     seed: Axis[Annotated[int, Field(ge=0)]] = (0,)
-    methods: Axis[str] = DEFAULT_METHODS
+    methods: Axis[str] = SUITES_DEFAULTS
     rules: Axis[str] = (*registry.PAPER_RULES, "variance_weighted", "oracle")
     variants: dict[str, Variant] = Field(default_factory=dict)
     analyses: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
@@ -95,11 +96,9 @@ class Suite(Placement):
     def _a_device_for_each_site(self) -> Self:
         """Where `devices` is not given, and the sites are known without reading any data."""
         for name, experiment in self.experiments.items():
-            published = (
-                DATASETS.get(d) if d not in self.datasets else None for d in experiment.dataset
-            )
+            published = map(DATASETS.get, experiment.dataset)
             sites = {data.sites if data else 0 for data in published}
-            is_natural = experiment.partition == ("natural",) and "natural" not in self.partitions
+            is_natural = experiment.partition == ("natural",)
             is_open = "devices" not in experiment.model_fields_set
             if is_natural and is_open and len(sites) == 1 and 0 not in sites:
                 self.experiments[name] = experiment.model_copy(update={"devices": tuple(sites)})

@@ -7,13 +7,12 @@ from statistics import fmean
 from cefi.bench.report.claims import Key
 from cefi.bench.report.results import CELL, Results, groups
 from cefi.bench.report.statistics import best_rule, select
-from cefi.bench.report.summary_tables import SHARING
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import all_marks, describe, name
-from cefi.core.recipes import TRAINERS
+from cefi.methods.catalogue import SPECS, family
 
 # These share inputs or an encoder, or train one model, which a federation here may not.
-REFERENCES = ("centralised", "input_sharing", "edge_ensemble", *TRAINERS)
+REFERENCES = family("reference", "federated")
 NO_LABELS = "If no device may read its labelled data again"
 
 
@@ -96,7 +95,7 @@ def advice(results: Results) -> list[Advice]:
     cells, found = _cells(results), list[Advice]()
     for situation in dict.fromkeys(cell.situation for cell in cells):
         found += _best(situation, [c for c in cells if c.situation == situation], lambda _: True)
-    forgetful = {method for method, facts in SHARING.items() if facts.own_labels == "no"}
+    forgetful = {method for method, spec in SPECS.items() if spec.reads_labels == "no"}
     if any(one.method not in forgetful for one in found):
         found += _best(NO_LABELS, cells, forgetful.__contains__)
     return found

@@ -121,7 +121,7 @@ def reconstruction(analyses: list[Analysis]) -> list[Table | Plot]:
     table = Table(
         "reconstruction",
         "The reconstruction attack",
-        "A decoder learns from the shared set to turn device 1's features or embeddings back into "
+        "A decoder learns from the shared set to turn a device's features or embeddings back into "
         "images, and is scored on the evaluation set. An attack has learnt something only if it "
         "beats the mean image. The paper has RMSE 0.20 to 0.23 and SSIM under 0.17 on CIFAR-10.",
         ["Cell", "From", "RMSE", "SSIM", "Epochs"],

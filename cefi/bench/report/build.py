@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from cefi.bench.report import latex
@@ -21,7 +22,8 @@ def build_report(folders: Sequence[Path], out: Path, choices: Choices | None = N
     if index.exists() and b"<title>cefi: " not in index.read_bytes():
         raise CefiError(f"{index} is no report of cefi's, so it is kept. Move it away.")
     use_style()
-    with choosing(choices or Choices()), warnings.catch_warnings():
+    choices = replace(choices or Choices(), own_specs=results.own_specs)
+    with choosing(choices), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         contents = contents_of(results)
         _write_files(contents, out)

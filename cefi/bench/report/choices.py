@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from cefi.core.errors import CefiError
+from cefi.core.method_spec import Spec
+from cefi.methods.catalogue import SPECS
 
 PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}  # TeX's point
 NARROWEST, WIDEST = 2.5, 20  # inches
@@ -17,10 +19,12 @@ class Choices:
     """Attributes:
     methods: those to show, in order, each with its name or "" for its usual one. Empty for all.
     width: of every figure, in inches.
+    own_specs: those of the users' methods in the results.
     """
 
     methods: Mapping[str, str] = field(default_factory=dict)
     width: float | None = None
+    own_specs: Mapping[str, Spec] = field(default_factory=dict)
 
     @classmethod
     def from_flags(cls, methods: Iterable[str], width: str | None) -> "Choices":
@@ -47,6 +51,10 @@ _chosen: ContextVar[Choices | None] = ContextVar("chosen", default=None)
 
 def chosen() -> Choices:
     return _chosen.get() or Choices()
+
+
+def spec_of(method: str) -> Spec:
+    return SPECS.get(method) or chosen().own_specs.get(method) or Spec()
 
 
 @contextmanager

@@ -6,10 +6,9 @@ from cefi.bench.report import published
 from cefi.bench.report.choices import chosen
 from cefi.bench.report.results import CELL, PANEL, groups
 from cefi.bench.report.statistics import gains, over, paired, select
-from cefi.bench.report.summary_tables import OURS, competes, own_methods, sends
+from cefi.bench.report.summary_tables import OURS, RIVALS, competes, own_methods, sends
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import defence_of, describe, name, size
-from cefi.core.recipes import RIVALS
 
 COOPERATIVE = ("cefi", *OURS, *RIVALS)
 SITES = {"accuracy": "All sites", "site_accuracy": "Own site", "site_accuracy_own_mix": "Own mix"}

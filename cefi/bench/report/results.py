@@ -12,6 +12,7 @@ from cefi.bench.results import records
 from cefi.bench.results.definitions import Definitions, name_differences, setting_differences
 from cefi.core import registry
 from cefi.core.errors import CefiError
+from cefi.core.method_spec import Spec
 from cefi.core.storage import read_json
 
 # Rows that agree in these columns are the same cell but for the seed.
@@ -35,6 +36,7 @@ class Results:
     environments: list[dict[str, Any]]
     missing: list[dict[str, Any]]
     frozen: set[str]  # the names under `encoders` that stand for frozen ones
+    own_specs: dict[str, Spec]  # of the users' methods that have described themselves
 
     def only(self, methods: Sequence[str]) -> "Results":
         """Those methods' rows, in that order within each cell."""
@@ -121,6 +123,7 @@ def load(folders: Sequence[Path]) -> Results:
         [found for about in abouts for found in about["environments"]],
         missing,
         _frozen(configs.values()),
+        {k: Spec(**v) for about in abouts for k, v in about.get("methods", {}).items()},
     )
 
 

@@ -1,73 +1,38 @@
 """Tables over the whole suite: the headline, our presets against the paper's method, sharing."""
 
-from typing import NamedTuple
-
 import pandas as pd
 
 from cefi.bench.report import published
-from cefi.bench.report.choices import chosen
+from cefi.bench.report.choices import chosen, spec_of
 from cefi.bench.report.results import CELL, Results, groups
 from cefi.bench.report.statistics import best_of, best_rule, over, paired, select
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import describe, name
-from cefi.core.recipes import RECIPES, RIVALS, WHOLE
+from cefi.core.method_spec import NOT_KNOWN
 from cefi.core.registry import PAPER_RULES
+from cefi.methods.catalogue import SPECS, family
 
 TOLERANCE = 0.01
-OURS = ("cefi_auto", "cefi_strict", "cefi_plus", "cefi_moments", "cefi_deep")
+OURS, RIVALS = family("ours"), family("rival")
 OURS_BEST = " Ours best is the best of our methods in the cell, with hindsight, which favours us."
 GREETINGS = ("class_names", "sizes", "digests")  # every fit sends them
 
 
-class Shares(NamedTuple):
-    inputs: str
-    parameters: str
-    encoder: str
-    own_labels: str  # whether it reads them again after local training
-    sends: str
-
-
-_SHARING = {
-    "solo": ("no", "no", "no", "no", "nothing"),
-    "input_sharing": ("yes", "no", "no", "no", "each query's input; logits"),
-    "edge_ensemble": ("no", "the encoder's", "yes", "no", "each query's features; logits"),
-    "centralised": ("yes", "no", "no", "yes", "all private samples and labels"),
-    "cefi": ("no", "no", "no", "no", "embeddings and their gradients; logits"),
-    "cefi_auto": ("no", "no", "no", "if it has them", "class counts; noisy class means, as scores"),
-    "cefi_strict": ("no", "no", "no", "no", "embeddings; class counts; shared-set scores; logits"),
-    "cefi_plus": ("no", "no", "no", "yes", "class counts; shared-set density ratios"),
-    "cefi_moments": ("no", "no", "no", "yes", "class counts; class means, as shared-set scores"),
-    "cefi_deep": ("no", "no", "no", "yes", "class counts; shared-set scores, in a few rounds"),
-    "fed_aux": ("no", "no", "no", "yes", "class counts; shared-set logits and certainties"),
-    "selective_fd": ("no", "no", "no", "yes", "class counts; scores of chosen shared samples"),
-    "analytic": ("no", "a linear head's", "no", "yes", "embeddings; class sums; second moments"),
-    "ds_fl": ("no", "no", "no", "yes", "class counts; shared-set scores"),
-    "fed_et": ("no", "yes", "no", "yes", "small models' weights, every round"),
-    "fed_et_lambda0": ("no", "yes", "no", "yes", "small models' weights, every round"),
-    "fed_df": ("no", "yes", "no", "yes", "small models' weights, every round"),
-    "fed_avg": ("no", "yes", "yes", "yes", "the large model's weights, every round"),
-}
-SHARING = {method: Shares(*facts) for method, facts in _SHARING.items()}
-
-
 def own_methods(rows: pd.DataFrame) -> list[str]:
     """The user's."""
-    return [method for method in rows["method"].unique() if method not in SHARING]
+    return [method for method in rows["method"].unique() if method not in SPECS]
 
 
 def competes(method: str) -> bool:
     """One that shares inputs is a reference, and is never set in bold."""
-    return method not in SHARING or SHARING[method].inputs == "no"
+    return not spec_of(method).shares_inputs
 
 
 def sends(method: str, traffic: pd.DataFrame) -> str:
-    """For a user's method, the kinds of message in its fit's ledger."""
-    if method in SHARING:
-        return SHARING[method].sends
+    """For a method that does not say, the kinds of message in its fit's ledger."""
     kinds = traffic.loc[traffic["method"] == method, "kind"].unique()
-    return "in its fit: " + (
-        "; ".join(kind for kind in kinds if kind not in GREETINGS) or "nothing"
-    )
+    found = "; ".join(kind for kind in kinds if kind not in GREETINGS) or "nothing"
+    return spec_of(method).sends or f"in its fit: {found}"
 
 
 def _joined(rows: list[tuple[set[int], list[str]]]) -> list[list[str]]:
@@ -152,7 +117,7 @@ def differences(results: Results) -> Table:
         gap = found.get(shortfall)
         verdict = "" if not gap else "yes" if gap.mean < -TOLERANCE else "no"
         if any(found.values()):
-            shown = rows[rows["method"].isin([*RECIPES, *WHOLE, *own])]
+            shown = rows[rows["method"].isin(["cefi", *OURS, *RIVALS, *own])]
             cell = table.marked(describe(key), shown["marks"])
             numbers = [str(found.get(pair) or "") for pair in pairs]
             lines.append((set(rows["seed"]), [cell, *numbers, verdict]))
@@ -161,15 +126,19 @@ def differences(results: Results) -> Table:
 
 
 def sharing(results: Results) -> Table:
-    own = {m: [*["not known"] * 4, sends(m, results.traffic)] for m in own_methods(results.metrics)}
-    facts = {**SHARING, **own}
+    def facts(method: str) -> list[str]:
+        spec, words = spec_of(method), {True: "yes", False: "no", None: NOT_KNOWN}
+        common = spec.needs_common_encoder if method in SPECS else None
+        shared = [words[spec.shares_inputs], spec.shares_parameters, words[common]]
+        return [name(method), *shared, spec.reads_labels, sends(method, results.traffic)]
+
     return Table(
         "sharing",
         "What each method shares (Table I)",
         "The last but one column says whether a device reads its labelled data again after it has "
         "trained its local model.",
         ["Method", "Raw inputs", "Parameters", "Common encoder", "Own labels again", "Sends"],
-        [[name(method), *facts[method]] for method in chosen().methods or facts],
+        list(map(facts, chosen().methods or [*SPECS, *own_methods(results.metrics)])),
     )
 
 

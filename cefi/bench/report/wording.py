@@ -4,23 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cefi.bench.report.choices import chosen
+from cefi.bench.report.choices import chosen, spec_of
 from cefi.data.catalogue import DIRICHLET
 
 NAMES = {
-    "solo": "Solo",
-    "input_sharing": "Input-sharing FI",
-    "edge_ensemble": "Edge Ensemble",
-    "centralised": "Centralised",
-    "cefi": "CE-FI",
-    "ds_fl": "DS-FL-style",
-    "fed_aux": "FedAUX-style",
-    "selective_fd": "Selective-FD-style",
-    "analytic": "Analytic head",
-    "fed_et": "Fed-ET",
-    "fed_et_lambda0": "Fed-ET, λ = 0",
-    "fed_df": "FedDF-style",
-    "fed_avg": "FedAvg",
     "random": "random",
     "mnist": "MNIST",
     "fashion_mnist": "Fashion-MNIST",
@@ -42,7 +29,7 @@ NAMES = {
 
 
 def name(word: object) -> str:
-    if given := chosen().methods.get(str(word)):
+    if given := chosen().methods.get(str(word)) or spec_of(str(word)).label:
         return given
     if match := DIRICHLET.fullmatch(str(word)):
         return f"Dirichlet {match[2]}" + (" (fine)" if match[1] else "")

@@ -14,13 +14,12 @@ from cefi.bench.plan.job import Job, canonical, slug
 from cefi.bench.plan.plan import Plan, PlannedCell
 from cefi.bench.results import records
 from cefi.bench.results.contents import contents_of
-from cefi.bench.results.departures import analysis_marks, attack_marks, cell_marks, entry_marks
+from cefi.bench.results.departures import analysis_marks, cell_marks, entry_marks
 from cefi.bench.results.folder import draft_beside, findings, install
 from cefi.bench.results.merge import Shard, write_merged
 from cefi.bench.stages.score import Scorer
 from cefi.bench.stages.task import Record, Task, read_record
 from cefi.core.errors import CefiError
-from cefi.core.recipes import METHODS
 from cefi.core.storage import Array, read_arrays, write_arrays, write_json
 
 
@@ -59,6 +58,7 @@ class Collector:
         self.analyses: list[Record] = []
         self.missing: list[Record] = []
         self.datasets: dict[str, Record] = {}
+        self.methods: dict[str, Record] = {}
         self.record = cache(lambda job: read_record(Path(job.folder)))
 
     def add_cell(self, planned: PlannedCell) -> None:
@@ -89,7 +89,10 @@ class Collector:
             self._add_gap(planned, step, job, method)
             return
         result = dict(self.record(job)["result"])
-        about = {**cell.key(), "marks": "; ".join(self._marks(planned) + attack_marks(cell, entry))}
+        about = {
+            **cell.key(),
+            "marks": "; ".join(self._marks(planned) + entry_marks(cell, entry, [job])),
+        }
         which = {**_entry_key(cell, entry), "defence": entry.settings.defence.name}
         self.tables["privacy"] += [{**about, **which, **row} for row in result.pop("rows")]
         self.analyses.append({**about, "analysis": step, "method": method, "result": result})
@@ -149,12 +152,13 @@ class Collector:
         for index, found in entries.items():
             entry = cell.entries[index]
             key = {**cell.key(), **_entry_key(cell, entry)}
-            is_edge = entry.method == "edge_ensemble"
+            jobs = score.upstream[f"answers_{index}"]
+            if described := self.record(jobs[0]).get("described"):
+                self.methods[entry.method] = described
+            is_edge = cell.frozen and entry.spec.needs_common_encoder
             own_marks = [f"common encoder {planned.edge_encoder}"] if is_edge else []
-            if entry.method in self.plan.suite.methods and entry.method in METHODS:
-                own_marks.append(f"{entry.method} is the suite's own, and not the built-in one")
             about = {
-                "marks": "; ".join(marks + entry_marks(cell, entry) + own_marks),
+                "marks": "; ".join(marks + entry_marks(cell, entry, jobs) + own_marks),
                 "n_evaluation": sizes["evaluation"],
                 "n_shared": found.get("shared", sizes["shared"]),
                 "query_bytes": found["query_bytes"],
@@ -211,6 +215,7 @@ class Collector:
             "suite": suite.suite,
             "titles": {name: suite.experiments[name].title for name in resolved},
             "datasets": self.datasets,
+            "methods": self.methods,
             "contents": contents_of(filter(self.finished, self.plan.jobs.values())),
             "environments": list(environments.values()),
             "missing": self.missing,

@@ -9,7 +9,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from cefi.bench.plan.suite import Suite
 from cefi.bench.plan.suite_file import merged
 from cefi.core import registry
-from cefi.core.settings import Settings
+from cefi.methods.catalogue import Settings
 
 KINDS = {
     "datasets": "data set",

@@ -1,14 +1,13 @@
 """What keeps a cell from being a reproduction of the paper. Marks go wherever its numbers go."""
 
 from collections.abc import Iterable
+from typing import Any
 
-from cefi.bench.plan.graph import augmentation, defence, effective
 from cefi.bench.plan.grid import Cell, Entry, paper_settings
 from cefi.bench.plan.job import Job
 from cefi.bench.plan.names import Names
-from cefi.core.recipes import ADDITIVE, METHOD_GROUPS, TRAINERS, WHOLE, groups_read
-from cefi.core.settings import Settings
 from cefi.data import catalogue
+from cefi.methods.catalogue import ONLY_PRIVATE, Settings
 
 
 def cell_marks(cell: Cell, names: Names) -> list[str]:
@@ -26,61 +25,42 @@ def cell_marks(cell: Cell, names: Names) -> list[str]:
     return marks
 
 
-def changed(settings: Settings, frozen: bool, groups: Iterable[str]) -> list[str]:
+def setting_marks(settings: Settings, frozen: bool, last_jobs: Iterable[Job]) -> list[str]:
+    """The changed settings that these jobs, or those before them, have read."""
+    read, seen = dict[str, Any](), set[str]()
+    for job in (job for last in last_jobs for job in last.lineage(seen)):
+        for group in job.settings.keys() & Settings.model_fields.keys() - {"data"}:
+            read |= {f"{group}.{key}": value for key, value in job.settings[group].items()}
+        read |= {"split.shared_limit": None} if "shared_limit" in job.settings else {}
     ours, papers = settings.model_dump(), paper_settings(frozen).model_dump()
     return [
-        f"{group}.{key}={value}"
-        for group in dict.fromkeys(["split", "partition", "model", *groups])
+        f"{name}={value}"
+        for group in ours
         for key, value in ours[group].items()
+        # A precision that has no effect is keyed as float32.
         if value != papers[group][key]
+        and read.get(name := f"{group}.{key}", "float32") != "float32"
     ]
 
 
-def entry_marks(cell: Cell, entry: Entry) -> list[str]:
-    return _setting_marks(cell, entry) + _privacy_marks(cell, entry)
+def entry_marks(cell: Cell, entry: Entry, jobs: Iterable[Job]) -> list[str]:
+    options = {} if entry.ref.is_ours or entry.recipe else entry.ref.options
+    own = [f"{entry.method}.{key}={value}" for key, value in options.items()]
+    return setting_marks(entry.settings, cell.frozen, jobs) + own + _privacy_marks(cell, entry)
 
 
 def _privacy_marks(cell: Cell, entry: Entry) -> list[str]:
     """A swept epsilon names the rows of every method, and must not pass for a guarantee there."""
     if not entry.settings.privacy.epsilon:
         return []
-    if not (entry.is_whole and entry.method in ADDITIVE):
-        return [f"not private, as only {' and '.join(ADDITIVE)} are"]
+    if not (entry.ref.is_ours and entry.spec.takes_epsilon):
+        return [f"not private, as {ONLY_PRIVATE}"]
     return [] if cell.frozen else ["not private, since the heads saw the private data"]
 
 
-def _setting_marks(cell: Cell, entry: Entry) -> list[str]:
-    settings, heads = entry.settings, [] if cell.frozen else list(cell.members)
-    groups, own = [*augmentation(settings, cell), *(defence(settings) if entry.sends else ())], []
-    if entry.method in TRAINERS:
-        heads = [settings.fed_et.server, *(settings.fed_et.clients or heads)]
-        return changed(effective(settings, "fed_et", heads), cell.frozen, [*groups, "fed_et"])
-    groups.append("local")
-    if recipe := entry.recipe:
-        groups += groups_read(recipe.alignment, recipe.teacher, recipe.output)
-    if entry.is_whole:
-        groups += WHOLE[entry.method][1]
-    if entry.own_class:
-        groups += METHOD_GROUPS
-        own = [f"{entry.method}.{key}={value}" for key, value in entry.own_class.options.items()]
-    return changed(effective(settings, "local", heads), cell.frozen, groups) + own
-
-
-def attack_marks(cell: Cell, entry: Entry) -> list[str]:
-    own = changed(entry.settings, cell.frozen, ["attack"])
-    return list(dict.fromkeys(entry_marks(cell, entry) + own))
-
-
 def analysis_marks(cell: Cell, job: Job) -> list[str]:
-    """Of the methods that it studies, and of its own settings."""
-    studied = job.settings["studied"]
-    entries = [
-        entry
-        for entry in cell.entries
-        if not entry.ablation
-        and entry.method in ([studied] if studied else ["cefi", "cefi_strict"])
-    ]
-    marks = [mark for entry in entries for mark in entry_marks(cell, entry)]
-    groups = ["local", *(group for group in ("attack", "geometry") if group in job.settings)]
-    settings = effective(cell.settings, "local", [] if cell.frozen else list(cell.members))
-    return list(dict.fromkeys(marks + changed(settings, cell.frozen, groups)))
+    """Of its own settings, and of the methods that it studies."""
+    for entry in cell.entries:
+        if (entry.method, entry.ablation) == (job.settings["studied"], ""):
+            return entry_marks(cell, entry, [job])
+    return setting_marks(cell.settings, cell.frozen, [job])

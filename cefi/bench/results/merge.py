@@ -184,6 +184,7 @@ def _about(shards: list[Shard], order: list[str], metrics: list[Row], analyses: 
         "suite": shards[0].about["suite"],
         "titles": {name: titles[name] for name in order},
         "datasets": {name: data for s in shards for name, data in s.about["datasets"].items()},
+        "methods": {k: v for s in shards for k, v in s.about.get("methods", {}).items()},
         "contents": _contents(shards),
         "environments": list(environments.values()),
         "missing": still_missing(gaps, scored, analyses),

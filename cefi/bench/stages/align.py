@@ -3,25 +3,24 @@
 from cefi.bench.stages.participants import EVALUATION, Common, StoredParticipant
 from cefi.bench.stages.task import Record, Task
 from cefi.bench.stages.views import write_view
-from cefi.methods.aligners import aligner
-from cefi.methods.alignment import CONSENSUS
+from cefi.methods.alignment import CONSENSUS, aligner
 from cefi.models.checkpoints import save_states
 from cefi.models.training import infer
-from cefi.protocol.assembly import Assembly
+from cefi.protocol.cluster import LocalCluster
 
 
 def run(task: Task) -> Record:
     common, devices = Common(task), range(task.record("features")["devices"])
-    assembly = Assembly(
+    cluster = LocalCluster(
         lambda node: aligner(task.values["function"], node, task.settings),
         {device: StoredParticipant(common, device) for device in devices},
         task.seed,
         task.processor,
     )
-    peers, ledger = assembly.peers(assembly.coordinator)
-    assembly.instances[assembly.coordinator].lead(peers)
+    peers = cluster.peers(cluster.coordinator)
+    cluster.instances[cluster.coordinator].lead(peers)
 
-    for device, node in assembly.nodes.items():
+    for device, node in cluster.nodes.items():
         save_states(task.folder / f"layers_{device}.npz", node.states())
         layer = node.layers[CONSENSUS]
         write_view(
@@ -30,4 +29,4 @@ def run(task: Task) -> Record:
             shared=infer(layer, node.shared_features).cpu().numpy(),
             evaluation=infer(layer, node.me.features(EVALUATION)).cpu().numpy(),
         )
-    return {"ledger": ledger, "curves": assembly.curves, "has_views": True}
+    return {"ledger": peers.ledger, "curves": cluster.curves, "has_views": True}

@@ -4,52 +4,53 @@ import numpy as np
 import torch
 
 from cefi.bench.stages.answers import save_answers
-from cefi.bench.stages.holdings import Holdings
+from cefi.bench.stages.device_data import DeviceData
 from cefi.bench.stages.participants import EVALUATION, SHARED, assembled
 from cefi.bench.stages.task import Record, Task
 from cefi.bench.stages.views import write_view
-from cefi.methods.idealised import Idealised
+from cefi.core.method_spec import DESCRIPTION
 from cefi.models.checkpoints import load_states, save_states
-from cefi.protocol.assembly import Assembly
+from cefi.protocol.cluster import LocalCluster
 from cefi.protocol.method import Method
 
 
 def run(task: Task) -> Record:
-    assembly, record = assembled(task), Record()
-    for device in assembly.members:
-        method = assembly.instances[device]
+    cluster, record = assembled(task), Record()
+    for device in cluster.members:
+        method = cluster.instances[device]
         if task.all("align"):
             method.restore(load_states(task.one("align") / f"layers_{device}.npz"))
-        if isinstance(method, Idealised) and method.options.exclude_ood:
-            method.in_distribution = _known_rows(task, device)
-            share = 1 - method.in_distribution.float().mean().item()
-            record.setdefault("excluded", []).append(share)
+        if method.spec.is_idealised and method.options.exclude_ood:
+            method.node.me.in_distribution = known = _known_rows(task, device)
+            record.setdefault("excluded", []).append(1 - known.float().mean().item())
 
-    ledger = assembly.fit()
+    ledger = cluster.fit()
+    if method.spec.family == "own":
+        record["described"] = {name: getattr(method.spec, name) for name in DESCRIPTION}
     if task.all("align"):
         ledger.update(task.record("align")["ledger"])
-        for device in assembly.members:
-            output = assembly.nodes[device].layers["output"].state_dict()
+        for device in cluster.members:
+            output = cluster.nodes[device].layers["output"].state_dict()
             save_states(task.folder / f"layers_{device}.npz", {"output": output})
     elif task.all("features"):
-        record["has_views"] = _save_views(task, assembly)
+        record["has_views"] = _save_views(task, cluster)
     if task.all("features"):
-        record["shared"] = assembly.nodes[0].shared_size
-    return {**record, "ledger": ledger, "curves": assembly.curves, **save_answers(task, assembly)}
+        record["shared"] = cluster.nodes[0].shared_size
+    return {**record, "ledger": ledger, "curves": cluster.curves, **save_answers(task, cluster)}
 
 
 def _known_rows(task: Task, device: int) -> torch.Tensor:
     """The only reading of the shared set's labels."""
     fine = task.array("dataset", "fine_labels")
-    shared, own = task.array("features", "shared_rows"), Holdings(task).rows(device)
+    shared, own = task.array("features", "shared_rows"), DeviceData(task).rows(device)
     return task.tensor(np.isin(fine[shared], fine[own]))
 
 
 @torch.no_grad()
-def _save_views(task: Task, assembly: Assembly[Method]) -> bool:
+def _save_views(task: Task, cluster: LocalCluster[Method]) -> bool:
     """The embeddings of a method that has any, for the analyses."""
-    for device in assembly.members:
-        shared, evaluation = map(assembly.instances[device].embed, (SHARED, EVALUATION))
+    for device in cluster.members:
+        shared, evaluation = map(cluster.instances[device].embed, (SHARED, EVALUATION))
         if shared is None or evaluation is None:
             return False
         write_view(

@@ -65,9 +65,14 @@ def run(task: Task) -> Record:
 
 
 def _read(task: Task) -> Dataset:
-    reader, source = resolve(task.values["reader"]), task.record("fetch")["settings"]
+    reader, source = resolve(task.values["reader"]), task.record("fetch")["settings"] | task.values
     if task.values["options"] is None:
-        data = reader(source_files(source))
+        if not (files := source_files(source)) and (folder := source.get("data_dir")):
+            raise CefiError(
+                f"the data set's files are not in {folder}. Put them there, or delete "
+                f"{task.one('fetch')} to download them again."
+            )
+        data = reader(files)
     else:
         spec = DatasetSpec(path=source["path"], **task.values["options"])
         arguments = [Path(spec.path)] if spec.path else []

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from cefi.bench.stages.holdings import Holdings
+from cefi.bench.stages.device_data import DeviceData
 from cefi.bench.stages.task import Record, Task, settings_of
 from cefi.core.registry import trains_in_half
 from cefi.core.seeds import derive
@@ -13,25 +13,29 @@ from cefi.models.training import Curve, infer
 
 
 def run(task: Task) -> Record:
-    holdings, curves = Holdings(task), {}
+    device_data, curves = DeviceData(task), {}
     for device in range(len(task.values["heads"])):
-        own, checkpoint = holdings.labelled(device), f"device_{device}.npz"
+        own, checkpoint = device_data.labelled(device), f"device_{device}.npz"
         model, curves[f"device {device}"] = train_device(
-            holdings, device, own, task.values, checkpoint
+            device_data, device, own, task.values, checkpoint
         )
         save_states(task.folder / f"model_{device}.npz", {"model": model.state_dict()})
     if not task.all("partition"):
-        logits = infer(model, holdings.inputs(0, task.array("split", "evaluation")))
+        logits = infer(model, device_data.inputs(0, task.array("split", "evaluation")))
         write_arrays(task.folder / "answers.npz", {"labels": logits.argmax(1).cpu().numpy()[None]})
     return {"curves": curves}
 
 
 def train_device(
-    holdings: Holdings, device: int, own: tuple[Tensor, Tensor], values: Record, checkpoint: str
+    device_data: DeviceData,
+    device: int,
+    own: tuple[Tensor, Tensor],
+    values: Record,
+    checkpoint: str,
 ) -> tuple[LocalModel, Curve]:
     """On `own` inputs and labels, by the settings `values` of a `local` job."""
-    task, settings = holdings.task, settings_of(values)
-    model = holdings.new_model(device, own[0], values)
+    task, settings = device_data.task, settings_of(values)
+    model = device_data.new_model(device, own[0], values)
     return model, train_local(
         model,
         *own,

@@ -10,21 +10,22 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from cefi.bench.stages.holdings import Holdings, OwnClasses
+from cefi.bench.stages.device_data import DeviceData, OwnClasses
 from cefi.bench.stages.task import Task
 from cefi.bench.stages.views import read_view
 from cefi.core import registry
 from cefi.core.errors import CefiError
-from cefi.core.recipes import Choice
 from cefi.core.rows import digest_of_row
 from cefi.core.storage import Array
-from cefi.methods.assemble import assemble
+from cefi.methods.assemble import MethodClass
+from cefi.methods.catalogue import MethodRef
 from cefi.models.local import LocalModel
 from cefi.models.training import infer
-from cefi.protocol.assembly import Assembly, Wrap
+from cefi.protocol.cluster import LocalCluster
 from cefi.protocol.method import Method
 from cefi.protocol.node import SERVER
 from cefi.protocol.participant import Participant, Records
+from cefi.protocol.transport import Wrap
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Common:
     """What is the same for all the devices, read once."""
 
     def __init__(self, task: Task) -> None:
-        self.task, self.holdings = task, Holdings(task)
+        self.task, self.device_data = task, DeviceData(task)
         self._raw: dict[Samples, Tensor] = {}
 
     @cached_property
@@ -57,7 +58,9 @@ class Common:
     def raw(self, samples: Samples) -> Tensor:
         if samples not in self._raw:
             is_apart = samples == SHARED and self.task.all("shared_dataset")
-            inputs = self.task.array("shared_dataset", "inputs") if is_apart else self.holdings.raw
+            inputs = (
+                self.task.array("shared_dataset", "inputs") if is_apart else self.device_data.raw
+            )
             self._raw[samples] = self.task.tensor(inputs[self.rows[samples]])
         return self._raw[samples]
 
@@ -71,9 +74,9 @@ class StoredParticipant(Participant):
 
     def __init__(self, common: Common, position: int) -> None:
         self.common, self.position = common, position
-        self.task, self.holdings = common.task, common.holdings
-        self.classes, self.shared = list(range(self.holdings.classes)), SHARED
-        self.modality = self.holdings.data["modality"]
+        self.task, self.device_data = common.task, common.device_data
+        self.classes, self.shared = list(range(self.device_data.classes)), SHARED
+        self.modality = self.device_data.data["modality"]
         self.has_public_head = bool(self.task.all("encode"))
         self.secret = f"{self.task.seed} {position}".encode()  # a simulation must be repeatable
         self.has_stored_views = bool(self.task.all("features"))
@@ -91,11 +94,11 @@ class StoredParticipant(Participant):
 
     @cached_property
     def model(self) -> LocalModel:
-        return self.holdings.trained_model(self.position, self._for_head(OWN), self.weights)
+        return self.device_data.trained_model(self.position, self._for_head(OWN), self.weights)
 
     @cached_property
     def own_rows(self) -> Array:
-        return self.holdings.rows(self.position)
+        return self.device_data.rows(self.position)
 
     @cached_property
     def own_labels(self) -> Array:
@@ -112,7 +115,7 @@ class StoredParticipant(Participant):
             raise CefiError(
                 "frozen encoders have encoded the data set's own samples, and no others"
             )
-        return self.holdings.inputs(self.position, self._rows(inputs))
+        return self.device_data.inputs(self.position, self._rows(inputs))
 
     def count(self, inputs: Any) -> int:
         return len(self._rows(inputs) if isinstance(inputs, Samples) else inputs)
@@ -149,7 +152,7 @@ class StoredParticipant(Participant):
         if isinstance(inputs, Tensor):
             return inputs
         if inputs == OWN:
-            return self.task.tensor(self.holdings.raw[self.own_rows])
+            return self.task.tensor(self.device_data.raw[self.own_rows])
         return self.common.raw(inputs)
 
     def digests(self, inputs: Any) -> Iterable[bytes]:
@@ -183,13 +186,12 @@ def _same(first: Tensor, second: Tensor) -> bool:
 
 def assembled(
     task: Task, wrap: Wrap | None = None, stand_in: StoredParticipant | None = None
-) -> Assembly[Method]:
+) -> LocalCluster[Method]:
     """The job's method, with every device of its cell. `stand_in` takes the place of one."""
     common = stand_in.common if stand_in else Common(task)
     devices = range(len(task.record("partition")["class_counts"]))
     members = {device: StoredParticipant(common, device) for device in devices}
-    return assemble(
-        Choice(**task.values["method"]),
+    return MethodClass.of(MethodRef(**task.values["method"])).cluster(
         task.settings,
         members | ({stand_in.position: stand_in} if stand_in else {}),
         lambda: StoredParticipant(common, SERVER),

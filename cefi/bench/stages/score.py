@@ -9,7 +9,7 @@ from cefi.bench.analysis.accuracy import calibration_error, class_accuracy, own_
 from cefi.bench.stages.task import Record, Task, read_record
 from cefi.core.seeds import derive
 from cefi.core.storage import Array, read_array, read_arrays, write_arrays
-from cefi.methods.confidence import temperature_of_rule
+from cefi.methods.common.confidence import temperature_of_rule
 from cefi.methods.rules import RuleContext, apply_rule, function_of, needs_of, oracle, softmax
 
 NO_RULE = "none"

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cefi.bench.plan.job import RECORD, check_format
-from cefi.core.settings import Settings
 from cefi.core.storage import Array, read_array, read_json
+from cefi.methods.catalogue import Settings
 
 if TYPE_CHECKING:
     import torch
 
 Record = dict[str, Any]
+OFF_IF_ABSENT = {"augment", "defence", "privacy"}
 
 
 def read_record(folder: Path) -> Record:
@@ -23,7 +24,14 @@ def read_record(folder: Path) -> Record:
 
 
 def settings_of(values: dict[str, Any]) -> Settings:
-    return Settings.model_validate({k: v for k, v in values.items() if k in Settings.model_fields})
+    """Without the settings that the job's key lacks, so that reading one is an error."""
+    keyed = {name: group for name, group in values.items() if name in Settings.model_fields}
+    settings, groups = Settings.model_validate(keyed), {}
+    for name in Settings.model_fields.keys() - OFF_IF_ABSENT:
+        groups[name] = group = getattr(settings, name).model_copy()
+        for key in type(group).model_fields.keys() - keyed.get(name, {}).keys():
+            del vars(group)[key]
+    return settings.model_copy(update=groups)
 
 
 class Task:
@@ -66,9 +74,13 @@ class Task:
 
     @cached_property
     def processor(self) -> "torch.device":
-        from cefi.core.hardware import choose
+        from cefi.core.hardware import check_bf16, choose
 
-        return choose(*self._placement)
+        processor = choose(*self._placement)
+        groups = (values for values in self.values.values() if isinstance(values, dict))
+        if any(group.get("precision") == "bf16" for group in groups):
+            check_bf16(processor)  # or its result would be cached as what it is not
+        return processor
 
     def tensor(self, array: Array) -> "torch.Tensor":
         import torch

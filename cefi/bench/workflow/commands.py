@@ -1,11 +1,11 @@
-"""The inputs of each rule, the operands of its command, and whether it is due. No Snakemake."""
+"""The operands of each rule's command, and whether it is due. No Snakemake."""
 
 import json
 from pathlib import Path
 from typing import Protocol
 
 from cefi.bench.plan.digest import digest, tracked
-from cefi.bench.plan.freshness import Code, Freshness, Seal
+from cefi.bench.plan.freshness import Code, Freshness, OutputStamp
 from cefi.bench.plan.job import canonical
 from cefi.bench.plan.placement import Placement
 from cefi.bench.plan.plan import Plan
@@ -24,16 +24,13 @@ class Commands:
         self.code = Code(plan)
         self.edits_are_harmless = False
 
-    def inputs(self, wildcards: Wildcards) -> list[str]:
-        return [parent.record for parent in self.plan.jobs[wildcards.job].parents]
-
     def task(self, wildcards: Wildcards) -> str:
         """All that a job is told, as one word of its command."""
         job = self.plan.jobs[wildcards.job]
         task = {
             "stage": job.stage,
             "folder": job.folder,
-            "settings": job.settings,
+            "settings": job.values,
             "upstream": job.upstream_folders,
             "code": self.code.digest(job),
             "plugins": self.code.plugins(job),
@@ -65,7 +62,7 @@ class Commands:
         """The outputs that exist, but must be made again."""
         jobs = [job for job in self.plan.jobs.values() if Path(job.record).exists()]
         outputs = [job.record for job in jobs if not freshness.is_current(job)]
-        results, reports = Seal(Path(self.results)), Seal(Path(self.reports))
+        results, reports = OutputStamp(Path(self.results)), OutputStamp(Path(self.reports))
         made_from = [
             json.loads(self.collection())["key"],
             *map(freshness.stamp, self.plan.last_jobs),

@@ -13,4 +13,5 @@ if __name__ == "__main__":
     assert spec and spec.loader
     sys.modules["cefi"] = util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["cefi"])
-    sys.exit(import_module("cefi.bench.workflow.runner").main())
+    _, folder, owner, *words = sys.argv
+    sys.exit(import_module("cefi.bench.workflow.worker").run(folder, int(owner), words))

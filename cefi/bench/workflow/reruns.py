@@ -1,48 +1,43 @@
-"""Makes Snakemake rerun what the cache's own records show to be outdated, and nothing else."""
+"""Tells Snakemake what the cache's own records show to be outdated, in its own terms: by dates.
+
+Every rule has the input `MARKER`, which is touched as a run is planned. It counts for an outdated
+output, and is `ancient` for any other.
+"""
 
 import os
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from cefi.bench.plan.freshness import Freshness
 from cefi.bench.plan.plan import Plan
 from cefi.bench.workflow.commands import Commands
 from cefi.bench.workflow.run_lock import hold_run_lock
-from cefi.core.errors import CefiError
+from cefi.bench.workflow.scheduling import Scheduling
+
+MARKER = ".snakemake/outdated"
 
 
-def rerun_by_contents(workflow: Any, commands: Commands, refusal: type[Exception]) -> None:
-    """Acts just before the graph of jobs is built.
+class Reruns:
+    def __init__(self, commands: Commands, scheduling: Scheduling) -> None:
+        self.commands, self.scheduling = commands, scheduling
 
-    While the Snakefile is read, neither a dry run nor `--rerun-triggers` is known yet. `onstart`
-    comes too late, and `--no-hooks` turns it off.
-    """
-    build_dag = workflow._build_dag
-
-    def build_with_outdated_forced() -> None:
-        try:
-            _force_outdated(workflow, commands)
-        except CefiError as error:
-            raise refusal(str(error)) from None
-        except OSError as error:
-            raise refusal(f"cannot use {error.filename}: {error.strerror}") from None
-        build_dag()
-
-    if workflow.is_main_process:  # a cluster's job reads the Snakefile too, and does as it is told
-        workflow._build_dag = build_with_outdated_forced
-
-
-def _force_outdated(workflow: Any, commands: Commands) -> None:
-    if workflow.executor_plugin and not workflow.dryrun:
-        hold_run_lock()
-    triggers = {trigger.name for trigger in workflow.rerun_triggers}
-    commands.edits_are_harmless = triggers.isdisjoint({"CODE", "PARAMS"})
-    # Snakemake's own triggers compare with .snakemake/, where a CUDA environment is other software.
-    workflow.dag_settings.rerun_triggers = frozenset()
-    freshness = Freshness(commands.accepted_code())
-    workflow.dag.forcefiles.update(commands.outdated(freshness))
-    _order_dates(commands.plan, freshness)
+    @cached_property
+    def outdated(self) -> set[str]:
+        """Ask from an input function. While the Snakefile is read, no flag is known yet."""
+        if not self.scheduling.is_planner:  # a cluster's job does as it is told
+            return set()
+        if self.scheduling.runs_jobs:
+            hold_run_lock()
+        self.commands.edits_are_harmless = not self.scheduling.minds_code
+        freshness = Freshness(self.commands.accepted_code())
+        outputs = self.commands.outdated(freshness)
+        _order_dates(self.commands.plan, freshness)
+        Path(MARKER).touch()
+        before = Path(MARKER).stat().st_mtime - 2
+        for output in (path for path in outputs if Path(path).stat().st_mtime > before):
+            os.utime(output, (before, before))
+        return set(outputs)
 
 
 def _order_dates(plan: Plan, freshness: Freshness) -> None:

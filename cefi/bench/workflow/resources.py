@@ -5,6 +5,7 @@ import shlex
 import sys
 from math import ceil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from cefi.bench.plan.job import Job
 from cefi.bench.plan.plan import Plan
@@ -27,7 +28,7 @@ CARD_MB_A_JOB = 6000
 CUDA_VERSION = "13.0"  # of the builds that envs/train-cuda.yaml names
 
 
-class Demands:
+class JobResources:
     def __init__(self, plan: Plan, use_conda: bool, cores: int | None = None) -> None:
         self.plan, suite = plan, plan.suite
         self.threads = suite.threads
@@ -44,14 +45,10 @@ class Demands:
     def shell_prefix(self) -> str:
         """Defines the shell function `launch`. Braces are doubled, since Snakemake formats it."""
         suite = self.plan.suite
+        self._sockets = TemporaryDirectory(prefix="cefi-")  # the warm workers', until the run ends
         # -P keeps the launcher's own folder off the module path.
-        words = [
-            self.python,
-            "-P",
-            str(Path(__file__).with_name("launch.py")),
-            "--device",
-            suite.device,
-        ]
+        words = [self.python, "-P", str(Path(__file__).with_name("launch.py"))]
+        words += [self._sockets.name, str(os.getpid()), "--device", suite.device]
         words += ["--jobs-per-gpu", str(self.jobs_per_gpu)]
         words += [f"--plugins={path}" for path in self.plan.plugin_path]
         graphs = "" if suite.cuda_graphs else "CEFI_CUDA_GRAPHS=0 "

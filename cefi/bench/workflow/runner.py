@@ -9,7 +9,7 @@ import sys
 import time
 import traceback
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.util import cache_from_source
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from cefi.bench.stages.task import Task
 
 
-def main() -> int:
+def _parsed(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["job", "collect", "report"])
     parser.add_argument("operands", nargs="+")
@@ -33,13 +33,28 @@ def main() -> int:
     parser.add_argument("--jobs-per-gpu", type=int, default=1)
     parser.add_argument("--plugins", action="append", default=[])
     parser.add_argument("--key", help="for a report: the digest of its code")
-    args = parser.parse_args()
-
+    args = parser.parse_args(words)
     # Before numpy and torch load, which is when they read these.
     for pool in ("OMP", "MKL", "OPENBLAS", "NUMEXPR"):
         os.environ[f"{pool}_NUM_THREADS"] = str(args.threads)
-    sys.path += [str(Path(path).resolve()) for path in args.plugins]
+    return args
 
+
+def preload(words: Sequence[str]) -> None:
+    """Imports what a job needs, and none of the user's code."""
+    if (args := _parsed(words)).action == "job":
+        # What torch's import makes lives for good, and searching it for garbage costs a second.
+        gc.disable()
+        try:
+            import_module(f"cefi.bench.stages.{json.loads(args.operands[0])['stage']}")
+        finally:
+            gc.freeze()
+            gc.enable()
+
+
+def main(words: Sequence[str]) -> int:
+    args = _parsed(words)
+    sys.path += [str(Path(path).resolve()) for path in args.plugins]
     try:
         {"job": _job, "collect": _collect, "report": _report}[args.action](args)
     except Exception as error:
@@ -65,11 +80,6 @@ def _job(args: argparse.Namespace) -> None:
     for plugin in description["plugins"]:
         with suppress(OSError):
             Path(cache_from_source(plugin)).unlink()
-    # What torch's import makes lives for good, and searching it for garbage costs a second a job.
-    gc.disable()
-    import_module(f"cefi.bench.stages.{description['stage']}")
-    gc.freeze()
-    gc.enable()
     run_job(description, args.device, args.jobs_per_gpu, args.threads)
 
 
@@ -123,7 +133,7 @@ def _collect(args: argparse.Namespace) -> None:
 
 
 def run_collection(description: dict[str, Any], out: Path) -> None:
-    from cefi.bench.plan.freshness import Freshness, Seal
+    from cefi.bench.plan.freshness import Freshness, OutputStamp
     from cefi.bench.plan.plan import Plan
     from cefi.bench.plan.suite import Suite
     from cefi.bench.results.collect import collect
@@ -132,16 +142,16 @@ def run_collection(description: dict[str, Any], out: Path) -> None:
     plan = Plan(Suite.model_validate(description["suite"]))
     freshness = Freshness(description["accepted"])
     collect(plan, out, freshness)
-    seal = Seal(out)
+    seal = OutputStamp(out)
     write_text(seal.path, seal.text([description["key"], *map(freshness.stamp, plan.last_jobs)]))
 
 
 def _report(args: argparse.Namespace) -> None:
-    from cefi.bench.plan.freshness import Seal
+    from cefi.bench.plan.freshness import OutputStamp
     from cefi.bench.report.build import build_report
     from cefi.core.storage import write_text
 
     results, out = args.operands
-    made_from, seal = [args.key, Seal(Path(results)).contents()], Seal(Path(out))
+    made_from, seal = [args.key, OutputStamp(Path(results)).contents()], OutputStamp(Path(out))
     build_report([Path(results)], Path(out))
     write_text(seal.path, seal.text(made_from))

@@ -9,6 +9,7 @@ retries: 2
 keep-going: true
 rerun-incomplete: true
 scheduler: greedy
+rerun-triggers: [mtime, code]
 latency-wait: 60
 show-failed-logs: true
 

@@ -3,7 +3,7 @@
 from cefi.bench.analysis.bound import measure
 from cefi.bench.stages.task import Record, Task
 from cefi.bench.stages.views import read_view
-from cefi.methods.stored_layers import blank_for
+from cefi.methods.common.stored_layers import blank_for
 from cefi.models.checkpoints import load_states
 
 

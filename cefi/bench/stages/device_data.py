@@ -1,0 +1,75 @@
+"""Loading what one device holds: its rows, its inputs and its local model."""
+
+import math
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor, nn
+
+from cefi.bench.stages.chunks import read_rows
+from cefi.bench.stages.task import Task, settings_of
+from cefi.core.draws import seeded
+from cefi.core.storage import Array
+from cefi.models.checkpoints import load_states
+from cefi.models.local import LocalModel, head_builder
+from cefi.protocol.node import FLOOR
+
+
+class OwnClasses(nn.Module):
+    """Gives each class that a device lacks the probability that the library gives it."""
+
+    held: Tensor
+
+    def __init__(self, held: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("held", held)
+
+    def forward(self, logits: Tensor) -> Tensor:
+        total = logits.masked_fill(~self.held, -math.inf).logsumexp(1, keepdim=True)
+        return logits.where(self.held, total + math.log(FLOOR))
+
+
+class DeviceData:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.data = task.record("dataset")
+        self.classes = len(self.data["class_names"])
+
+    @cached_property
+    def raw(self) -> Array:
+        return self.task.array("dataset", "inputs")
+
+    def rows(self, device: int) -> Array:
+        """The device's private rows; all the private rows where there is no partition."""
+        if self.task.all("partition"):
+            return self.task.array("partition", f"device_{device}")
+        return self.task.array("split", "private")
+
+    def inputs(self, device: int, rows: Array) -> Tensor:
+        """What the device's head takes: its frozen encoder's features, or the raw samples."""
+        encoded = self.task.all("encode")
+        return self.task.tensor(read_rows(encoded[device], rows) if encoded else self.raw[rows])
+
+    def labelled(self, device: int) -> tuple[Tensor, Tensor]:
+        rows = self.rows(device)
+        return self.inputs(device, rows), self.task.tensor(
+            self.task.array("dataset", "labels")[rows]
+        )
+
+    def new_model(self, device: int, own: Tensor, values: dict[str, Any]) -> LocalModel:
+        """An untrained model, by the settings `values` of a `local` job."""
+        head = head_builder(values["heads"][device], self.data["modality"])
+        settings = settings_of(values).model
+        with seeded(values["seed"], "local", device):
+            model = LocalModel(head, own, self.classes, settings)
+        if settings.tail_classes == "own":
+            labels = self.task.tensor(self.task.array("dataset", "labels")[self.rows(device)])
+            model.tail.append(OwnClasses(labels.bincount(minlength=self.classes) > 0))
+        return model
+
+    def trained_model(self, device: int, own: Tensor, weights: Path | None = None) -> LocalModel:
+        model = self.new_model(device, own, self.task.record("local")["settings"])
+        weights = weights or self.task.one("local") / f"model_{device}.npz"
+        model.load_state_dict(load_states(weights)["model"])
+        return model.eval()

@@ -1,0 +1,29 @@
+from cefi.core.method_spec import Spec
+from cefi.core.settings import Options, Positive
+
+
+class AnalyticSettings(Options):
+    """The one linear head."""
+
+    shrinkage: Positive = 1.0
+    """The shrinkage of the covariance."""
+
+
+SPEC = Spec(
+    code="cefi.methods.analytic.method:Analytic",
+    label="Analytic head",
+    summary="One linear head for all, from summed moments of a closed-form embedding.",
+    colour="#0033b3",
+    family="rival",
+    options={"analytic": AnalyticSettings},
+    reads=("gcca", "analytic"),
+    reads_labels="yes",
+    doubts_far_queries=True,
+    sends_queries=False,
+    sends_in_fit="embeddings",
+    shares_inputs=False,
+    shares_parameters="a linear head's",
+    sends="embeddings; class sums; second moments",
+    reveals="The leader learns each device's class means and covariance in the embedding. The mean "
+    "of a class of one record is that record's embedding.",
+)

@@ -1,0 +1,39 @@
+from cefi.core.method_spec import Spec
+from cefi.core.settings import Fraction, NonNegative, Options
+
+
+class AutoSettings(Options):
+    """The default method."""
+
+    own_share: Fraction = 0.8
+    """The share of queries that is taken to be of the own site, until `adapt` is called."""
+    noise: NonNegative = 1.75
+    """The noise on a class's mean, in standard errors. An epsilon replaces it with its own."""
+    adapt: bool = False
+    """In the benchmark only: adapt to the samples that are scored, without their labels."""
+
+
+SPEC = Spec(
+    code="cefi.methods.cefi_auto.method:Auto",
+    summary="The default. Class means in one exchange, with the origin's own model for the "
+    "queries that look like its own.",
+    colour="#8877ff",
+    family="ours",
+    options={"auto": AutoSettings},
+    reads=("auto", "privacy"),
+    benchmark_only=("auto.adapt",),
+    reads_labels="if it has them",
+    needs_shared_set=False,
+    hedges=True,
+    doubts_far_queries=True,
+    takes_epsilon=True,
+    is_additive=True,
+    newcomer_can_lead=True,
+    sends_queries=False,
+    sends_in_fit="answers",
+    shares_inputs=False,
+    shares_parameters="no",
+    sends="class counts; noisy class means, as scores",
+    reveals="Each device's classes and counts. One who has a device's head can work out its noisy "
+    "class means.",
+)

@@ -1,0 +1,1 @@
+"""Federated distillation of density ratios into whole networks."""

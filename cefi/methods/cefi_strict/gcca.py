@@ -1,0 +1,71 @@
+"""Alignment in one exchange: regularised generalised CCA (MAXVAR).
+
+Each participant sends its whitened view of the shared set. The aggregator returns the directions on
+which the views agree, and each regresses onto them. No N x N matrix is ever formed.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from cefi.methods.alignment import CONSENSUS, Aligner
+from cefi.methods.cefi_strict.spec import GccaSettings
+from cefi.methods.common.robust_scaler import robust_scaler
+from cefi.methods.common.whitening import affine, principal
+from cefi.protocol.guard import Exchange, Exchanges, Shape
+from cefi.protocol.messages import Message, Tensors
+from cefi.protocol.method import operation
+from cefi.protocol.peers import Peers
+
+
+def whitener(features: Tensor, components: int, ridge: float) -> tuple[Tensor, Tensor]:
+    """`mean` and `matrix` such that `(features - mean) @ matrix` is white, but for the ridge."""
+    mean = features.double().mean(0).to(features.dtype)
+    variances, directions = principal(features - mean, components)
+    damped = variances + ridge * variances.mean()
+    # What varies by no more than rounding error is constant.
+    varies = variances > 1e-12 * mean.square().sum()
+    return mean, directions * torch.where(varies, damped.rsqrt(), 0)
+
+
+def consensus(views: Sequence[Tensor], settings: GccaSettings) -> Tensor:
+    """The aggregator's target `[N, R]`: common directions, weighted by the agreement on them."""
+    joined = torch.cat(list(views), dim=1)
+    agreement, directions = principal(joined, settings.width)
+    agreement = agreement.clamp(min=1e-12)
+    weights = (agreement / agreement[0]) ** settings.power
+    weights = weights / weights.square().mean().sqrt()
+    return joined @ (directions * weights * agreement.rsqrt())
+
+
+class Gcca(Aligner):
+    def fit(self, peers: Peers) -> None:
+        views = [reply["whitened_features"] for reply in peers.ask_all("whiten").values()]
+        peers.ask_all("regress", {"consensus": consensus(views, self.settings.gcca)})
+
+    @operation
+    def whiten(self, message: Message) -> Tensors:
+        features, gcca = self.node.shared_features, self.settings.gcca
+        self.scaler = robust_scaler(features, self.node.me.has_learnt_features)
+        features = self.scaler(features) if self.scaler else features
+        mean, matrix = whitener(features, gcca.components, gcca.ridge)
+        self.whitened = mean, matrix, (features - mean) @ matrix
+        return {"whitened_features": self.whitened[2]}
+
+    @operation
+    def regress(self, message: Message) -> None:
+        """In whitened coordinates, ridge regression is one product."""
+        mean, matrix, view = self.whitened
+        del self.whitened
+        weights = view.T @ message["consensus"] / len(view)
+        layer = affine(mean, matrix @ weights)
+        self.node.layers[CONSENSUS] = self.scaler.around(layer) if self.scaler else layer
+
+    def messages(self) -> Exchanges:
+        size, gcca = self.node.agreed.shared_size, self.settings.gcca
+        view, target = (Shape((size, range(1, most + 1))) for most in (gcca.components, gcca.width))
+        return {
+            "whiten": Exchange(reply={"whitened_features": view}),
+            "regress": Exchange({"consensus": target}),
+        }

@@ -1,0 +1,1 @@
+"""One model on all the private data. The benchmark trains it, so it has no class."""

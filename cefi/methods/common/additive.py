@@ -1,0 +1,84 @@
+"""Methods of one message from each member, so that one can join or leave with no new fit."""
+
+import warnings
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from cefi.core.errors import CefiError, CefiWarning
+from cefi.methods.common.noise import Mechanism, private_sums
+from cefi.methods.common.stored_layers import blank_for
+from cefi.models.training import infer
+from cefi.protocol.messages import Tensors, to_json
+from cefi.protocol.method import Method
+from cefi.protocol.participant import Label
+from cefi.protocol.peers import Peers
+
+MEMBERS, VIEW, SCATTER, SUMS = "members", "shared_view", "own_scatter", "own_sums"
+FEWEST_RECORDS = 5  # of which any statistic is sent; the mean of one record is that record
+
+
+def class_names(tensors: Tensors) -> list[Label]:
+    try:
+        classes = to_json(tensors["class_names"])
+    except ValueError:
+        classes = None
+    if not isinstance(classes, list) or not all(isinstance(c, int | str) for c in classes):
+        raise CefiError("a participant's class names are no list of names")
+    return classes
+
+
+class Additive(Method):
+    """Each keeps the layer `view`, which whitens its features, and its view of the shared set."""
+
+    def open(self, peers: Peers) -> None:
+        """The usual greeting would tell which classes a participant holds."""
+
+    def close(self, peers: Peers) -> None:
+        """The usual digest of its layers would tell of its private data."""
+
+    def newcomers(self, peers: Peers) -> list[int]:
+        return list(peers.members)[len(self.founders or ()) :]
+
+    def can_be_joined(self, members: int) -> bool:
+        now, then = infer(self.node.layers["view"], self.node.shared_features), self.shared_view
+        is_same = now.shape == then.shape and torch.allclose(now, then, atol=1e-2)
+        return is_same and int(self.node.tensors[MEMBERS]) == members
+
+    @property
+    def shared_view(self) -> Tensor:
+        if VIEW not in self.node.tensors:
+            raise CefiError("it has not been asked for its means yet")
+        return self.node.tensors[VIEW]
+
+    def private_message(
+        self, own: Tensor, message_of: Callable[[Tensor, Tensor], Tensors]
+    ) -> Tensors:
+        """Under an epsilon: `message_of` the noisy counts and sums of `own`, its records' view."""
+        node, me, privacy = self.node, self.node.me, self.settings.privacy
+
+        def draw() -> Tensors:
+            assert privacy.epsilon
+            mechanism, labels = Mechanism.of(privacy.epsilon, privacy.delta), me.records().labels
+            counts, sums = private_sums(
+                mechanism, own, labels, len(me.classes), self.shared_view, me.secret
+            )
+            if withheld := [me.classes[c] for c in labels.unique().tolist() if not counts[c]]:
+                warnings.warn(
+                    f"device {node.position} tells nothing of the classes {withheld}: at this "
+                    f"epsilon, a class needs more than about {mechanism.threshold:.0f} records",
+                    CefiWarning,
+                    stacklevel=1,
+                )
+            return message_of(counts, sums)
+
+        settings = f"{self.options.model_dump_json()} {privacy.model_dump_json()}"
+        name = f"{type(self).__name__} {settings}"
+        try:
+            return {k: v.to(node.processor) for k, v in me.release(name, privacy, draw).items()}
+        except CefiError as error:
+            raise CefiError(f"device {node.position}: {error}") from error
+
+    def blank(self, name: str, state: Tensors) -> nn.Module:
+        return blank_for(state)

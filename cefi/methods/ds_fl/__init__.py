@@ -1,0 +1,1 @@
+"""Federated distillation in the style of DS-FL."""

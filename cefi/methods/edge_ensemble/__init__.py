@@ -1,0 +1,1 @@
+"""The paper's reference with one encoder for all."""

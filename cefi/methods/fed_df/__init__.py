@@ -1,0 +1,1 @@
+"""Ensemble distillation in the style of FedDF."""

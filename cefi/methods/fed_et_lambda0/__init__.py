@@ -1,0 +1,1 @@
+"""Fed-ET without its diversity term."""

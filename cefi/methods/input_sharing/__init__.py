@@ -1,0 +1,1 @@
+"""The paper's reference without privacy: every device sees the query."""

@@ -1,1 +1,0 @@
-"""Prior methods, each as one exchange among different models. docs/methods.md has the changes."""

@@ -1,0 +1,1 @@
+"""A rival in the style of Selective-FD."""

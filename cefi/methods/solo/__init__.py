@@ -1,0 +1,1 @@
+"""Each device answers with its own model."""
