@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Protocol
 
-from cefi.bench.plan.digest import digest, tracked
+from cefi.bench.plan.digest import digest, is_ours, tracked
 from cefi.bench.plan.freshness import Code, Freshness, OutputStamp
 from cefi.bench.plan.job import canonical
 from cefi.bench.plan.placement import Placement
@@ -33,6 +33,7 @@ class Commands:
             "settings": job.values,
             "upstream": job.upstream_folders,
             "code": self.code.digest(job),
+            "modules": [path.partition(":")[0] for path in job.code if is_ours(path)],
             "plugins": self.code.plugins(job),
         }
         return canonical(task)

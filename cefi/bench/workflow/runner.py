@@ -43,10 +43,14 @@ def _parsed(words: Sequence[str]) -> argparse.Namespace:
 def preload(words: Sequence[str]) -> None:
     """Imports what a job needs, and none of the user's code."""
     if (args := _parsed(words)).action == "job":
+        job = json.loads(args.operands[0])
         # What torch's import makes lives for good, and searching it for garbage costs a second.
         gc.disable()
         try:
-            import_module(f"cefi.bench.stages.{json.loads(args.operands[0])['stage']}")
+            for module in (f"cefi.bench.stages.{job['stage']}", *job["modules"]):
+                import_module(module)
+            if job["stage"] == "cooperate":  # which its methods import late
+                import_module("scipy.optimize")
         finally:
             gc.freeze()
             gc.enable()
