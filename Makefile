@@ -3,13 +3,15 @@ BIN := .venv/bin
 SHELL := bash
 
 .PHONY: run test lint check-wheel check-conda check-slurm check-gpu check-network \
-	check-page check-member demo-network benchmark reference
+	check-page check-member demo-network benchmark reference rehearse site
 
 # The headline is printed here, since Snakemake runs no hook when it has nothing to do.
 run: .venv/installed
 	@PYTHONPATH=workflow/plugins $(BIN)/snakemake --cores all --scheduler greedy --rerun-incomplete \
 		--logger progress >/dev/null
-	@echo; cat reports/quick/headline.txt; echo; echo "Report: reports/quick/index.html"
+	@echo; cat reports/quick/headline.txt; echo "Report: reports/quick/index.html"
+	@echo "Next, try your own data: $(BIN)/cefi run --data FILE --label COLUMN"
+	@echo "Or see what a table of the paper takes: $(BIN)/cefi plan paper --only table-iii"
 
 test: .venv/installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --ignore tests/network $(FLAGS)
@@ -37,10 +39,9 @@ check-slurm: .venv/installed
 check-network: .venv/installed
 	$(BIN)/pytest --numprocesses 2 tests/network $(FLAGS)
 
-PAGE ?= reports/cpu/index.html
 check-page: .venv/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt selenium
-	$(BIN)/python tests/deployment/page.py $(PAGE)
+	$(BIN)/python tests/deployment/page.py reports
 
 demo-network: .venv/installed
 	$(BIN)/python examples/network/demo.py
@@ -49,6 +50,12 @@ demo-network: .venv/installed
 GPU_PYTHON ?= $(BIN)/python
 check-gpu: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),.venv/installed)
 	tests/deployment/gpu.sh $(GPU_PYTHON)
+
+rehearse: .venv/installed
+	$(BIN)/cefi run paper --rehearse --keep-going $(FLAGS)
+
+site: .venv/installed
+	$(BIN)/cefi site results/gpu results/cpu results/privacy --out reports
 
 reference: .venv/installed
 	$(BIN)/python -m cefi.cli.reference > docs/reference.md

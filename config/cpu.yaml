@@ -223,16 +223,15 @@ experiments:
       data: {train_limit: 2110, test_limit: 3670}
 
   fed_et:
-    title: Fed-ET beside federated inference, 20 clients
+    title: Fed-ET beside federated inference, with 20 clients, for 20 rounds and not to convergence
     dataset: fashion_mnist
     encoders: small_clients
     partition: dirichlet_0.1
     devices: 20
-    methods:
-      [solo, centralised, cefi, cefi_strict, cefi_plus, fed_et, fed_et_lambda0, fed_df, fed_avg]
+    methods: [solo, centralised, cefi, cefi_auto, cefi_strict, cefi_plus, fed_et]
     settings:
       split: {shared_limit: 5120}
-      fed_et: {rounds: 20, server: vgg_small, client_steps: 20, server_steps: 30}
+      fed_et: {rounds: 20, server: vgg_small, client_steps: 20, server_steps: 30, score_every: 2}
 
   fed_et_tuned:
     title: Fed-ET and FedAvg with SGD and balanced clients

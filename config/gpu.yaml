@@ -22,6 +22,19 @@ experiments:
       ood_excluded: {parts: {exclude_ood: true}}
       both: {parts: {unify: true, exclude_ood: true}}
 
+  cifar10_unified:
+    title: CIFAR-10, three ViTs, of which DINOv2-B stands in for DINOv3 (Table II(a))
+    dataset: cifar10
+    encoders: stand_in_unified
+    partition: *manual
+
+  cifar100_unified:
+    title: CIFAR-100, three ViTs, of which DINOv2-B stands in for DINOv3 (Fig. 6, Table II(a))
+    dataset: cifar100
+    encoders: stand_in_unified
+    partition: [mild, moderate, disjoint]
+    analyses: geometry
+
   domain_shift:
     title: CIFAR-100 as the shared set (Fig. 13)
     dataset: cifar10

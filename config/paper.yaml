@@ -5,17 +5,14 @@ suite: paper
 # This reaches only the ResNets and VGG, on a GPU, and their results are marked.
 settings:
   local: {precision: bf16}
-  # These are what made Fed-ET learn in `cpu.yaml`; docs/methods.md says why.
-  fed_et:
-    {precision: bf16, optimiser: sgd, lr: 0.05, server_lr: 0.0003, balanced_clients: true,
-     weigh_by_size: true, score_every: 5}
+  fed_et: {precision: bf16, score_every: 5}
 
 setups:
   small_clients: [cnn, resnet8, resnet18]
 
 experiments:
   cifar10:
-    title: CIFAR-10, pretrained encoders (Fig. 5, Table II(a))
+    title: CIFAR-10, pretrained encoders (Fig. 5, Table II)
     dataset: cifar10
     encoders: [unified, heterogeneous]
     partition: &manual [mild, moderate, skewed, disjoint]
@@ -24,7 +21,7 @@ experiments:
        ds_fl, fed_aux, selective_fd, analytic]
 
   cifar100:
-    title: CIFAR-100, pretrained encoders (Fig. 5, Table II(b))
+    title: CIFAR-100, pretrained encoders (Fig. 5, Table II)
     dataset: cifar100
     encoders: [unified, heterogeneous]
     partition: [mild, moderate, disjoint]

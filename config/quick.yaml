@@ -12,13 +12,16 @@ experiments:
     title: Models trained from scratch (Fig. 9, Table II)
     dataset: digits
     partition: [moderate, disjoint]
+    methods: [solo, input_sharing, centralised, cefi, cefi_auto, cefi_strict, cefi_plus]
 
   frozen:
     title: Frozen encoders, ablations and analyses (Figs. 5, 6, 8, 14 and 15, Tables III and V)
     dataset: digits
     encoders: random
     partition: dirichlet_0.1
-    methods: [solo, input_sharing, edge_ensemble, centralised, cefi, cefi_strict, cefi_plus, ds_fl]
+    methods:
+      [solo, input_sharing, edge_ensemble, centralised, cefi, cefi_auto, cefi_strict, cefi_plus,
+       ds_fl]
     variants:
       unified: {parts: {unify: true}}
       ood_excluded: {parts: {exclude_ood: true}}

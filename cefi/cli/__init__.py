@@ -18,13 +18,15 @@ READER_FLAGS = (
     *("label", "text", "site", "ignore", "keep"),
     *("decimal", "encoding", "delimiter", "header", "sheet", "image_size"),
 )
+SUITES = ("quick", "cpu", "gpu", "privacy", "paper")
 GRID_FLAGS = ("partition", "devices", "encoders", "seeds")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     # Only a first word is the suite: any later one may be the value of one of Snakemake's flags.
-    if words[:1] == ["run"] and words[1:] and words[1].lower().endswith((".yaml", ".yml")):
+    verb, first, *_ = [*words, "", ""]
+    if verb in ("run", "plan") and (first in SUITES or first.lower().endswith((".yaml", ".yml"))):
         words.insert(1, "--configfile")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a class name's script
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -58,6 +60,10 @@ def _dispatch(args: argparse.Namespace, further: list[str]) -> int:
 
         summary = own_suite(args)[1]
         print(json.dumps(summary) if args.json else as_text(summary))
+    elif args.command == "plan":
+        from cefi.cli.run import planned
+
+        print(planned(args))
     elif args.command == "init":
         from cefi.cli.init import init
 
@@ -72,11 +78,16 @@ def _dispatch(args: argparse.Namespace, further: list[str]) -> int:
 
         merge(args.results, args.out, args.replace)
         print(f"Merged into {args.out}. `cefi report` makes its tables and figures.")
+    elif args.command == "site":
+        from cefi.bench.report.build import build_site
+
+        build_site(args.results, args.out)
+        print(f"Front page: {args.out / 'index.html'}")
     else:
         from cefi.bench.report.build import build_report
         from cefi.bench.report.choices import Choices
 
-        build_report(args.results, args.out, Choices.from_flags(args.method, args.width))
+        build_report(args.results, args.out, Choices.from_flags(args))
         print(
             f"{(args.out / 'headline.txt').read_text('utf-8')}\nReport: {args.out / 'index.html'}"
         )
@@ -91,16 +102,20 @@ def _parser() -> argparse.ArgumentParser:
     run = commands.add_parser(
         "run",
         help="run a suite, or every method on your own data",
-        usage="cefi run [SUITE.yaml | --data PATH] [options] [Snakemake's flags]",
+        usage="cefi run [SUITE | --data PATH] [options] [Snakemake's flags]",
         description="Runs the quick suite unless a suite or data are given. Flags that are not "
         "listed here go to Snakemake. The same command again resumes an interrupted run.",
         allow_abbrev=False,
     )
-    run.add_argument(
-        "--configfile",
-        metavar="SUITE",
-        help="a suite's file, or one of: quick, cpu, gpu, privacy, paper",
+    plan = commands.add_parser(
+        "plan", usage="cefi plan [SUITE] [options]", help="say what a run would take, and lacks"
     )
+    plan.add_argument("--out", type=Path, metavar="DIR", help="where results/ lies")
+    for command in (run, plan):
+        add = command.add_argument
+        add("--configfile", metavar="SUITE", help=f"a suite's file, or one of: {', '.join(SUITES)}")
+        add("--only", metavar="NAME", action="append", help="an experiment, table-iii or fig-8")
+        add("--rehearse", action="store_true", help="on tiny made-up data, with no download")
     inspect = commands.add_parser("inspect", help="show what a run would learn from your data")
     inspect.add_argument("--json", action="store_true", help="print one JSON object")
     for command in (run, inspect):
@@ -115,21 +130,28 @@ def _parser() -> argparse.ArgumentParser:
     add_commands(commands.add_parser("network", help="run a real federation over a network"))
     report = commands.add_parser("report", help="make tables and figures from stored results")
     merge = commands.add_parser("merge", help="join the results of runs made apart")
-    for command in (report, merge):
+    site = commands.add_parser("site", help="make a report of each suite, and one front page")
+    for command in (report, merge, site):
         command.add_argument("results", type=Path, nargs="+", metavar="RESULTS_DIR")
         command.add_argument("--out", type=Path, required=True, metavar="DIR")
-    report.add_argument(
-        "--method",
-        action="append",
-        default=[],
-        metavar="NAME[=LABEL]",
-        help="show this method, under that label; give one for each, in order. Default: all",
-    )
-    report.add_argument("--width", help="of every figure, such as 8.5cm, 3.5in or 252pt")
+    _add_report_flags(report)
     merge.add_argument(
         "--replace", action="store_true", help="where an experiment clashes, take the last folder's"
     )
     return parser
+
+
+def _add_report_flags(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    many = partial(add, action="append", default=[])
+    many("--method", metavar="NAME[=LABEL]", help="show these, in this order; default: all")
+    many("--cell", metavar="WORDS", help='show the cells with these words: "CIFAR-10 disjoint"')
+    many("--pair", nargs=2, metavar="METHOD", help="compare these two in the table `differences`")
+    add("--metric", default="accuracy", help="or macro_f1, own_accuracy or site_accuracy")
+    add("--digits", type=int, default=3, choices=range(1, 7), metavar="N", help="default: 3")
+    add("--caption", metavar="TEXT", help="of the table `headline`")
+    add("--no-paper", action="store_true", help="leave out the comparison with the CE-FI paper")
+    add("--width", help="of every figure, such as 8.5cm, 3.5in or 252pt")
 
 
 class _Once(argparse.Action):

@@ -3,6 +3,7 @@
 import textwrap
 
 from cefi.bench.plan.analyses import ANALYSES
+from cefi.bench.plan.paper_items import ITEMS
 from cefi.core import registry
 from cefi.core.attacks import ATTACKS
 from cefi.data import catalogue
@@ -29,6 +30,7 @@ def listing() -> str:
         "Alignments": list(recipe.ALIGNMENTS),
         "Teachers": list(recipe.TEACHERS),
         "Outputs": list(recipe.OUTPUTS),
+        "The paper's tables and figures, for --only": [f"{i.slug} ({i.topic})" for i in ITEMS],
         "Analyses": list(ANALYSES),
         "Attacks": [f"{name} ({goal})" for goal, names in ATTACKS.items() for name in names],
     }

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,7 @@ CORE_FLAGS = ("-c", "--cores", "-j", "--jobs", "--profile")
 def run(args: argparse.Namespace, further: list[str]) -> int:
     out = args.out or Path()
     config = _own_suite(args, out) if args.data is not None else {"suite_file": _suite_file(args)}
-    # Paths in a suite mean what they would mean here, wherever the results go.
-    config["base_dir"] = os.path.relpath(Path.cwd().resolve(), out.resolve())
+    config |= _asked(args, out)
     text = yaml.safe_dump(config, sort_keys=False)
     # Named by its contents, since the jobs of another run may still read theirs.
     file = out.resolve() / ".snakemake" / f"cefi-{digest(text)}.yaml"
@@ -38,6 +38,22 @@ def run(args: argparse.Namespace, further: list[str]) -> int:
     os.execv(sys.executable, command)
 
 
+def planned(args: argparse.Namespace) -> str:
+    from cefi.bench.plan.plan import load_plan
+    from cefi.cli.forecast import forecast
+
+    (out := args.out or Path()).mkdir(parents=True, exist_ok=True)
+    config = {"suite_file": _suite_file(args), **_asked(args, out)}
+    with chdir(out):
+        return forecast(load_plan(config))
+
+
+def _asked(args: argparse.Namespace, out: Path) -> dict[str, Any]:
+    # Paths in a suite mean what they would mean here, wherever the results go.
+    config: dict[str, Any] = {"base_dir": os.path.relpath(Path.cwd().resolve(), out.resolve())}
+    return config | {key: value for key in ("only", "rehearse") if (value := getattr(args, key))}
+
+
 def _bundled_profile(word: str) -> str:
     """A checkout's path to the SLURM profile works outside a checkout too."""
     is_missing = word == "workflow/profiles/slurm" and not Path(word).exists()
@@ -46,7 +62,7 @@ def _bundled_profile(word: str) -> str:
 
 def _suite_file(args: argparse.Namespace) -> str:
     for flag in (*READER_FLAGS, *GRID_FLAGS):
-        if getattr(args, flag) is not None:
+        if getattr(args, flag, None) is not None:
             flag = flag.replace("_", "-")
             raise CefiError(f"--{flag} goes with --data. For a suite, say it in the suite's file.")
     name = args.configfile or "quick"

@@ -14,7 +14,7 @@ IMPORT_PATH = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 class Head:
     """Attributes:
     reads: the keys of the settings `model` that size it.
-    cost: a sample's training time relative to `cnn`, for what a job asks of a scheduler.
+    cost: a sample's training time relative to `cnn`, for a job's estimated cost.
     takes_half: whether `precision: bf16` applies to it.
     """
 
@@ -27,7 +27,7 @@ class Head:
 
 HEADS = {
     "cnn": Head("cefi.models.heads:cnn", ("image",), ("cnn_channels",)),
-    "mlp": Head("cefi.models.heads:mlp", ("vector", "image", "series"), ("mlp_width",)),
+    "mlp": Head("cefi.models.heads:mlp", ("vector", "image", "series"), ("mlp_width",), 0.2),
     "conv_gru": Head(
         "cefi.models.heads:ConvGru", ("series",), ("series_channels", "recurrent_width"), 2
     ),
@@ -39,7 +39,7 @@ HEADS = {
     ),
     "resnet8": Head("cefi.models.deep_heads:resnet8", ("image",), cost=4, takes_half=True),
     "resnet18": Head("cefi.models.deep_heads:resnet18", ("image",), cost=100, takes_half=True),
-    "vgg_small": Head("cefi.models.deep_heads:vgg_small", ("image",), cost=5, takes_half=True),
+    "vgg_small": Head("cefi.models.deep_heads:vgg_small", ("image",), cost=10, takes_half=True),
     "vgg19": Head("cefi.models.deep_heads:vgg19", ("image",), cost=80, takes_half=True),
 }
 DEFAULT_HEADS = {"image": "cnn", "series": "conv_gru", "text": "lstm", "vector": "mlp"}
@@ -84,6 +84,12 @@ ENCODERS = {
         revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
         stand_in=True,
     ),
+    "dinov2_base": EncoderSpec(
+        library="transformers",
+        model="facebook/dinov2-base",
+        revision="f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+        stand_in=True,
+    ),
     "minilm": EncoderSpec(
         library="transformers",
         model="sentence-transformers/all-MiniLM-L6-v2",
@@ -112,6 +118,7 @@ SETUPS = {
     "unified": ("vit_supervised", "vit_clip", "vit_dinov3"),
     "heterogeneous": ("vit_supervised", "resnet50", "convnextv2"),
     "stand_in": ("vit_supervised", "resnet50", "dinov2_small"),
+    "stand_in_unified": ("vit_supervised", "vit_clip", "dinov2_base"),
     "text": ("minilm", "distilbert", "e5_small"),
     "random": ("random_a", "random_b", "random_c"),
 }

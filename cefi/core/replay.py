@@ -1,10 +1,12 @@
 """A training step as a CUDA graph: one launch in place of hundreds."""
 
 import os
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -18,6 +20,43 @@ Shapes = tuple[torch.Size, ...]
 _wanted = ContextVar("cuda_graphs", default=os.environ.get("CEFI_CUDA_GRAPHS") != "0")
 
 
+@dataclass
+class Graph:
+    """A captured step, with the tensors in which it finds its arguments and leaves its result."""
+
+    arguments: list[Tensor]
+    replay: Callable[[], None]
+    result: Tensor
+
+
+class Graphs:
+    """Holds every live graph, and frees them only all together and outside a capture.
+
+    Freeing one clears its stream's cuBLAS workspace, which the others still use. Python's collector
+    could do that at any time, so no graph belongs to its step.
+    """
+
+    def __init__(self) -> None:
+        self.held: dict[tuple[object, Shapes], Graph] = {}
+        self.calls: Counter[tuple[object, Shapes]] = Counter()
+        self.abandoned: set[object] = set()
+
+    def free_abandoned(self) -> None:
+        """The steps that are still in use warm up again, and are captured anew."""
+        gone, self.abandoned = self.abandoned, set()
+        if any(owner in gone for owner, _ in self.held):
+            self.free()
+
+    def free(self) -> None:
+        if self.held and torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        self.held.clear()
+        self.calls.clear()
+
+
+_graphs = Graphs()
+
+
 @contextmanager
 def computing_on(processor: torch.device, cuda_graphs: bool = True) -> Iterator[None]:
     """Make a card the current one, so that it is seeded, on a stream that can be captured."""
@@ -28,11 +67,28 @@ def computing_on(processor: torch.device, cuda_graphs: bool = True) -> Iterator[
     own.wait_stream(outer)
     token = _wanted.set(cuda_graphs and _wanted.get())
     try:
-        with torch.cuda.device(processor), torch.cuda.stream(own):
+        with deterministic(), torch.cuda.device(processor), torch.cuda.stream(own):
             yield
     finally:
         _wanted.reset(token)
-    own.synchronize()
+        own.synchronize()
+        _graphs.free_abandoned()
+
+
+@contextmanager
+def deterministic() -> Iterator[None]:
+    """So that the same fit gives the same layers. The caller's own choice comes back after it."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    was_on, searched = torch.are_deterministic_algorithms_enabled(), torch.backends.cudnn.benchmark
+    if not was_on:
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    torch.backends.cudnn.benchmark = False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = searched
+        if not was_on:
+            torch.use_deterministic_algorithms(False)
 
 
 def can_replay(processor: torch.device) -> bool:
@@ -45,7 +101,9 @@ def capture(step: Callable[[], Tensor]) -> tuple[Callable[[], None], Tensor]:
     """What replays `step`, and the tensor in which each replay leaves the step's result."""
     graph = torch.cuda.CUDAGraph()
     # This also frees the memory of graphs that are gone, which no capture could do itself.
-    with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
+    # A member's other threads go on answering queries.
+    stream = torch.cuda.current_stream()
+    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
         result = step()
     return graph.replay, result
 
@@ -59,25 +117,31 @@ class Replayed:
 
     def __init__(self, step: Step, processor: torch.device) -> None:
         self.step, self.replays = step, can_replay(processor)
-        self.calls: Counter[Shapes] = Counter()
-        self.graphs: dict[Shapes, tuple[list[Tensor], Callable[[], None], Tensor]] = {}
+        self._name = name = object()
+        if self.replays:
+            weakref.finalize(self, lambda: _graphs.abandoned.add(name))
 
     def __call__(self, *arguments: Tensor) -> Tensor:
-        shapes = tuple(argument.shape for argument in arguments)
-        self.calls[shapes] += 1
-        if not self.replays or self.calls[shapes] <= WARM_UP:
+        if not self.replays:
             return self.step(*arguments)
-        if shapes not in self.graphs:
-            fixed = [argument.clone() for argument in arguments]
-            try:
-                self.graphs[shapes] = fixed, *capture(lambda: self.step(*fixed))
-            except RuntimeError as error:
-                raise CefiError(
-                    f"a training step cannot be captured as a CUDA graph: {error}\nTurn graphs off "
-                    "with `cuda_graphs: false` in the suite, or Federation(cuda_graphs=False)."
-                ) from error
-        fixed, replay, result = self.graphs[shapes]
-        for place, argument in zip(fixed, arguments, strict=True):
+        key = self._name, tuple(argument.shape for argument in arguments)
+        if key not in _graphs.held:
+            _graphs.free_abandoned()
+            _graphs.calls[key] += 1
+            if _graphs.calls[key] <= WARM_UP:
+                return self.step(*arguments)
+            _graphs.held[key] = self._captured([argument.clone() for argument in arguments])
+        graph = _graphs.held[key]
+        for place, argument in zip(graph.arguments, arguments, strict=True):
             place.copy_(argument)
-        replay()
-        return result.clone()
+        graph.replay()
+        return graph.result.clone()
+
+    def _captured(self, fixed: list[Tensor]) -> Graph:
+        try:
+            return Graph(fixed, *capture(lambda: self.step(*fixed)))
+        except RuntimeError as error:
+            raise CefiError(
+                f"a training step cannot be captured as a CUDA graph: {error}\nTurn graphs off "
+                "with `cuda_graphs: false` in the suite, or Federation(cuda_graphs=False)."
+            ) from error

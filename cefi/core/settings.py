@@ -3,6 +3,7 @@
 A setting's docstring is its entry in docs/reference.md.
 """
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
@@ -20,12 +21,16 @@ Precision = Literal["float32", "bf16"]
 
 
 class Group(BaseModel):
-    """`is_embedding` says that its `width` is that of what a query sends."""
+    """Attributes:
+    is_embedding: whether its `width` is that of what a query sends.
+    as_published: its paper's values, where our defaults depart. Results are marked against these.
+    """
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
     is_embedding: ClassVar[bool] = False
+    as_published: ClassVar[Mapping[str, Any]] = {}
 
 
 class Options(Group):

@@ -16,6 +16,7 @@ class Source:
     places: folders and archives under `data_dir` that may hold the set. Downloads go to `folder`.
     checksums: the files to download from `url`.
     manual: what to do for a set that cannot be downloaded.
+    megabytes: of the download.
     """
 
     places: tuple[str, ...]
@@ -23,6 +24,7 @@ class Source:
     checksums: tuple[tuple[str, str], ...] = ()
     folder: str = "."
     manual: str = ""
+    megabytes: float = 0
 
     def found(self, data_dir: Path) -> list[Path]:
         return [file for place in self.places for file in files_under(data_dir / place)]
@@ -42,20 +44,22 @@ def walk(path: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in names if name[0] != "." and not is_report)
 
 
-def _idx(url: str, name: str, folders: tuple[str, ...], md5s: tuple[str, ...]) -> Source:
+def _idx(
+    url: str, name: str, folders: tuple[str, ...], md5s: tuple[str, ...], megabytes: int
+) -> Source:
     files = [
         f"{split}-{kind}-ubyte.gz"
         for split in ("train", "t10k")
         for kind in ("images-idx3", "labels-idx1")
     ]
     checksums = tuple((file, f"md5:{md5}") for file, md5 in zip(files, md5s, strict=True))
-    return Source((name, *folders), url, checksums, f"{name}/raw")
+    return Source((name, *folders), url, checksums, f"{name}/raw", megabytes=megabytes)
 
 
 def _cifar(classes: int, folders: tuple[str, str], md5: str) -> Source:
     archives = (f"cifar-{classes}-binary.tar.gz", f"cifar-{classes}-python.tar.gz")
     url = "https://www.cs.toronto.edu/~kriz/"
-    return Source((*folders, *archives), url, ((archives[1], f"md5:{md5}"),))
+    return Source((*folders, *archives), url, ((archives[1], f"md5:{md5}"),), megabytes=170)
 
 
 MNIST = _idx(
@@ -68,6 +72,7 @@ MNIST = _idx(
         "9fb629c4189551a2d022fa330f9573f3",
         "ec29112dd5afa0611ce80d1b7f02629c",
     ),
+    12,
 )
 FASHION_MNIST = _idx(
     "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
@@ -79,6 +84,7 @@ FASHION_MNIST = _idx(
         "bef4ecab320f06d8554ea6380940ec79",
         "bb300cfdad3c16e7a12a480ee83cd310",
     ),
+    31,
 )
 CIFAR10 = _cifar(
     10, ("cifar-10-batches-bin", "cifar-10-batches-py"), "c58f30108f718f92721af3b95e74349a"
@@ -90,6 +96,7 @@ UCI_HAR = Source(
     ("UCI HAR Dataset", "UCI HAR Dataset.zip", _HAR_ARCHIVE.removesuffix(".zip"), _HAR_ARCHIVE),
     "https://archive.ics.uci.edu/static/public/240/",
     ((_HAR_ARCHIVE, "sha256:c00b803081a5c797cd5e4b83700a9810b38d53d9d84e01917e090e1fdbc81031"),),
+    megabytes=61,
 )
 IMDB = Source(
     ("Genre Classification Dataset", "genre-classification-dataset-imdb.zip"),
@@ -109,5 +116,6 @@ HEART = Source(
     "https://archive.ics.uci.edu/ml/machine-learning-databases/heart-disease/",
     tuple((f"processed.{name}.data", f"md5:{md5}") for name, md5 in HOSPITALS.items()),
     "heart",
+    megabytes=0.1,
 )
 BUNDLED = Source(())

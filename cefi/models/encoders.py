@@ -162,8 +162,11 @@ def _rescaled(processor: Any, size: int) -> dict[str, dict[str, int]]:
     }
 
 
-def random_features(spec: EncoderSpec, folder: Path | None) -> nn.Module:
-    """A stand-in that needs no download: one random convolution, seeded by the model's name."""
+def random_features(spec: EncoderSpec, folder: Path | None) -> Callable[[Any], Tensor]:
+    """A stand-in that needs no download: one random layer, seeded by the model's name."""
+    if spec.takes_text:
+        letters = torch.randn(256, 32)
+        return lambda texts: torch.stack([letters[[0, *text.encode()]].mean(0) for text in texts])
     size = spec.image_size or 8
     convolution = nn.Conv2d(3, 24, 3, padding=1)
     model = nn.Sequential(convolution, nn.ReLU(), GridAverage(4))

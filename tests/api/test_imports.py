@@ -25,4 +25,7 @@ def test_the_library_loads_no_workflow_plotting_or_encoder():
 def test_a_members_requirements_are_some_of_the_packages():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     listed = set(re.findall(r"(?m)^\w.*", (ROOT / "envs/member.txt").read_text()))
-    assert listed and listed < {*project["dependencies"], *project["optional-dependencies"]["network"]}
+    assert listed and listed < {
+        *project["dependencies"],
+        *project["optional-dependencies"]["network"],
+    }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# On a GPU: replayed against eager training, and the quick suite twice. Needs no network or data.
+# On a GPU: replayed against eager training, the library, and the quick suite twice. Needs no network or data.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 python=${1:-python3}
@@ -8,6 +8,7 @@ trap 'rm -rf "$work"' EXIT
 
 cd "$root"
 "$python" -m benchmarks.steps
+"$python" -m benchmarks.on_card
 for run in first second; do
     "$python" -m snakemake results/quick/metrics.csv --directory "$work/$run" --cores all \
         --scheduler greedy --quiet all --config device=cuda

@@ -1,13 +1,16 @@
 """Replayed training, on a stand-in for CUDA graphs. `make check-gpu` does the same on real ones."""
 
+import gc
+import weakref
+
 import pytest
 import torch
 from support import elsewhere, graphs
 
-from benchmarks import steps
+from benchmarks import on_card, steps
 from benchmarks.loops import Loops, same
 from cefi import CefiError
-from cefi.core.replay import Replayed
+from cefi.core.replay import Replayed, deterministic
 
 CPU = torch.device("cpu")
 LOOPS = Loops(CPU, tiny=True).all()
@@ -66,3 +69,36 @@ def test_the_check_for_a_card_fails_on_weights_that_differ(capsys):
 def test_bf16_changes_the_weights_and_keeps_them_in_float32():
     (_, full), (_, half) = LOOPS["ResNet"](1), LOOPS["ResNet, bf16"](1)
     assert not same(full, half) and [w.dtype for w in full] == [w.dtype for w in half]
+
+
+def test_graphs_are_freed_together_and_never_by_the_collector(monkeypatch):
+    """On a card, freeing one clears the workspace of all."""
+    captured = graphs.use(monkeypatch)
+    lasting, brief, third = (Replayed(lambda rows: rows + 1, CPU) for _ in range(3))
+    for step in (lasting, brief) * 3:
+        step(torch.ones(2))
+    alive = [weakref.ref(graph) for graph in captured]
+    captured.clear()
+    del brief, step
+    gc.collect()
+    assert all(graph() for graph in alive) and len(alive) == 2
+    third(torch.ones(2))
+    gc.collect()
+    assert not any(graph() for graph in alive)
+    assert [lasting(torch.full([2], k)).tolist() for k in range(5)] == [
+        [k + 1] * 2 for k in range(5)
+    ]
+    assert len(captured) == 1
+
+
+def test_the_callers_choice_of_algorithms_comes_back(monkeypatch):
+    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    with deterministic():
+        assert torch.are_deterministic_algorithms_enabled()
+    assert not torch.are_deterministic_algorithms_enabled()
+
+
+def test_the_librarys_check_for_a_card_runs_on_the_stand_in(monkeypatch, capsys):
+    captured = graphs.use(monkeypatch)
+    assert on_card.repeats(CPU) and captured
+    assert capsys.readouterr().out.count("equal") == len(on_card.METHODS)

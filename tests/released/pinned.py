@@ -32,6 +32,9 @@ SETTINGS = {
     "pooled": {"width": 16, "steps": 40, "head_steps": 10},
     "fed_et": {"rounds": 2, "server": "mlp", "client_steps": 8, "server_steps": 16, "lr": 0.01},
 }
+# The defaults of that release.
+SETTINGS["fed_et"] |= {"optimiser": "adam", "server_lr": None}
+SETTINGS["fed_et"] |= {"balanced_clients": False, "weigh_by_size": False}
 COOPERATIVE = ["cefi", "cefi_strict", "cefi_plus", "ds_fl"]
 FEDERATED = ["fed_et", "fed_et_lambda0", "fed_df", "fed_avg"]
 COMMON = {"dataset": "digits", "partition": "moderate", "rules": ["min_energy", "calibrated"]}

@@ -59,6 +59,7 @@ class FitServer:
     accepted: Mapping[str, ResolvedMethod]
     leaders: Collection[str] | None
     processor: torch.device
+    cuda_graphs: bool
     patience: float
     attempt: Attempt | None = None
 
@@ -165,7 +166,7 @@ class FitServer:
         attempt = self.under_way
         attempt.heard = float("inf")  # a step may take long
         try:
-            with SEEDING, torch.enable_grad(), computing_on(self.processor):
+            with SEEDING, torch.enable_grad(), computing_on(self.processor, self.cuda_graphs):
                 return attempt.method.node.handle(message)
         finally:
             attempt.heard = time.monotonic()

@@ -135,7 +135,11 @@ class Leader:
         envelope = Envelope(purpose="fit", fit=self.name)
         remote = Remote(self.link, self.log, envelope, members, guard, patience, local)
         peers = connect(method, range(len(members)), remote, handle_own=handle_own)
-        with torch.inference_mode(False), torch.enable_grad(), computing_on(fit_server.processor):
+        with (
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            computing_on(fit_server.processor, fit_server.cuda_graphs),
+        ):
             method.coordinate(peers)
         return peers.ledger
 

@@ -51,6 +51,7 @@ class Member:
             device's own data and does no worse; `always`; or `never`, until it is promoted.
         timeout: the seconds that a query waits for its peers.
         patience: the seconds that a fit waits for a peer that is silent, or not there yet.
+        compute_on, cuda_graphs: as for `Federation`, but graphs are off unless you ask for them.
         serve: False only asks, by the stored layers, beside another process that serves.
     """
 
@@ -67,6 +68,7 @@ class Member:
         timeout: float = 5,
         patience: float = 60,
         compute_on: str | torch.device | None = None,
+        cuda_graphs: bool = False,
         serve: bool = True,
     ) -> None:
         self.folder = Path(folder)
@@ -100,7 +102,7 @@ class Member:
             self._store = FitStore(self.folder, self.name, device, shared, stored | accepted)
             if problem := self._store.problem:
                 warnings.warn(f"{self.name} starts, but {problem}", CefiWarning, stacklevel=2)
-            fit_server = FitServer(self._store, accepted, leaders, processor, patience)
+            fit_server = FitServer(self._store, accepted, leaders, processor, cuda_graphs, patience)
             self._service = Service(fit_server, go_live, timeout, serve)
             stack.callback(self._service.close)
             self._stack = stack.pop_all()

@@ -58,4 +58,4 @@ def _job(graph: CellGraph, name: str, entries: list[Entry], method: str) -> Job:
         upstream["input_sharing"] = [graph.baseline(settings, SPECS["input_sharing"])]
     values: dict[str, Any] = {"analysis": name, "spaces": list(spaces), "studied": method}
     values |= values_of(settings, GROUPS.get(name, []))
-    return graph.job("analyse", f"{graph.label}-{name}", values, upstream, [STEPS[name]], 50)
+    return graph.job("analyse", f"{graph.label}-{name}", values, upstream, [STEPS[name]])

@@ -51,19 +51,16 @@ def _job(graph: CellGraph, entry: Entry, step: str, attacks: dict[str, dict[str,
     keys = READS[step] + DECODER * any(path.endswith(":decoder") for path in paths)
     keys += ["attack"] * any(not path.startswith("cefi.") for path in paths)
     values |= {"analysis": step, "attacks": attacks, **values_of(entry.settings, keys)}
-    cost = sum(job.cost for job in fits) + 50
     if step == "membership":
-        upstream["shadows"], cost = [_shadows(graph, entry, upstream)], cost * attack.shadows
+        upstream["shadows"] = [_shadows(graph, entry, upstream)]
     code = [STEPS[step], *paths, *(path for job in fits for path in job.code)]
-    return graph.job("analyse", f"{graph.label}-{step}", values, upstream, code, cost)
+    return graph.job("analyse", f"{graph.label}-{step}", values, upstream, code)
 
 
 def _shadows(graph: CellGraph, entry: Entry, fitted_from: dict[str, list[Job]]) -> Job:
     """All the methods of a cell share the victim's models."""
-    attack = entry.settings.attack
     upstream = {r: jobs for r, jobs in fitted_from.items() if r in ("partition", "local", "encode")}
     values = {"analysis": "shadows", **values_of(entry.settings, SHADOWS)}
     local = upstream.get("local", [])
     code = [STEPS["shadows"], *(path for job in local for path in job.code)]
-    cost = sum(job.cost for job in local) * attack.shadows / graph.cell.devices + 1
-    return graph.job("analyse", f"{graph.label}-shadows", values, upstream, code, cost)
+    return graph.job("analyse", f"{graph.label}-shadows", values, upstream, code)

@@ -15,7 +15,7 @@ from cefi.methods.catalogue import ANY_GROUP, MethodRef, Settings, keys_read, va
 from cefi.methods.recipe import Recipe
 
 Values = dict[str, dict[str, Any]]
-UNKNOWN_SIZE = 100_000
+UNKNOWN_SIZE = 80_000, 20_000
 TAIL = ("model.tail_width", "model.tail_classes", "model.dropout")
 
 
@@ -52,14 +52,18 @@ class CellGraph:
             if not spec.stand_in:  # the files' contents count, and not their folder
                 where = {"data_dir": self.names.path(self.names.suite.data_dir)}
             fetch = Job("fetch", name, {"published": name}, where=where)
-            reader, options, samples = spec.reader, None, sum(spec.size)
+            reader, options, size = spec.reader, None, spec.size
+            if self.names.suite.rehearse:
+                limits["arguments"] = {"like": name, "size": size}
         else:
             fetch = Job("fetch", name, {"path": spec.path and self.names.path(spec.path)})
             reader = spec.loader or "cefi.data.own:read_own"
             spec = spec.for_encoders(map(self.names.encoder, self.cell.members))
-            options, samples = spec.model_dump(mode="json", exclude={"path"}), UNKNOWN_SIZE
+            options, size = spec.model_dump(mode="json", exclude={"path"}), UNKNOWN_SIZE
         settings = {"reader": reader, "options": options, **limits}
-        return Job("dataset", name, settings, {"fetch": [fetch]}, [reader], samples, where=where)
+        data = self.cell.settings.data
+        size = min(size[0], data.train_limit or size[0]), min(size[1], data.test_limit or size[1])
+        return Job("dataset", name, settings, {"fetch": [fetch]}, [reader], size, where=where)
 
     def _split(self, name: str) -> Job:
         cell = self.cell
@@ -92,12 +96,10 @@ class CellGraph:
             upstream["weights"] = [Job("weights", member, {"encoder": origin, "path": spec.path})]
         builder = registry.code("library", spec.library, registry.LIBRARIES)
         settings = {"builder": builder, "encoder": spec.model_dump(exclude={"stand_in"})}
-        return Job("encode", f"{dataset}-{member}", settings, upstream, [builder], data.samples, 30)
+        return Job("encode", f"{dataset}-{member}", settings, upstream, [builder], data.size)
 
-    def _heads(self, members: list[str]) -> tuple[list[str], float]:
-        """The members' import paths, and their mean cost."""
-        heads = [registry.HEADS.get(member) or registry.Head(member, ()) for member in members]
-        return [head.builder for head in heads], sum(head.cost for head in heads) / len(heads)
+    def _heads(self, members: list[str]) -> list[str]:
+        return [head.builder if (head := registry.head_of(word)) else word for word in members]
 
     def job(
         self,
@@ -106,13 +108,11 @@ class CellGraph:
         settings: dict[str, Any],
         upstream: dict[str, list[Job]],
         code: list[str],
-        cost: float = 1,
     ) -> Job:
         upstream = {"dataset": [self.data], "split": [self.split], **upstream}
         code = [registry.HEADS["cnn"].builder if path == "scratch" else path for path in code]
         settings = {"seed": self.cell.seed, **settings}
-        size = (self.data.samples, cost, self.cell.devices)
-        return Job(stage, label, settings, upstream, code, *size)
+        return Job(stage, label, settings, upstream, code, self.data.size, self.cell.devices)
 
     def values(self, settings: Settings, keys: Iterable[str], heads: Iterable[str] = ()) -> Values:
         """Those of `keys` that have any effect in this cell, where these heads are trained."""
@@ -135,11 +135,11 @@ class CellGraph:
         if cell.frozen:
             upstream["encode"] = [self.encode(cell.dataset, member) for member in members]
             members = ["cefi.models.heads:identity"] * len(members)
-        heads, cost = self._heads(members)
+        heads = self._heads(members)
         label = f"{cell.dataset}-centralised-s{cell.seed}" if pooled else self.label
         keys = [*TAIL, *([] if cell.frozen else head_keys(heads)), "local", "augment"]
         values = {"heads": heads, **self.values(settings, keys, heads)}
-        return self.job("local", label, values, upstream, heads, cost * settings.local.epochs)
+        return self.job("local", label, values, upstream, heads)
 
     def features(self, settings: Settings) -> Job:
         """Each device's view of the shared and the evaluation samples."""
@@ -152,8 +152,7 @@ class CellGraph:
         if not cell.frozen:
             local = self.local(settings, self.members)
             upstream |= {"local": [local], "partition": [self.partition]}
-            cost = local.cost / settings.local.epochs * cell.devices
-            return self.job("features", self.label, values, upstream, [*local.code], cost)
+            return self.job("features", self.label, values, upstream, [*local.code])
         for role, dataset in (("encode", cell.dataset), ("shared_encode", cell.shared_set)):
             upstream[role] = [self.encode(dataset, member) for member in self.members]
         label = f"{cell.dataset}-{cell.encoders}-k{cell.devices}-s{cell.seed}"
@@ -168,8 +167,7 @@ class CellGraph:
             **self.values(settings, [*groups, *["defence"] * is_defended]),
         }
         label = f"{features.label}-{recipe.alignment}"
-        cost = self.cell.devices * (10 if "ce" in groups else 1)
-        return self.job("align", label, values, {"features": [features]}, [function], cost)
+        return self.job("align", label, values, {"features": [features]}, [function])
 
     def cooperate(self, entry: Entry) -> Job:
         """A method that learns from the devices' views of the shared set."""
@@ -190,9 +188,8 @@ class CellGraph:
             spec = replace(spec, reads=recipe.reads("teacher", "output"))
             code, name = list(recipe.code().values()), f"{recipe.teacher}-{recipe.output}"
         values = {"method": asdict(entry.ref), **self.values(settings, keys_read(spec, settings))}
-        cost = self.cell.devices * (5 + 10 * local.cost / settings.local.epochs)
         code = [*local.code, *code]
-        return self.job("cooperate", f"{self.label}-{name}", values, upstream, code, cost)
+        return self.job("cooperate", f"{self.label}-{name}", values, upstream, code)
 
     def baseline(self, settings: Settings, spec: Spec) -> Job:
         """It learns nothing from the shared set, so no setting of that is part of its key."""
@@ -208,12 +205,12 @@ class CellGraph:
             members = [self.edge_encoder] * self.cell.devices
         local = self.local(settings, members)
         upstream = {**{role: list(jobs) for role, jobs in local.upstream.items()}, "local": [local]}
-        code, cost = [*local.code, spec.code], local.cost / settings.local.epochs
+        code = [*local.code, spec.code]
         values = {
             "method": asdict(MethodRef.of(spec.name)),
             **self.values(settings, keys_read(spec, settings)),
         }
-        return self.job("cooperate", f"{self.label}-{spec.name}", values, upstream, code, cost)
+        return self.job("cooperate", f"{self.label}-{spec.name}", values, upstream, code)
 
     def federate(self, entry: Entry) -> Job:
         cell, fed_et, keys = self.cell, entry.settings.fed_et, keys_read(entry.spec, entry.settings)
@@ -224,14 +221,14 @@ class CellGraph:
         if frozen := [head for head in named if self.names.encoder(head)]:
             raise CefiError(f"{entry.method} trains heads from scratch, and not {frozen[0]!r}")
         named = named if fed_et.clients else [*named, *self.members]
-        heads, cost = self._heads(named if "fed_et.clients" in keys else named[:1])
+        heads = self._heads(named if "fed_et.clients" in keys else named[:1])
         keys = {key for key in keys if not key.startswith("model.")} | {*head_keys(heads)}
         values: dict[str, Any] = self.values(entry.settings, keys, heads)
         values["fed_et"] |= {"server": heads[0], **({"clients": heads[1:]} if heads[1:] else {})}
         values |= {"method": asdict(entry.ref), "shared_limit": entry.settings.split.shared_limit}
         label, code = f"{self.label}-{entry.method}", [entry.spec.code, *heads]
         upstream = {"partition": [self.partition]}
-        return self.job("federate", label, values, upstream, code, cost * fed_et.rounds)
+        return self.job("federate", label, values, upstream, code)
 
     def answers(self, entry: Entry) -> list[Job]:
         """The job that gives an entry's answers. A method with no class has one for each origin."""

@@ -9,6 +9,7 @@ from typing import Any, get_origin
 from cefi.bench.plan.analyses import ANALYSES
 from cefi.bench.plan.names import Names
 from cefi.bench.plan.own_methods import own_method
+from cefi.bench.plan.paper_items import ITEMS
 from cefi.bench.plan.suite import Experiment, Overrides, Suite
 from cefi.bench.plan.suite_file import merged
 from cefi.core import registry
@@ -87,10 +88,11 @@ def cells(suite: Suite) -> list[Cell]:
 
 
 def _check_definitions(suite: Suite) -> None:
+    known = [*suite.experiments, *(item.slug for item in ITEMS)]
     for index, name in enumerate(suite.only or ()):
         with at("only", index):
             if name not in suite.experiments:
-                raise CefiError(unknown("experiment", name, suite.experiments))
+                raise CefiError(unknown("experiment, table or figure", name, known))
     # A familiar name in a table must mean what the reader expects.
     taken: dict[str, Collection[str]] = {
         "methods": SPECS,
@@ -184,7 +186,7 @@ def _expand(
                     experiment.evaluate_on or names.suite.evaluate_on,
                     members,
                     frozen,
-                    paper_settings(frozen, overrides),
+                    names.brief(paper_settings(frozen, overrides)),
                     entries,
                     published.modality if published else None,
                 )
@@ -215,7 +217,10 @@ def _entries(
     experiment: Experiment, names: Names, frozen: bool, overrides: Overrides, place: Place
 ) -> Iterator[Entry]:
     def entry(method: str, ablation: str, changes: Overrides, where: Place) -> Entry:
-        found, settings = names.method(method), paper_settings(frozen, overrides, changes)
+        found, settings = (
+            names.method(method),
+            names.brief(paper_settings(frozen, overrides, changes)),
+        )
         if isinstance(found, Recipe):
             ref, spec = MethodRef.of(found), found.spec()
         elif found in SPECS:

@@ -36,7 +36,7 @@ class Job:
     """Attributes:
     settings: all that the result depends on, besides the upstream jobs and the code.
     code: import paths that the stage resolves by name, so that their source is tracked too.
-    samples, cost, devices: the size of the work, for what the job asks of a scheduler.
+    size, devices: its data set's training and test samples, and its devices, for its cost.
     where: what it is told besides, such as where files lie. Its result does not depend on that.
     """
 
@@ -45,8 +45,7 @@ class Job:
     settings: Mapping[str, Any]
     upstream: Mapping[str, Sequence["Job"]] = field(default_factory=dict)
     code: Sequence[str] = ()
-    samples: int = 0
-    cost: float = 1
+    size: tuple[int, int] = (0, 0)
     devices: int = 1
     where: Mapping[str, Any] = field(default_factory=dict)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cefi.bench.plan import rehearsal
 from cefi.bench.plan.suite import Suite
 from cefi.core import registry
 from cefi.core.encoder_spec import EncoderSpec
@@ -12,7 +13,7 @@ from cefi.core.imports import resolve
 from cefi.data import catalogue
 from cefi.data.partitions import layouts
 from cefi.data.spec import DatasetSpec
-from cefi.methods.catalogue import SPECS
+from cefi.methods.catalogue import SPECS, Settings
 from cefi.methods.recipe import Recipe
 
 
@@ -28,18 +29,24 @@ class Names:
             if spec.path and not Path(self.path(spec.path)).exists():
                 raise CefiError(f"the data set's path {self.path(spec.path)} does not exist")
             return spec
-        if name in catalogue.DATASETS:
-            return catalogue.DATASETS[name]
+        if published := self.published(name):
+            return published
         if registry.IMPORT_PATH.fullmatch(name):
             return DatasetSpec(loader=name)
         raise CefiError(unknown("data set", name, [*self.suite.datasets, *catalogue.DATASETS]))
 
     def published(self, name: str) -> catalogue.Published | None:
-        return catalogue.DATASETS.get(name)
+        found = catalogue.DATASETS.get(name)
+        return rehearsal.data(found) if found and self.suite.rehearse else found
+
+    def brief(self, settings: Settings) -> Settings:
+        return rehearsal.brief(settings) if self.suite.rehearse else settings
 
     def encoder(self, name: str) -> EncoderSpec | None:
         """The frozen encoder of that name, or None for a head that is trained from scratch."""
         spec = self.suite.encoders.get(name) or registry.ENCODERS.get(name)
+        if spec and self.suite.rehearse and spec.library in registry.HUB_LIBRARIES:
+            return rehearsal.encoder(name, spec)
         if spec and spec.path:
             return spec.model_copy(update={"path": self.path(spec.path)})
         return spec
@@ -58,7 +65,8 @@ class Names:
         if len({self.encoder(member) is None for member in members}) > 1:
             raise CefiError(f"the set-up {name!r} mixes frozen encoders with scratch heads")
         default = data.head if isinstance(data, catalogue.Published) else "scratch"
-        return tuple(default if member == "scratch" else member for member in members)
+        heads = (default if member == "scratch" else member for member in members)
+        return tuple(rehearsal.HEADS.get(h, h) if self.suite.rehearse else h for h in heads)
 
     def takes(self, member: str) -> tuple[str, ...]:
         if (spec := self.encoder(member)) and spec.takes_text:

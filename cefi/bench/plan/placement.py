@@ -20,6 +20,7 @@ class Placement(Group):
     jobs_per_gpu: Count | None = None
     cuda_graphs: bool = True
     request_gpus: Annotated[int, Field(ge=0)] | None = None
+    max_minutes: Count = 24 * 60
 
     @property
     def has_bf16(self) -> bool:

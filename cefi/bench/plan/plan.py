@@ -35,7 +35,9 @@ class PlannedCell:
 
 class Plan:
     def __init__(self, suite: Suite) -> None:
-        self.suite, self.names = suite, Names(suite)
+        with at("only"):
+            self.suite = suite = suite.as_asked()
+        self.names = Names(suite)
         self.plugin_path = tuple(self.names.path(path) for path in suite.plugin_path)
         self.cells = []
         self.jobs: dict[str, Job] = {}

@@ -4,9 +4,11 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from cefi.bench.plan.paper_items import item_of, items_called, narrowed
 from cefi.bench.plan.placement import Placement
 from cefi.core import registry
 from cefi.core.encoder_spec import EncoderSpec
+from cefi.core.errors import CefiError
 from cefi.core.settings import Group
 from cefi.data.catalogue import DATASETS
 from cefi.data.spec import DatasetSpec
@@ -14,6 +16,7 @@ from cefi.methods.catalogue import SUITES_DEFAULTS
 from cefi.methods.recipe import Recipe
 
 T = TypeVar("T")
+REHEARSED = "-rehearsal"  # the end of a rehearsal's name, and so of its folders
 
 
 def _as_list(value: Any) -> Any:
@@ -79,6 +82,7 @@ class Suite(Placement):
     suite: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
     experiments: Annotated[dict[str, Experiment], Field(min_length=1)]
     only: Axis[str] | None = None
+    rehearse: bool = False
     evaluate_on: EvaluateOn = "test"
     settings: Overrides = Field(default_factory=dict)
 
@@ -103,3 +107,18 @@ class Suite(Placement):
             if is_natural and is_open and len(sites) == 1 and 0 not in sites:
                 self.experiments[name] = experiment.model_copy(update={"devices": tuple(sites)})
         return self
+
+    def as_asked(self) -> "Suite":
+        """With experiments in place of the paper's tables and figures in `only`."""
+        own = {k: one.model_dump() for k, one in self.experiments.items() if not item_of(k)}
+        experiments, only = dict(self.experiments), list[str]()
+        for word in self.only or ():
+            items = [] if word in own else items_called(word)
+            found = {k: one for item in items for k, one in narrowed(item, own).items()}
+            if items and not found:
+                raise CefiError(f"no experiment of this suite stands for {word}")
+            experiments |= {name: Experiment(**one) for name, one in found.items()}
+            only += found or [word]
+        name = self.suite.removesuffix(REHEARSED) + REHEARSED if self.rehearse else self.suite
+        asked = {"suite": name, "experiments": experiments, "only": (*dict.fromkeys(only),) or None}
+        return self.model_copy(update=asked)

@@ -51,7 +51,7 @@ def geometry(analyses: list[Analysis]) -> list[Table | Plot]:
                 numbers = [f"{panel['retrieval']:.3f}", f"{panel['cka']:.3f}"]
                 table.rows.append([cell, name(space), str(len(result["labels"])), *numbers])
         figure, caption = tsne_figure(result)
-        title = f"t-SNE (Figs. 6 and 12): {_label(found)}"
+        title = f"t-SNE: {_label(found)}"
         plots.append(Plot(f"tsne-{index}", title, caption, figure, [found["marks"]]))
     return [*plots, table]
 
@@ -67,7 +67,7 @@ def bound(analyses: list[Analysis]) -> list[Table | Plot]:
     }
     table = Table(
         "bound",
-        "The bound of Sec. III-F, measured",
+        "The bound on an embedding's error, measured",
         "ε is the largest distance between two devices' embeddings of one sample, L the largest CO "
         "layer's Lipschitz bound, and λ is 1/2. Shares are over samples and pairs of devices.",
         ["Cell", *(title for title, _ in columns.values())],
@@ -88,7 +88,7 @@ def traffic_of(found: Analysis) -> dict[str, float]:
 def traffic(analyses: list[Analysis]) -> list[Table | Plot]:
     table = Table(
         "traffic",
-        "Communication (Table V)",
+        "Communication",
         "From the ledgers and real PNG sizes. Converged is the first epoch by which the "
         "loss has made 99% of its fall from the first epoch to its lowest.",
         ["Cell", "Quantity", "Ours", "Paper", "Difference"],
@@ -135,7 +135,7 @@ def reconstruction(analyses: list[Analysis]) -> list[Table | Plot]:
             table.rows.append([cell, name(source), *numbers, str(attack.get("epochs", ""))])
             strips["{}: RMSE {}, SSIM {}".format(name(source), *numbers)] = attack["png"]
         figure = strips_figure(strips)
-        title = f"Reconstructions (Fig. 15): {_label(found)}"
+        title = f"Reconstructions: {_label(found)}"
         caption = "Eight evaluation images drawn at random. The scores are over all of them."
         plots.append(Plot(f"reconstruction-{index}", title, caption, figure, [found["marks"]]))
     return [*plots, table]

@@ -25,11 +25,13 @@ class Evidence:
     margins: one for each seed, positive where the claim is met.
     is_trivial: a baseline that learns nothing from its peers meets the claim too.
     is_exact: a count that no seed changes, and so needs no interval.
+    is_universal: the claim is of every trial, so one counter-example refutes it.
     """
 
     margins: list[float]
     is_trivial: bool = False
     is_exact: bool = False
+    is_universal: bool = False
 
 
 Check = Callable[[Key, pd.DataFrame], Evidence | None]
@@ -80,7 +82,7 @@ def _every_device_gains(key: Key, rows: pd.DataFrame) -> Evidence | None:
     least = gains(_by_energy(rows), select(rows, "solo")).groupby("seed").min()
     is_frozen = key["encoders"] in SETUPS or key["encoders"].startswith("stand_in")
     applies = key["partition"].startswith("dirichlet") and is_frozen
-    return Evidence(list(least)) if applies and len(least) else None
+    return Evidence(list(least), is_universal=True) if applies and len(least) else None
 
 
 def _wins(partitions: tuple[str, ...], rules: tuple[str, ...]) -> Check:

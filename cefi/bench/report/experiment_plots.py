@@ -53,7 +53,7 @@ def label_counts(counts: pd.DataFrame, rows: pd.DataFrame) -> list[Plot]:
     for dataset, text in keys.items():
         caption += text.replace(":", f" of {name(dataset)}:", 1) if len(keys) > 1 else text
     marks = [m for joined in rows["marks"].unique() for m in joined.split("; ") if "subset" in m]
-    return [Plot("labels", "Labels on each device (Fig. 4)", caption, figure, marks)]
+    return [Plot("labels", "Labels on each device", caption, figure, marks)]
 
 
 def _bar(
@@ -121,7 +121,7 @@ def against_solo(rows: pd.DataFrame, palette: Palette) -> list[Plot]:
         set_title(axes, describe(key), 36)
     legend(figure)
     caption = "A point for each device and trial. Above the diagonal, cooperation helps."
-    title = "Each device alone and in cooperation (Figs. 8 and 11)"
+    title = "Each device alone and in cooperation"
     return [Plot("against-solo", title, caption, figure, rows["marks"])]
 
 
@@ -143,7 +143,7 @@ def ablation_bars(rows: pd.DataFrame, palette: Palette) -> list[Plot]:
         set_title(axes, describe(key))
     legend(figure, keys)
     caption = "Differences from the unchanged method. Markers are single origins." + INTERVALS
-    return [Plot("ablations", "Ablations (as in Fig. 14)", caption, figure, rows["marks"])]
+    return [Plot("ablations", "Ablations", caption, figure, rows["marks"])]
 
 
 def against_bytes(rows: pd.DataFrame, rounds: pd.DataFrame, palette: Palette) -> list[Plot]:

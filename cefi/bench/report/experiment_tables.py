@@ -5,13 +5,14 @@ import pandas as pd
 from cefi.bench.report import published
 from cefi.bench.report.choices import chosen
 from cefi.bench.report.results import CELL, PANEL, groups
-from cefi.bench.report.statistics import gains, over, paired, select
+from cefi.bench.report.statistics import BOLD, gains, leaders, over, paired, select
 from cefi.bench.report.summary_tables import OURS, RIVALS, competes, own_methods, sends
 from cefi.bench.report.table import Table
-from cefi.bench.report.wording import defence_of, describe, name, size
+from cefi.bench.report.wording import counted, defence_of, describe, name, number, size
 
 COOPERATIVE = ("cefi", *OURS, *RIVALS)
 SITES = {"accuracy": "All sites", "site_accuracy": "Own site", "site_accuracy_own_mix": "Own mix"}
+BRACKETS = " In brackets is ours less the paper's."
 OWN_AND_ECE = (
     " Own classes is the accuracy on the classes that the origin holds, and ECE is the expected "
     "calibration error."
@@ -23,10 +24,8 @@ def cooperative(rows: pd.DataFrame) -> list[str]:
     return [method for method in chosen().methods or methods if method in methods]
 
 
-def _beside(ours: float, theirs: published.Published | None, sign: str = "") -> list[str]:
-    if not theirs:
-        return ["", ""]
-    return [f"{theirs.value:{sign}.3f} ± {theirs.std:.3f}", f"{ours - theirs.value:+.3f}"]
+def _beside(ours: float, theirs: published.Published | None, sign: str = "") -> str:
+    return f"{number(theirs.value, sign)} ({number(ours - theirs.value, '+')})" if theirs else ""
 
 
 def rules(rows: pd.DataFrame) -> list[Table]:
@@ -37,27 +36,30 @@ def rules(rows: pd.DataFrame) -> list[Table]:
     tables = []
     for index, (key, panel) in enumerate(found, 1):
         method, cells = key.pop("method"), list(groups(panel, CELL))
+        theirs = published.lookup(cells[0][0], "soft_vote") if method == "cefi" else None
+        beside = f", beside Table {theirs.table}" if theirs else ""
         table = Table(
             f"rules-{index}",
-            f"{name(method)} under each ensemble rule (Table II): {describe(key)}",
+            f"{name(method)} under each ensemble rule{beside}: {describe(key)}",
             "Mean ± standard deviation over origin devices, each averaged over "
-            f"{panel['seed'].nunique()} seed(s). The best rule is in bold; the oracle reads "
-            "the true label.",
+            f"{counted(panel['seed'].nunique(), 'seed')}.{BOLD} The oracle reads the true label."
+            + BRACKETS
+            * bool(theirs),
             ["Rule"],
         )
         for cell, part in cells:
             marks = part.loc[part["ablation"] == "", "marks"]
-            table.header += [table.marked(name(cell["partition"]), marks), "paper", "difference"]
+            table.header += [table.marked(name(cell["partition"]), marks), "paper"]
         for rule in panel.loc[panel["ablation"] == "", "rule"].unique():
             row = [rule]
             for cell, part in cells:
                 ours = select(part, method, rule)
                 theirs = published.lookup(cell, rule) if method == "cefi" else None
-                row += [over(ours, "origin"), *_beside(ours["accuracy"].mean(), theirs)]
+                row += [over(ours, "origin"), _beside(ours["accuracy"].mean(), theirs)]
             table.rows.append(row)
-        fair = [index for index, row in enumerate(table.rows) if row[0] != "oracle"]
-        for column in range(1, len(table.header), 3):
-            table.set_best(fair, [column])
+        fair = {index: row[0] for index, row in enumerate(table.rows) if row[0] != "oracle"}
+        for column, (_, part) in zip(range(1, len(table.header), 2), cells, strict=True):
+            table.set_best(leaders({(r, column): select(part, method, fair[r]) for r in fair}))
         tables.append(table.without_empty_columns())
     return tables
 
@@ -66,38 +68,40 @@ def dirichlet_gains(rows: pd.DataFrame) -> list[Table]:
     methods = cooperative(rows)
     table = Table(
         "gains",
-        "Gain over Solo under Dirichlet partitions (Tables III and IV)",
-        "Mean ± standard deviation over devices and trials, as the paper has it. The best of our "
-        "runs is in bold.",
-        ["Cell", "Trials", *(t for m in methods for t in (name(m), "paper", "difference"))],
+        "Gain over Solo under Dirichlet partitions",
+        "Mean ± standard deviation over devices and trials." + BOLD,
+        ["Cell", "Trials", *(t for m in methods for t in (name(m), "paper"))],
     )
     for key, cell in groups(rows[rows["partition"].str.startswith("dirichlet")], CELL):
         texts = []
         for method in methods:
             gain = gains(select(cell, method), select(cell, "solo"))
             theirs = published.lookup(key, "gain") if method == "cefi" and len(gain) else None
-            ours = f"{gain.mean():+.3f} ± {gain.std():.3f}" if len(gain) else ""
-            texts += [ours, *_beside(gain.mean(), theirs, "+")]
+            ours = f"{number(gain.mean(), '+')} ± {gain.std():.3f}" if len(gain) else ""
+            texts += [ours, _beside(gain.mean(), theirs, "+")]
         if any(texts):
             label = table.marked(describe(key), cell.loc[cell["ablation"] == "", "marks"])
             table.rows.append([label, str(cell["seed"].nunique()), *texts])
-            table.set_best([-1], range(2, len(table.header), 3))
-    return [table.without_empty_columns()]
+            places = enumerate(methods, 1)
+            table.set_best(leaders({(-1, 2 * place): select(cell, m) for place, m in places}))
+    table.caption += BRACKETS * ("paper" in table.without_empty_columns().header)
+    return [table]
 
 
-def _set_best_method(table: Table, methods: list[str], columns: list[int]) -> None:
+def _set_best_method(table: Table, cell: pd.DataFrame, methods: list[str], column: int) -> None:
     """Among the last rows, which are those of `methods`."""
-    rivals = [index for index, method in enumerate(methods, -len(methods)) if competes(method)]
-    for column in columns:
-        table.set_best(rivals, [column])
+    rivals = [
+        (row, method) for row, method in enumerate(methods, -len(methods)) if competes(method)
+    ]
+    table.set_best(leaders({(row, column): select(cell, method) for row, method in rivals}))
 
 
 def costs(rows: pd.DataFrame, traffic: pd.DataFrame) -> list[Table]:
     table = Table(
         "methods",
         "Every method on the same split, with what it sends",
-        "Accuracy is the mean over origin devices, ± its standard deviation over seeds. The best "
-        "method that shares no inputs is in bold. Bytes are totals over all devices. Federated "
+        "Accuracy is the mean over origin devices, ± its standard deviation over seeds."
+        f"{BOLD} Bytes are totals over all devices. Federated "
         "learners report their last round's server model."
         + (OWN_AND_ECE if rows["calibration_error"].notna().any() else ""),
         [
@@ -123,7 +127,7 @@ def costs(rows: pd.DataFrame, traffic: pd.DataFrame) -> list[Table]:
                     sends(method, traffic),
                 ]
             )
-        _set_best_method(table, methods, [table.header.index("Accuracy")])
+        _set_best_method(table, cell, methods, table.header.index("Accuracy"))
     return [table.without_empty_columns()]
 
 
@@ -131,8 +135,8 @@ def sites(rows: pd.DataFrame) -> list[Table]:
     table = Table(
         "sites",
         "Real sites: everyone's test rows, and the origin's own",
-        "Accuracy is the mean over origins, ± its standard deviation over seeds. The best method "
-        "that shares no inputs is in bold. Differences are paired, ± a 95% t-interval over seeds. "
+        "Accuracy is the mean over origins, ± its standard deviation over seeds."
+        f"{BOLD} Differences are paired, ± a 95% t-interval over seeds. "
         "The test rows are the same for every seed, so it leaves out their sampling. "
         "With its own mix, an origin expects the classes in the shares of its own training data.",
         [
@@ -153,12 +157,14 @@ def sites(rows: pd.DataFrame) -> list[Table]:
                     str(gain or ""),
                 ]
             table.rows.append(row)
-        _set_best_method(table, list(cell["method"].unique()), [*range(2, len(table.header), 2)])
+        for place, column in enumerate(SITES, 1):
+            scored = cell.assign(accuracy=cell[column])
+            _set_best_method(table, scored, list(cell["method"].unique()), 2 * place)
     return [table]
 
 
 def _mean(values: "pd.Series[float]") -> str:
-    return "" if values.isna().any() else f"{values.mean():.3f}"
+    return "" if values.isna().any() else number(values.mean())
 
 
 def ablated(cell: pd.DataFrame) -> list[tuple[str, str, pd.DataFrame, pd.DataFrame]]:
@@ -181,7 +187,18 @@ def ablations(rows: pd.DataFrame) -> list[Table]:
         "Ablations",
         "The difference from the unchanged method is paired, ± a 95% t-interval over seeds. "
         "Excluded is the share of the shared set that OOD exclusion removed.",
-        ["Cell", "Method", "Variant", "Accuracy", "Difference", "Training", "A query", "Excluded"],
+        [
+            "Cell",
+            "Method",
+            "Variant",
+            "Accuracy",
+            "Difference",
+            "Own site",
+            "Own classes",
+            "Training",
+            "A query",
+            "Excluded",
+        ],
     )
     for key, cell in groups(rows, CELL):
         for index, (method, ablation, ours, base) in enumerate(ablated(cell)):
@@ -193,6 +210,7 @@ def ablations(rows: pd.DataFrame) -> list[Table]:
                     name(method),
                     table.marked(ablation, ours["marks"]),
                     *(["not run", ""] if excluded_nothing(ours) else numbers),
+                    *map(_mean, (ours["site_accuracy"], ours["own_accuracy"])),
                     size(ours["training_bytes"].mean()),
                     size(ours["query_bytes"].mean()),
                     "" if pd.isna(share) else f"{share:.0%}",

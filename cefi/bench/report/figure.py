@@ -126,6 +126,10 @@ class Plot:
     def whole_caption(self) -> str:
         return " ".join([f"{self.title}.", self.caption, *self.notes])
 
+    def texts(self) -> list[str]:
+        legends = [text.get_text() for one in self.figure.legends for text in one.get_texts()]
+        return [self.title, *legends, *(axes.get_title() for axes in self.figure.axes)]
+
     def write(self, folder: Path) -> None:
         """Each file carries the caption in its metadata, so that a copy keeps its marks."""
         with writing(folder / f"{self.slug}.pdf") as file:

@@ -27,6 +27,14 @@ MEASURES = {
 RATES = {"tpr_at_1%": "Found at 1%", "tpr_at_0.1%": "Found at 0.1%"}
 WHO = ["method", "ablation", "defence"]
 MOST_PICTURES = 4
+SSIM = (
+    "SSIM is how alike two images look, and the variance recovered is how much of what tells "
+    "queries apart the attack has found; 1 is a perfect copy by either."
+)
+LIRA = (
+    "LiRA is an attack that fits the federation with and without a record, to learn what that "
+    "record's presence looks like."
+)
 
 
 def _who(table: Table, key: dict[str, Any], rows: pd.DataFrame) -> list[str]:
@@ -45,7 +53,8 @@ def reconstructions(privacy: pd.DataFrame) -> list[Table]:
         "leaks",
         "Queries, rebuilt from what a peer received",
         "Means over seeds. Under a method that sends nothing for a query, an attack is left with "
-        "the mean. The classifier is a kernel regression on raw samples, the same for all rows.",
+        "the mean. The classifier is a kernel regression on raw samples, the same for all rows. "
+        + SSIM,
         ["Cell", "Method", "Defence", "Attack", *MEASURES.values()],
     )
     for key, cell in groups(privacy[privacy["goal"] == "reconstruction"], CELL):
@@ -82,7 +91,8 @@ def membership(privacy: pd.DataFrame) -> list[Table]:
         "Membership of a device's training records",
         "The share of members found where 1% or 0.1% of the others are accused, with a 95% "
         "interval over records. One who received nothing finds 1% and 0.1%. A mechanism whose ε "
-        "were under the least ε could not have allowed the attack's success, at 95% confidence.",
+        "were under the least ε could not have allowed the attack's success, at 95% confidence. "
+        + LIRA,
         ["Cell", "Method", "Defence", "Attack", "Trials", *RATES.values(), "Least ε"],
     )
     for key, cell in groups(privacy[privacy["goal"] == "membership"], CELL):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from cefi.bench.report.choices import chosen
 from cefi.core.paths import bundled
 
 
@@ -30,12 +31,18 @@ def _numbers() -> dict[tuple[str, ...], Published]:
         }
 
 
+def entries(table: str) -> dict[tuple[str, ...], Published]:
+    """By data set, encoders, partition, devices and quantity."""
+    return {key: number for key, number in _numbers().items() if f"Table {number.table}" == table}
+
+
 def lookup(cell: Mapping[str, Any], quantity: str) -> Published | None:
     """Set-ups named `stand_in...` are shown, marked, beside the paper's pretrained ones."""
-    if cell["shared_set"] != cell["dataset"]:
+    if cell["shared_set"] != cell["dataset"] or not chosen().has_paper:
         return None
     stands_in = cell["encoders"].startswith("stand_in")
-    for encoders in ("heterogeneous", "unified") if stands_in else (cell["encoders"],):
+    theirs = ("unified",) if "unified" in cell["encoders"] else ("heterogeneous", "unified")
+    for encoders in theirs if stands_in else (cell["encoders"],):
         key = (cell["dataset"], encoders, cell["partition"], str(cell["devices"]), quantity)
         if found := _numbers().get(key):
             return found

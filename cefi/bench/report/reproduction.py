@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
@@ -19,9 +19,9 @@ from cefi.bench.report.choices import chosen
 from cefi.bench.report.figure import INTERVALS, Plot, legend
 from cefi.bench.report.palette import HUES, MARKERS
 from cefi.bench.report.results import CELL, Results, groups
-from cefi.bench.report.statistics import Estimate, by_seed, gains_by_seed, select
+from cefi.bench.report.statistics import Estimate, by_seed, gains, gains_by_seed, select
 from cefi.bench.report.table import Table
-from cefi.bench.report.wording import all_marks, describe, name
+from cefi.bench.report.wording import all_marks, describe, is_toy, name, number
 from cefi.core.registry import PAPER_RULES
 
 CLOSE, CLOSE_SHARE = 0.03, 0.1  # in accuracy; and for Table V, as a share of the paper's number
@@ -35,8 +35,25 @@ class Comparison:
     quantity: str
     ours: Estimate
     theirs: published.Published
+    spread: float | None  # as the paper's table has it
     seeds: int
     marks: str
+
+    @property
+    def votes(self) -> bool:
+        """A subset of the data, or a rehearsal, says nothing of the paper."""
+        return not is_toy(self.marks)
+
+    @property
+    def is_test(self) -> bool:
+        """Not where a gain of zero would be close too."""
+        return self.quantity != "gain" or abs(self.theirs.value) > CLOSE
+
+    @property
+    def verdict(self) -> str:
+        if not self.votes:
+            return "no vote"
+        return "miss" if self.is_miss else "close" if self.is_test else "no test"
 
     @property
     def is_cost(self) -> bool:
@@ -65,7 +82,10 @@ def _found(results: Results) -> Iterator[Comparison]:
             values = gains_by_seed(ours, select(rows, "solo")) if is_gain else by_seed(ours)
             if len(values):
                 marks = all_marks(ours["marks"])
-                yield Comparison(key, quantity, Estimate.of(values), theirs, len(values), marks)
+                by_origin = ours.groupby("origin")["accuracy"].mean()
+                spread = (gains(ours, select(rows, "solo")) if is_gain else by_origin).std()
+                mean = Estimate.of(values)
+                yield Comparison(key, quantity, mean, theirs, spread, len(values), marks)
     costs = defaultdict(list)
     for one in filter(is_of_cefi, results.analysed("traffic")):
         costs[tuple(one[column] for column in CELL)].append(one)
@@ -74,17 +94,21 @@ def _found(results: Results) -> Iterator[Comparison]:
         for quantity in same[0].keys() & TRAFFIC.keys():
             if theirs := published.lookup(one, quantity):
                 cost = Estimate.of(result[quantity] for result in same)
-                yield Comparison(one, quantity, cost, theirs, len(same), one["marks"])
+                yield Comparison(one, quantity, cost, theirs, None, len(same), one["marks"])
 
 
 def comparisons(results: Results) -> list[Comparison]:
+    return nearest_of(_found(results))
+
+
+def nearest_of(found: Iterable[Comparison]) -> list[Comparison]:
     """One for each number, in the paper's order: from the cell with the fewest marks.
 
     The most seeds break a tie. How close a cell comes plays no part.
     """
     nearest: dict[published.Published, Comparison] = {}
     for one in sorted(
-        _found(results), key=lambda c: (c.marks.count(";") + bool(c.marks), -c.seeds)
+        found, key=lambda c: (not c.votes, c.marks.count(";") + bool(c.marks), -c.seeds)
     ):
         nearest.setdefault(one.theirs, one)
     return sorted(nearest.values(), key=lambda one: one.theirs.place)
@@ -96,8 +120,9 @@ def table(found: list[Comparison]) -> Table:
         "Every published number that was run",
         f"A miss is over {CLOSE} from the paper's accuracy, or over {CLOSE_SHARE:.0%} from its "
         "cost. ± is a 95% t-interval over seeds. A number that several cells ran is taken from "
-        "the one with the fewest marks.",
-        ["Cell", "Table", "Quantity", "Seeds", "Ours", "Paper", "Difference", "Verdict"],
+        "the one with the fewest marks. A subset has no vote, and where a gain of zero would be "
+        "close too, the number is no test.",
+        ["Cell", "Table", "Quantity", "Verdict", "Ours", "Paper", "Difference", "Seeds"],
     )
     for one in found:
         if one.is_cost:
@@ -105,14 +130,14 @@ def table(found: list[Comparison]) -> Table:
             numbers = [show(one.ours.mean), show(one.theirs.value), f"{one.gap:+.0%}"]
         else:
             title = one.quantity
-            numbers = [one.ours.text(), f"{one.theirs.value:.3f}", f"{one.gap:+.3f}"]
-        about = [listed.marked(one.cell, [one.marks]), one.theirs.table, title, str(one.seeds)]
-        listed.rows.append([*about, *numbers, "miss" if one.is_miss else "close"])
+            numbers = [one.ours.text(), number(one.theirs.value), number(one.gap, "+")]
+        about = [listed.marked(one.cell, [one.marks]), f"Table {one.theirs.table}", title]
+        listed.rows.append([*about, one.verdict, *numbers, str(one.seeds)])
     return listed
 
 
 def plot(found: list[Comparison]) -> list[Plot]:
-    if not found:
+    if not (found := [one for one in found if one.votes]):
         return []
     scores, costs = ([one for one in found if one.is_cost == kind] for kind in (False, True))
     misses = [one for one in scores if one.is_miss]
@@ -179,9 +204,8 @@ def _against(axes: Axes, scores: list[Comparison], hues: dict[str, str]) -> None
     ends = [min(values) - 2 * CLOSE, max(values) + 2 * CLOSE]
     band = [[end + sign * CLOSE for end in ends] for sign in (-1, 1)]
     axes.fill_between(ends, band[0], band[1], color="0.88", linewidth=0, zorder=0)
-    close = sum(not one.is_miss for one in scores)
     axes.set(xlim=ends, ylim=ends, xlabel="the paper's", ylabel="ours")
-    axes.set(title=f"{close} of {len(scores)} within {CLOSE}")
+    axes.set(title="Accuracies and gains")
 
 
 def _gaps(

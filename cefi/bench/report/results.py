@@ -1,6 +1,6 @@
 """Reading results folders, and merging those of runs made apart."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from cefi.bench.plan import rehearsal
 from cefi.bench.results import records
 from cefi.bench.results.definitions import Definitions, name_differences, setting_differences
 from cefi.core import registry
@@ -37,6 +38,7 @@ class Results:
     missing: list[dict[str, Any]]
     frozen: set[str]  # the names under `encoders` that stand for frozen ones
     own_specs: dict[str, Spec]  # of the users' methods that have described themselves
+    notes: list[str]  # on how they were made, from each folder's NOTE.txt
 
     def only(self, methods: Sequence[str]) -> "Results":
         """Those methods' rows, in that order within each cell."""
@@ -46,21 +48,34 @@ class Results:
         }
         for name in ("metrics", "privacy"):
             rows = kept[name].reset_index(drop=True)
-            cell = rows.groupby(CELL, sort=False).ngroup()
-            place = cell * len(methods) + rows["method"].map(methods.index)
+            cell = rows.groupby(CELL, sort=False).ngroup().to_numpy(int)
+            place = cell * len(methods) + [methods.index(method) for method in rows["method"]]
             kept[name] = rows.iloc[place.argsort(kind="stable")]
         analyses = [found for found in self.analyses if found.get("method", "") in ("", *methods)]
         return replace(self, analyses=analyses, **kept)
 
-    def of(self, experiment: str) -> pd.DataFrame:
-        return self.metrics[self.metrics["experiment"] == experiment]
+    def within(self, is_kept: Callable[[Mapping[Any, Any]], bool]) -> "Results":
+        """Some of its cells. A row that lacks its cell's sweep has none."""
+        kept = {}
+        for name in ("metrics", "label_counts", "rounds", "traffic", "privacy"):
+            rows = getattr(self, name)
+            keys = rows.reindex(columns=CELL, fill_value="")
+            cells = {
+                tuple(key.values()): is_kept(key)
+                for key in keys.drop_duplicates().to_dict("records")
+            }
+            kept[name] = rows.loc[[cells[key] for key in keys.itertuples(index=False, name=None)]]
+        return replace(self, analyses=list(filter(is_kept, self.analyses)), **kept)
 
-    def analysed(self, name: str, experiment: str | None = None) -> list[dict[str, Any]]:
-        return [
-            found
-            for found in self.analyses
-            if found["analysis"] == name and experiment in (None, found["experiment"])
-        ]
+    def of(self, experiment: str) -> "Results":
+        return self.within(lambda key: key["experiment"] == experiment)
+
+    @property
+    def is_rehearsal(self) -> bool:
+        return rehearsal.MARK in set(self.metrics["marks"])
+
+    def analysed(self, name: str) -> list[dict[str, Any]]:
+        return [found for found in self.analyses if found["analysis"] == name]
 
 
 def groups(
@@ -69,6 +84,35 @@ def groups(
     """In the order of the suite, which is the order of the rows."""
     for values, part in rows.groupby(list(columns), sort=False):
         yield dict(zip(columns, values, strict=True)), part
+
+
+def joined_cells(
+    rows: pd.DataFrame, must_agree: bool = True
+) -> list[tuple[dict[str, Any], pd.DataFrame]]:
+    """Experiments may share a cell. Those of its same seeds and marks become one, unless they
+    `must_agree` on a method and do not."""
+    found: list[tuple[dict[str, Any], pd.DataFrame]] = []
+    who = ["method", "ablation", "rule", "seed", "origin"]
+
+    def signature(key: dict[str, Any], part: pd.DataFrame) -> tuple[object, ...]:
+        marks = {
+            mark for one in part.loc[part["ablation"] == "", "marks"] for mark in one.split("; ")
+        }
+        return {**key, "experiment": ""}, set(part["seed"]), marks
+
+    signatures: list[tuple[object, ...]] = []
+    for key, part in groups(rows, CELL):
+        own = signature(key, part)
+        for index in (index for index, other in enumerate(signatures) if other == own):
+            both = pd.concat([found[index][1], part])
+            whole = both.drop_duplicates(who)
+            if not must_agree or len(whole) == len(both.drop_duplicates([*who, "accuracy"])):
+                found[index] = found[index][0], whole
+                break
+        else:
+            found.append((key, part))
+            signatures.append(own)
+    return found
 
 
 def read_table(folder: Path, name: str) -> pd.DataFrame:
@@ -124,6 +168,7 @@ def load(folders: Sequence[Path]) -> Results:
         missing,
         _frozen(configs.values()),
         {k: Spec(**v) for about in abouts for k, v in about.get("methods", {}).items()},
+        [note.read_text("utf-8") for f in folders if (note := f / "NOTE.txt").is_file()],
     )
 
 

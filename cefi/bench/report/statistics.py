@@ -1,14 +1,19 @@
 """Means, spreads and paired differences. Seeds are replicates; origin devices are not."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 from scipy import stats
 
+from cefi.bench.report.wording import number
 from cefi.core.registry import PAPER_RULES
 
 DEFAULT_RULE = "min_energy"
+BOLD = " Bold is a best whose lead over each other lies outside its 95% interval over seeds."
+Name = TypeVar("Name")
 
 
 @dataclass(frozen=True)
@@ -25,9 +30,13 @@ class Estimate:
             return cls(values.mean(), None)
         return cls(values.mean(), stats.t.ppf(0.975, len(values) - 1) * values.sem())
 
-    def text(self, sign: str = "") -> str:
-        interval = "" if self.half_width is None else f" ± {self.half_width:.3f}"
-        return f"{self.mean:{sign}.3f}{interval}"
+    @property
+    def is_above_zero(self) -> bool:
+        return self.half_width is not None and self.mean - self.half_width > 1e-9
+
+    def text(self, sign: str = "", digits: int = 3) -> str:
+        interval = "" if self.half_width is None else f" ± {self.half_width:.{digits}f}"
+        return number(self.mean, sign, digits) + interval
 
     def __str__(self) -> str:
         return self.text("+")
@@ -35,12 +44,13 @@ class Estimate:
 
 def select(rows: pd.DataFrame, method: str, rule: str = "", ablation: str = "") -> pd.DataFrame:
     """One method's rows: under `rule`, or else its only rule, or else the paper's default."""
-    rows = rows[(rows["method"] == method) & (rows["ablation"] == ablation)]
-    rules = [name for name in rows["rule"].unique() if name != "oracle"]
+    methods, ablations, named = (rows[c].to_numpy() for c in ("method", "ablation", "rule"))
+    is_own = (methods == method) & (ablations == ablation)
+    rules = [name for name in dict.fromkeys(named[is_own]) if name != "oracle"]
     if not rule and rules:
         preferred = "soft_vote" if method == "input_sharing" else DEFAULT_RULE
         rule = preferred if preferred in rules else rules[0]
-    return rows[rows["rule"] == rule]
+    return rows.iloc[np.flatnonzero(is_own & (named == rule))]
 
 
 def best_rule(rows: pd.DataFrame) -> pd.DataFrame:
@@ -70,6 +80,16 @@ def paired(rows: pd.DataFrame, baseline: pd.DataFrame) -> Estimate | None:
     return Estimate.of(found) if len(found) else None
 
 
+def leaders(rivals: Mapping[Name, pd.DataFrame]) -> list[Name]:
+    """The best, and those that it does not beat outside the interval. One seed beats none."""
+    ran = {name: rows for name, rows in rivals.items() if rows["accuracy"].notna().any()}
+    if len(ran) < 2:
+        return []
+    best = ran[max(ran, key=lambda name: ran[name]["accuracy"].mean())]
+    leads = {name: paired(best, rows) for name, rows in ran.items()}
+    return [name for name, lead in leads.items() if not (lead and lead.is_above_zero)]
+
+
 def by_seed(rows: pd.DataFrame, column: str = "accuracy") -> "pd.Series[float]":
     return rows.groupby("seed")[column].mean()
 
@@ -80,8 +100,8 @@ def curve(rows: pd.DataFrame, x: str, y: str = "accuracy") -> pd.DataFrame:
     return pd.DataFrame(found.values(), list(found), ["mean", "half_width"], dtype=float)
 
 
-def over(rows: pd.DataFrame, column: str) -> str:
+def over(rows: pd.DataFrame, column: str, digits: int = 3) -> str:
     """Mean ± standard deviation over origins or over seeds, each averaged over the other first."""
     means = rows.groupby(column)["accuracy"].mean()
-    spread = f" ± {means.std():.3f}" if len(means) > 1 else ""
-    return f"{rows['accuracy'].mean():.3f}{spread}" if len(rows) else ""
+    spread = f" ± {means.std():.{digits}f}" if len(means) > 1 else ""
+    return number(rows["accuracy"].mean(), "", digits) + spread if len(rows) else ""

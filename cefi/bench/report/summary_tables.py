@@ -1,13 +1,18 @@
 """Tables over the whole suite: the headline, our presets against the paper's method, sharing."""
 
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
 import pandas as pd
 
 from cefi.bench.report import published
-from cefi.bench.report.choices import chosen, spec_of
-from cefi.bench.report.results import CELL, Results, groups
-from cefi.bench.report.statistics import best_of, best_rule, over, paired, select
+from cefi.bench.report.choices import METRICS, chosen, spec_of
+from cefi.bench.report.results import Results, joined_cells
+from cefi.bench.report.statistics import BOLD, best_of, best_rule, leaders, over, paired, select
 from cefi.bench.report.table import Table
-from cefi.bench.report.wording import describe, name
+from cefi.bench.report.wording import describe, name, number
+from cefi.core.errors import CefiError
 from cefi.core.method_spec import NOT_KNOWN
 from cefi.core.registry import PAPER_RULES
 from cefi.methods.catalogue import SPECS, family
@@ -35,18 +40,16 @@ def sends(method: str, traffic: pd.DataFrame) -> str:
     return spec_of(method).sends or f"in its fit: {found}"
 
 
-def _joined(rows: list[tuple[set[int], list[str]]]) -> list[list[str]]:
-    """Experiments may share a cell. Rows of its same seeds become one, unless they disagree."""
-    kept: list[tuple[set[int], list[str]]] = []
-    for seeds, row in rows:
-        for earlier_seeds, earlier in kept:
-            pairs = list(zip(earlier, row, strict=True))
-            if seeds == earlier_seeds and all(a == b or "" in (a, b) for a, b in pairs):
-                earlier[:] = [old or new for old, new in pairs]
-                break
-        else:
-            kept.append((seeds, row))
-    return [row for _, row in kept]
+def _labelled(metrics: pd.DataFrame) -> Iterator[tuple[dict[str, Any], str, pd.DataFrame]]:
+    """With the chosen metric in place of the accuracy. A label that recurs names its experiment."""
+    metrics = metrics.assign(accuracy=metrics[chosen().metric]).dropna(subset="accuracy")
+    if metrics.empty and chosen().metric != "accuracy":
+        raise CefiError(f"these results have no {chosen().metric}")
+    cells = joined_cells(metrics[metrics["ablation"] == ""])
+    labels = Counter(describe(key) for key, _ in cells)
+    for key, rows in cells:
+        label = describe(key)
+        yield key, label + f" ({key['experiment'].replace('_', ' ')})" * (labels[label] > 1), rows
 
 
 def _headline_methods(metrics: pd.DataFrame) -> list[str]:
@@ -56,43 +59,43 @@ def _headline_methods(metrics: pd.DataFrame) -> list[str]:
 
 
 def headline(results: Results) -> Table:
-    metrics = results.metrics[results.metrics["ablation"] == ""]
-    methods, cefi = _headline_methods(metrics), name("cefi")
-    columns = [
-        (m, kind) for m in methods for kind in (("paper", "", "best") if m == "cefi" else ("",))
-    ]
+    metrics, asked, cefi = results.metrics, chosen(), name("cefi")
+    methods = _headline_methods(metrics)
+    of_cefi = ("paper", "", "best") if asked.has_paper and asked.metric == "accuracy" else ("",)
+    columns = [(m, kind) for m in methods for kind in (of_cefi if m == "cefi" else ("",))]
     titles = {"paper": "Paper", "best": f"{cefi} best"}
+    caption = (
+        f"± is the standard deviation over seeds.{BOLD} References that share inputs take no part."
+    )
+    if ("cefi", "best") in columns:
+        caption += (
+            f" {cefi} is the paper's method, under its default rule (minimum energy) and under the "
+            "best of its rules with hindsight. The paper's own figure is for its best rule."
+        )
     table = Table(
         "headline",
-        "Accuracy, as the mean over origin devices and seeds",
-        "± is the standard deviation over seeds. The best of a row is in bold, leaving out the "
-        "paper's figure and the methods that share inputs."
-        + f" {cefi} is the paper's method, under its default rule (minimum energy) and under the "
-        "best of its rules with hindsight. The paper's own figure is for its best rule."
-        * ("cefi" in methods),
+        asked.caption or f"{METRICS[asked.metric]}, as the mean over origin devices and seeds",
+        "" if asked.caption else caption,
         ["Cell", "Seeds", *(titles.get(kind) or name(method) for method, kind in columns)],
     )
-    lines = []
-    for key, rows in groups(metrics[metrics["method"].isin(methods)], CELL):
+    for key, label, rows in _labelled(metrics[metrics["method"].isin(methods)]):
         theirs = [found.value for rule in PAPER_RULES if (found := published.lookup(key, rule))]
-        special = {
-            "paper": f"{max(theirs):.3f}" if theirs else "",
-            "best": over(best_rule(rows), "seed"),
-        }
-        numbers = [
-            special.get(kind, over(select(rows, method), "seed")) for method, kind in columns
-        ]
-        cell, seeds = table.marked(describe(key), rows["marks"]), set(rows["seed"])
-        lines.append((seeds, [cell, str(len(seeds)), *numbers]))
-    table.rows = _joined(lines)
-    rivals = [i for i, (m, kind) in enumerate(columns, 2) if kind != "paper" and competes(m)]
-    for index in range(len(table.rows)):
-        table.set_best([index], rivals)
+        row, rivals = [table.marked(label, rows["marks"]), str(rows["seed"].nunique())], {}
+        for method, kind in columns:
+            if kind == "paper":
+                row.append(number(max(theirs), "", asked.digits) if theirs else "")
+                continue
+            ours = best_rule(rows) if kind else select(rows, method)
+            if competes(method) and len(ours):  # of CE-FI's two columns, the later one counts
+                rivals[method] = (len(table.rows), len(row)), ours
+            row.append(over(ours, "seed", asked.digits))
+        table.rows.append(row)
+        table.set_best(leaders(dict(rivals.values())))
     return table.without_empty_columns()
 
 
 def differences(results: Results) -> Table:
-    own = own_methods(results.metrics)
+    own, asked = own_methods(results.metrics), chosen()
     best, ours = f"{name('cefi')} best", "ours best"
     shortfall = ("cefi_plus", best)
     pairs = [("cefi", "solo"), ("cefi_strict", best), shortfall, ("cefi_plus", "ds_fl")]
@@ -100,29 +103,34 @@ def differences(results: Results) -> Table:
     pairs += [("cefi_auto", "solo")]
     pairs += [("cefi_deep", "cefi_plus"), ("cefi_deep", best), *((rival, ours) for rival in RIVALS)]
     pairs += [(method, rival) for method in own for rival in ("solo", best)]
+    pairs = list(asked.pairs) or pairs
     table = Table(
         "differences",
-        "Paired differences in accuracy",
+        f"Paired differences in {METRICS[asked.metric][0].lower()}{METRICS[asked.metric][1:]}",
         "Differences are taken within a seed and an origin, and averaged over origins. ± is a 95% "
-        "t-interval over seeds; one seed gives none. The last column lists every cell where "
-        f"{name('cefi_plus')} is more than {TOLERANCE} below {name('cefi')}'s best rule."
-        + (OURS_BEST if results.metrics["method"].isin(RIVALS).any() else ""),
+        "t-interval over seeds; one seed gives none.",
         ["Cell", *(f"{name(a)} − {name(b)}" for a, b in pairs), f"{name('cefi_plus')} falls short"],
     )
-    lines = []
-    for key, rows in groups(results.metrics[results.metrics["ablation"] == ""], CELL):
-        sides = {method: select(rows, method) for method in {m for pair in pairs for m in pair}}
-        sides |= {best: best_rule(rows), ours: best_of(rows, OURS)}
-        found = {(a, b): paired(sides[a], sides[b]) for a, b in pairs if len(sides[a])}
+    for _, label, rows in _labelled(results.metrics):
+        ran = set(rows["method"])
+        sides = {
+            method: select(rows, method) for method in {m for pair in pairs for m in pair} & ran
+        }
+        sides |= {
+            best: best_rule(rows),
+            ours: best_of(rows, [method for method in OURS if method in ran]),
+        }
+        found = {(a, b): paired(sides[a], sides[b]) for a, b in pairs if {a, b} <= sides.keys()}
         gap = found.get(shortfall)
         verdict = "" if not gap else "yes" if gap.mean < -TOLERANCE else "no"
         if any(found.values()):
-            shown = rows[rows["method"].isin(["cefi", *OURS, *RIVALS, *own])]
-            cell = table.marked(describe(key), shown["marks"])
-            numbers = [str(found.get(pair) or "") for pair in pairs]
-            lines.append((set(rows["seed"]), [cell, *numbers, verdict]))
-    table.rows = _joined(lines)
-    return table.without_empty_columns()
+            shown = rows[rows["method"].isin([*(m for pair in pairs for m in pair), "cefi", *OURS])]
+            numbers = [one.text("+", asked.digits) if (one := found.get(p)) else "" for p in pairs]
+            table.rows.append([table.marked(label, shown["marks"]), *numbers, verdict])
+    header = " ".join(table.without_empty_columns().header)
+    falls = f" The last column says where {name('cefi_plus')} is over {TOLERANCE} below {best}."
+    table.caption += falls * ("falls short" in header) + OURS_BEST * (ours in header)
+    return table
 
 
 def sharing(results: Results) -> Table:

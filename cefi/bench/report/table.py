@@ -7,6 +7,9 @@ from string import ascii_lowercase
 
 from cefi.bench.report.wording import all_marks, one_line
 
+NOT_RUN = "not run"
+NONE_SENT = "none sent"
+_BLANKS = ("", NOT_RUN, NONE_SENT)  # in a column of numbers
 _NUMBER = re.compile(r"([+-]?\d+(?:\.\d+)?%?)( .*)?")
 
 
@@ -22,7 +25,10 @@ def parts(cell: str) -> tuple[str, str]:
 
 @dataclass
 class Table:
-    """`slug` names the files. Marks become lettered notes under the table."""
+    """`slug` names the files. Marks become lettered notes under the table.
+
+    On a page, `links` gives some cells, by their row and column, a link to their evidence.
+    """
 
     slug: str
     title: str
@@ -30,6 +36,7 @@ class Table:
     header: list[str]
     rows: list[list[str]] = field(default_factory=list)
     letters: dict[str, str] = field(default_factory=dict)
+    links: dict[tuple[int, int], str] = field(default_factory=dict)
 
     def marked(self, text: str, marks: Iterable[str]) -> str:
         """`text`, with the letter of the note that lists `marks`, if there are any."""
@@ -42,17 +49,14 @@ class Table:
     def notes(self) -> list[str]:
         return [f"[{letter}] {note}" for note, letter in self.letters.items()]
 
-    def set_best(self, rows: Iterable[int], columns: Iterable[int]) -> None:
-        """The highest of these cells as they are printed, if there are two to compare."""
-        columns = list(columns)
-        numbers = {(r, c): parts(self.rows[r][c])[0] for r in rows for c in columns}
-        values = {place: float(number) for place, number in numbers.items() if number}
-        for (row, column), value in values.items():
-            if len(values) > 1 and value == max(values.values()):
-                self.rows[row][column] = Best(self.rows[row][column])
+    def set_best(self, leaders: list[tuple[int, int]]) -> None:
+        """By their rows and columns. A tie has no best."""
+        for row, column in leaders if len(leaders) == 1 else ():
+            self.rows[row][column] = Best(self.rows[row][column])
 
     def without_empty_columns(self) -> "Table":
         kept = [i for i in range(len(self.header)) if any(row[i] for row in self.rows)]
+        self.links = {(r, kept.index(c)): to for (r, c), to in self.links.items() if c in kept}
         self.header, *self.rows = [[row[i] for i in kept] for row in (self.header, *self.rows)]
         return self
 
@@ -60,10 +64,13 @@ class Table:
         """For each column of numbers, the longest text after one. None for the other columns."""
         found: list[int | None] = []
         for index in range(len(self.header)):
-            cells = [parts(row[index]) for row in self.rows if row[index]]
+            cells = [parts(row[index]) for row in self.rows if row[index] not in _BLANKS]
             is_numeric = index and cells and all(number for number, _ in cells)
             found.append(max(len(trail) for _, trail in cells) if is_numeric else None)
         return found
+
+    def texts(self) -> list[str]:
+        return [self.title, *self.header, *(cell for row in self.rows for cell in row)]
 
     def csv_rows(self) -> list[list[str]]:
         return self.rows + [[note, *[""] * (len(self.header) - 1)] for note in self.notes]

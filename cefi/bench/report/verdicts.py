@@ -35,7 +35,9 @@ class Finding:
 
     @property
     def margin(self) -> Estimate:
-        found = Estimate.of(self.evidence.margins)
+        found, least = Estimate.of(self.evidence.margins), min(self.evidence.margins)
+        if self.evidence.is_universal and least < 0:
+            return Estimate(least, 0)
         return Estimate(found.mean, 0) if self.evidence.is_exact else found
 
     @property
@@ -107,7 +109,8 @@ def claims(judged: dict[str, list[Finding]]) -> Table:
         "claims",
         "The paper's claims, checked",
         "In a cell, a claim is held or not held only where the 95% t-interval over seeds says so; "
-        "one seed decides nothing. Where a trivial baseline meets it too, that is no test. To beat "
+        "one seed decides nothing, but one counter-example refutes a claim about every trial. "
+        "Where a trivial baseline meets it too, that is no test. To beat "
         "Solo, CE-FI must also beat the commonest class. A claim is not held if it fails in one "
         "cell, with no allowance for their number. The thresholds are ours. Marked cells, and "
         "those with your own data or encoders, are no reproduction.",

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from cefi.bench.plan import rehearsal
 from cefi.bench.report.choices import chosen, spec_of
 from cefi.data.catalogue import DIRICHLET
 
 NAMES = {
-    "random": "random",
+    "turned_digits": "turned digits",
     "mnist": "MNIST",
     "fashion_mnist": "Fashion-MNIST",
     "cifar10": "CIFAR-10",
@@ -26,6 +27,41 @@ NAMES = {
     "gcca": "Closed-form embedding",
     "mean_image": "The mean image",
 }
+SETUPS = {
+    "unified": "three ViTs",
+    "heterogeneous": "unlike encoders",
+    "stand_in": "stand-in encoders",
+    "stand_in_unified": "three ViTs with a stand-in",
+    "light_112": "light encoders at 112 px",
+    "small_clients": "small clients",
+    "random": "random encoders",
+    "text": "text encoders",
+    "cnn": "small CNN",
+}
+SWEPT = {
+    "split.shared_limit": ("{} shared samples", "whole shared set"),
+    "privacy.epsilon": ("ε = {}", "no ε"),
+}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def number(value: float, sign: str = "", digits: int = 3) -> str:
+    """Sums that differ only in their last bits print alike, and a zero has no sign."""
+    text = f"{round(value, 9):{sign}.{digits}f}"
+    return text if float(text) else text.lstrip("+-")
+
+
+def swept(sweep: str) -> str:
+    pairs = (setting.partition("=")[::2] for setting in sweep.split("; ") if setting)
+    return "; ".join(
+        SWEPT[key][value == "None"].format(value.removesuffix(".0"))
+        if key in SWEPT
+        else f"{key}={value}"
+        for key, value in pairs
+    )
 
 
 def name(word: object) -> str:
@@ -41,11 +77,11 @@ def describe(key: Mapping[str, Any]) -> str:
     shifted = key["shared_set"] != key["dataset"]
     parts = [
         name(key["dataset"]),
-        key["encoders"] != "scratch" and key["encoders"],
+        key["encoders"] != "scratch" and SETUPS.get(key["encoders"], key["encoders"]),
         shifted and f"shared set {name(key['shared_set'])}",
         "partition" in key and name(key["partition"]),
         key["devices"] != 3 and f"{key['devices']} devices",
-        key.get("sweep"),
+        swept(key.get("sweep", "")),
         key.get("method") != "cefi" and name(key.get("method", "")),
     ]
     return ", ".join(str(part) for part in parts if part)
@@ -78,3 +114,7 @@ def defence_of(marks: str) -> dict[str, str]:
 def beside_defence(marks: Iterable[str]) -> list[str]:
     """For where the defence is named anyway."""
     return [m for m in all_marks(marks).split("; ") if m and not m.startswith("defence.")]
+
+
+def is_toy(marks: str) -> bool:
+    return " subset of " in marks or rehearsal.MARK in marks

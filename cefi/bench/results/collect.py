@@ -7,10 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from cefi.bench.plan import rehearsal
 from cefi.bench.plan.attack_jobs import PlannedAttack
 from cefi.bench.plan.freshness import Code, Freshness
 from cefi.bench.plan.grid import Cell, Entry
 from cefi.bench.plan.job import Job, canonical, slug
+from cefi.bench.plan.paper_items import item_of
 from cefi.bench.plan.plan import Plan, PlannedCell
 from cefi.bench.results import records
 from cefi.bench.results.contents import contents_of
@@ -38,8 +40,9 @@ def collect(plan: Plan, out: Path, freshness: Freshness | None = None) -> None:
 def _with_the_rest(plan: Plan, out: Path, draft: Path, joined: Path) -> Path:
     """The suite's experiments that `only` leaves out keep their results, if these can be merged."""
     with suppress(CefiError):
-        earlier, rest = Shard.read(out), plan.suite.experiments.keys() - set(plan.suite.only or ())
-        earlier.experiments = [name for name in earlier.experiments if name in rest]
+        earlier, suite = Shard.read(out), plan.suite
+        known = [name for name in earlier.experiments if name in suite.experiments or item_of(name)]
+        earlier.experiments = [name for name in known if name not in (suite.only or ())]
         if plan.suite.only and earlier.experiments:
             write_merged([earlier, Shard.read(draft)], joined)
             return joined
@@ -73,7 +76,7 @@ class Collector:
         for job in planned.analyses:
             about = {"analysis": job.settings["analysis"], "method": job.settings["studied"]}
             if self.finished(job):
-                marks = "; ".join(self._marks(planned) + analysis_marks(planned.cell, job))
+                marks = self._joined(self._marks(planned) + analysis_marks(planned.cell, job))
                 self.analyses.append(
                     {**key, **about, "marks": marks, "result": self.record(job)["result"]}
                 )
@@ -91,7 +94,7 @@ class Collector:
         result = dict(self.record(job)["result"])
         about = {
             **cell.key(),
-            "marks": "; ".join(self._marks(planned) + entry_marks(cell, entry, [job])),
+            "marks": self._joined(self._marks(planned) + entry_marks(cell, entry, [job])),
         }
         which = {**_entry_key(cell, entry), "defence": entry.settings.defence.name}
         self.tables["privacy"] += [{**about, **which, **row} for row in result.pop("rows")]
@@ -120,6 +123,10 @@ class Collector:
                 job = next(job for job in jobs if not self.finished(job))
                 method = records.method_name(entry.method, entry.ablation)
                 self._add_gap(planned, "scores", job, method)
+
+    def _joined(self, marks: list[str]) -> str:
+        """In a rehearsal, nearly every setting is changed."""
+        return rehearsal.MARK if self.plan.suite.rehearse else "; ".join(marks)
 
     def _marks(self, planned: PlannedCell) -> list[str]:
         marks = cell_marks(planned.cell, self.plan.names)
@@ -158,7 +165,7 @@ class Collector:
             is_edge = cell.frozen and entry.spec.needs_common_encoder
             own_marks = [f"common encoder {planned.edge_encoder}"] if is_edge else []
             about = {
-                "marks": "; ".join(marks + entry_marks(cell, entry, jobs) + own_marks),
+                "marks": self._joined(marks + entry_marks(cell, entry, jobs) + own_marks),
                 "n_evaluation": sizes["evaluation"],
                 "n_shared": found.get("shared", sizes["shared"]),
                 "query_bytes": found["query_bytes"],

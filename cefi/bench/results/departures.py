@@ -33,6 +33,9 @@ def setting_marks(settings: Settings, frozen: bool, last_jobs: Iterable[Job]) ->
             read |= {f"{group}.{key}": value for key, value in job.settings[group].items()}
         read |= {"split.shared_limit": None} if "shared_limit" in job.settings else {}
     ours, papers = settings.model_dump(), paper_settings(frozen).model_dump()
+    papers = {
+        group: {**own, **getattr(settings, group).as_published} for group, own in papers.items()
+    }
     return [
         f"{name}={value}"
         for group in ours

@@ -72,7 +72,7 @@ def _read(task: Task) -> Dataset:
                 f"the data set's files are not in {folder}. Put them there, or delete "
                 f"{task.one('fetch')} to download them again."
             )
-        data = reader(files)
+        data = reader(files, **task.values.get("arguments", {}))
     else:
         spec = DatasetSpec(path=source["path"], **task.values["options"])
         arguments = [Path(spec.path)] if spec.path else []

@@ -18,15 +18,15 @@ WAVES = {
     **dict.fromkeys(("cooperate", "federate", "analyse"), "answer"),
     "score": "score",
 }
-# A batch asks for about one of so many shares of the suite's time, within these minutes.
-SHARES, LEAST_MINUTES, MOST_MINUTES = 70, 120, 24 * 60
+# A batch asks for about one of so many shares of the suite's time, and no fewer minutes.
+SHARES, LEAST_MINUTES = 70, 120
 
 
 def pack(plan: Plan, minutes: Callable[[Job], int]) -> dict[str, str]:
     """The batch of each job that has one, by the job's name."""
-    queues = _queues(plan)
+    queues, most = _queues(plan), plan.suite.max_minutes
     total = sum(minutes(job) for queue in queues.values() for job in queue)
-    room = min(max(total / SHARES, LEAST_MINUTES), MOST_MINUTES)
+    room = min(max(total / SHARES, LEAST_MINUTES), most)
     batches: dict[str, str] = {}
     count = 0
     for wave, queue in queues.items():
@@ -34,7 +34,7 @@ def pack(plan: Plan, minutes: Callable[[Job], int]) -> dict[str, str]:
         for job in queue:
             # A cut after a job's parent would make the next batch wait for the whole of this one.
             follows = any(batches.get(parent.name) == batch for parent in job.parents)
-            if not batch or used + minutes(job) > (MOST_MINUTES if follows else room):
+            if not batch or used + minutes(job) > (most if follows else room):
                 count += 1
                 batch, used = f"{wave[-1]}-{count}", 0
             batches[job.name] = batch

@@ -7,20 +7,17 @@ from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from cefi.bench.plan import costs
 from cefi.bench.plan.job import Job
 from cefi.bench.plan.plan import Plan
 from cefi.bench.workflow.commands import Wildcards
 from cefi.core.cards import visible_cards
 from cefi.core.paths import bundled
 
-# Host memory: a base in MB, and KB for each sample of the data set.
-MEMORY = {"dataset": (1500, 20), "encode": (5000, 10), "score": (1500, 10)}
-TORCH_MEMORY = (3000, 40)
-# MB for each device, in the stages that hold all the devices' features and models at once.
-DEVICE_MEMORY = {"align": 25, "cooperate": 25}
-# Samples of a `cnn` that one core trains on in a minute, with a wide margin; and a GPU's gain.
-SAMPLES_A_MINUTE, GPU_GAIN = 100_000, 20
-MAX_FIRST_MINUTES = 24 * 60
+# A job asks for so many times its estimate, since early stopping may not come, on a slow node.
+CAUTION = 10
+# One that has a card to itself cannot fill it.
+CARD_SHARE = 0.25
 # For starting. The jobs of a batch pool their margins.
 MARGIN_MINUTES, BATCHED_MARGIN_MINUTES = 10, 3
 # A card's memory for each job that shares it. Most need far less; this leaves room for the largest.
@@ -64,17 +61,11 @@ class JobResources:
         return str(bundled(f"envs/{train}.yaml"))
 
     def mem_mb(self, wildcards: Wildcards, attempt: int) -> int:
-        job = self.plan.jobs[wildcards.job]
-        base, per_sample = MEMORY.get(job.stage, TORCH_MEMORY)
-        devices = job.devices * DEVICE_MEMORY.get(job.stage, 0)
-        return attempt * (base + devices + job.samples * per_sample // 1000)
-
-    def runtime(self, wildcards: Wildcards, attempt: int, batched: bool = False) -> int:
-        return attempt * self.minutes(self.plan.jobs[wildcards.job], batched)
+        return attempt * costs.memory_mb(self.plan.jobs[wildcards.job])
 
     def minutes(self, job: Job, batched: bool) -> int:
-        gain = GPU_GAIN if self.gpus and self.plan.suite.device != "cpu" else 1
+        """At its first attempt."""
+        is_on_card = self.gpus and self.plan.suite.device != "cpu"
+        seconds = costs.gpu_seconds(job) / CARD_SHARE if is_on_card else costs.cpu_seconds(job)
         margin = BATCHED_MARGIN_MINUTES if batched else MARGIN_MINUTES
-        return min(
-            margin + ceil(job.samples * job.cost / SAMPLES_A_MINUTE / gain), MAX_FIRST_MINUTES
-        )
+        return min(margin + ceil(CAUTION * seconds / 60), self.plan.suite.max_minutes)

@@ -8,6 +8,7 @@ function, which it calls as it plans.
 """
 
 import os
+from collections import Counter
 from functools import cached_property
 from typing import Any
 
@@ -91,7 +92,18 @@ class Scheduling:
         return 1 if self.batch(wildcards) else None
 
     def _runtime(self, wildcards: Wildcards, attempt: int) -> int:
-        return self.job_resources.runtime(wildcards, attempt, batched=bool(self.batch(wildcards)))
+        """More at each attempt, but no submission asks for what would queue for ever."""
+        plan, batch = self.job_resources.plan, self.batch(wildcards)
+        own = self.job_resources.minutes(plan.jobs[wildcards.job], bool(batch))
+        whole = self._batch_minutes[batch] if batch else own
+        return min(attempt * own, own * plan.suite.max_minutes // whole)
+
+    @cached_property
+    def _batch_minutes(self) -> Counter[str]:
+        minutes, jobs = Counter[str](), self.job_resources.plan.jobs
+        for name, batch in self._batches.items():
+            minutes[batch] += self.job_resources.minutes(jobs[name], batched=True)
+        return minutes
 
     def _gpu_slot(self, wildcards: Wildcards) -> int | None:
         """A cluster's jobs take none of the cards of the machine that submits them."""

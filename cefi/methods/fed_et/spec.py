@@ -1,4 +1,7 @@
-from typing import Literal
+from types import MappingProxyType
+from typing import Any, Literal
+
+from pydantic import model_validator
 
 from cefi.core.method_spec import Spec
 from cefi.core.settings import BatchSize, Count, Group, NonNegative, Options, Positive, Precision
@@ -16,6 +19,10 @@ class Trainer(Group):
 class FedEtSettings(Options):
     """Federated learning of one server model."""
 
+    as_published = MappingProxyType({"balanced_clients": False, "weigh_by_size": False})
+
+    form: Literal["ours", "paper"] = "ours"
+    """`paper` turns off `balanced_clients` and `weigh_by_size`, which Fed-ET's paper lacks."""
     rounds: Count = 100
     """The rounds."""
     clients_per_round: Count = 10
@@ -32,17 +39,17 @@ class FedEtSettings(Options):
     """The server's steps in a round."""
     batch_size: BatchSize = 64
     """The samples in a step."""
-    optimiser: Literal["adam", "sgd"] = "adam"
+    optimiser: Literal["adam", "sgd"] = "sgd"
     """`adam`, or `sgd` with a momentum of 0.9."""
-    lr: Positive = 1e-3
-    """The learning rate of the first round."""
+    lr: Positive = 0.05
+    """The learning rate of the first round. Under `adam`, the default is 0.001."""
     final_lr: NonNegative = 1e-5
     """The learning rate at the end of the cosine schedule."""
-    server_lr: Positive | None = None
+    server_lr: Positive | None = 3e-4
     """The server distils with Adam at this rate. With `null`, it does as the clients do."""
-    balanced_clients: bool = False
+    balanced_clients: bool = True
     """A client adds its log label shares to its logits, so as not to unlearn the other classes."""
-    weigh_by_size: bool = False
+    weigh_by_size: bool = True
     """Average models by their clients' sizes, which the clients then tell."""
     score_every: Count = 1
     """The benchmark scores the server's model after every so many rounds."""
@@ -54,6 +61,14 @@ class FedEtSettings(Options):
     """Normalise the dissenters' weights among themselves, and not over all clients."""
     precision: Precision = "float32"
     """`bf16` trains ResNets and VGG in bfloat16 on a GPU."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_that_follow(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        usual: dict[str, Any] = {**cls.as_published} if given.get("form") == "paper" else {}
+        return usual | ({"lr": 1e-3} if given.get("optimiser") == "adam" else {}) | given
 
 
 SPEC = Spec(

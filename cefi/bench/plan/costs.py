@@ -1,0 +1,156 @@
+"""What a job is expected to take. The constants are fitted to the published timings.csv files."""
+
+from math import sqrt
+from statistics import fmean
+from typing import Any
+
+from cefi.bench.plan.job import Job
+from cefi.core import registry
+
+# Seconds on one core of the reference machine, for a sample: in a training step of `cnn`, of a tail
+# on frozen features, of the contrastive loss, and of a small layer.
+CNN, TAIL, CONTRAST, LAYER = 350e-6, 100e-6, 27e-6, 8e-6
+START = 0.4  # seconds, for any job
+SHARED = 0.2  # of the training samples, as in the paper
+# By a model's id: its seconds for a sample at its own size, and the MB of its weights.
+ENCODERS = {
+    "google/vit-base-patch16-224": (0.4, 346),
+    "timm/vit_base_patch16_clip_224.openai": (0.4, 599),
+    "facebook/dinov3-vitb16-pretrain-lvd1689m": (0.4, 343),
+    "facebook/dinov2-base": (0.5, 346),
+    "facebook/dinov2-small": (0.17, 88),
+    "timm/resnet50.a1_in1k": (0.15, 102),
+    "timm/resnet18.a1_in1k": (0.06, 47),
+    "timm/convnextv2_base.fcmae_ft_in22k_in1k": (0.5, 355),
+    "sentence-transformers/all-MiniLM-L6-v2": (0.1, 91),
+    "distilbert/distilbert-base-uncased": (0.3, 268),
+    "intfloat/e5-small-v2": (0.16, 133),
+}
+OTHER_ENCODER = 0.3, 300
+# How many such cores one H200 stands for, on large networks and on all else; and its least a job.
+LARGE_GAIN, SMALL_GAIN, CARD_START = 1200, 50, 0.7
+# Host memory: a base in MB, and KB for each sample of the data set.
+MEMORY = {"dataset": (1500, 20), "encode": (5000, 10), "score": (1500, 10)}
+TORCH_MEMORY = (3000, 40)
+# MB for each device, in the stages that hold all the devices' features and models at once.
+DEVICE_MEMORY = {"align": 25, "cooperate": 25}
+
+
+def cpu_seconds(job: Job) -> float:
+    return START + sum(_work(job))
+
+
+def gpu_seconds(job: Job) -> float:
+    """Of a card that as many jobs share as it has room for."""
+    on_heads, other = _work(job)
+    is_large = job.stage == "encode" or any(map(registry.takes_half, job.code))
+    return CARD_START + on_heads / (LARGE_GAIN if is_large else SMALL_GAIN) + other / SMALL_GAIN
+
+
+def memory_mb(job: Job) -> int:
+    """With a margin, since a cluster kills a job that takes more."""
+    base, per_sample = MEMORY.get(job.stage, TORCH_MEMORY)
+    return base + job.devices * DEVICE_MEMORY.get(job.stage, 0) + sum(job.size) * per_sample // 1000
+
+
+def disk_mb(job: Job) -> float:
+    viewed = job.devices * (SHARED * job.size[0] + job.size[1])
+    floats = {
+        "dataset": 600 * sum(job.size),
+        "encode": 1000 * sum(job.size),
+        "local": 1e6 * sum(max(1, _cost(head) / 9) for head in job.settings.get("heads", ())),
+        **dict.fromkeys(("features", "gather"), 800 * viewed),
+        "align": 256 * viewed,
+        "cooperate": 12 * job.devices * (job.devices if "co" in job.settings else 1) * job.size[1],
+    }
+    return 4 * floats.get(job.stage, 0) / 1e6
+
+
+def _cost(head: str) -> float:
+    if head.endswith(":identity"):
+        return TAIL / CNN
+    return ours.cost if (ours := registry.head_of(head)) else 1
+
+
+def _step(job: Job, heads: list[str]) -> float:
+    """The seconds of a sample in a training step. The bundled images are tiny."""
+    is_tiny = not job.upstream["dataset"][0].where and sum(job.size) < 2000
+    return CNN * fmean(map(_cost, heads)) * (0.3 if is_tiny else 1)
+
+
+def _work(job: Job) -> tuple[float, float]:
+    """The seconds in its heads or encoders, and all the others."""
+    settings, (train, test) = job.settings, job.size
+    if job.stage == "encode":
+        spec = settings["encoder"]
+        each = (
+            1e-4 if spec["library"] == "random" else ENCODERS.get(spec["model"], OTHER_ENCODER)[0]
+        )
+        return (train + test) * each * ((spec["image_size"] or 224) / 224) ** 2, 0
+    if job.stage == "local":
+        rows, local = (1 - SHARED) * train, settings["local"]
+        # Early stopping comes later where an epoch has few steps.
+        epochs = min(local["epochs"], max(12, min(60, 3500 / sqrt(rows))))
+        return rows * epochs * 0.85 * _step(job, settings["heads"]), 0
+    if job.stage == "features":
+        heads = job.upstream["local"][0].settings["heads"]
+        return job.devices * (_shared(job) + test) * _step(job, heads) / 3, 0
+    if job.stage in ("align", "cooperate", "federate"):
+        return _fit(job)
+    if job.stage == "analyse":
+        return _analysis(job)
+    return 0, (train + test) * 3e-5
+
+
+def _shared(job: Job) -> float:
+    viewed = next(iter(job.upstream.get("features", ())), job)
+    return min(SHARED * job.size[0], float(viewed.settings.get("shared_limit") or "inf"))
+
+
+def _fit(job: Job) -> tuple[float, float]:
+    """By the groups of settings that it reads, which say what it trains."""
+    groups: Any = job.settings
+    devices, shared, test = job.devices, _shared(job), job.size[1]
+    own = (1 - SHARED) * job.size[0] / devices
+    is_ours = ":" not in groups.get("method", {}).get("name", "")  # a user's has every group
+    if is_ours and (fed := groups.get("fed_et")):
+        server, clients = (
+            _step(job, [fed["server"]]),
+            _step(job, fed.get("clients", [fed["server"]])),
+        )
+        taught = fed.get("server_steps", 0) * fed["batch_size"]
+        each = fed["client_steps"] * fed["batch_size"] + min(taught, shared) / 3
+        turn = min(devices, fed["clients_per_round"]) * each * clients + taught * server
+        return 1.5 * fed["rounds"] * (turn + test * server / 3 / fed["score_every"]), 0
+    local = next(iter(job.upstream.get("local", ())), None)
+    step = _step(job, local.settings["heads"]) if local else 0
+    is_trained = bool(local and not local.upstream.get("encode"))
+    on_heads = (own + test) * step / 3 * is_trained
+    other = (own + shared + test) * 4e-5 + 0.1
+    if is_ours and "ce" in groups:
+        other += groups["ce"]["epochs"] * shared * CONTRAST
+    if is_ours and "co" in groups:
+        other += (groups["co"]["epochs"] * shared + devices * test) * LAYER + 0.3
+    for probe in (groups[name] for name in ("ratio", "pooled") if is_ours and name in groups):
+        steps = max(probe["min_steps"], shared * probe["passes"] / probe["batch_size"])
+        other += probe.get("folds", 1) * min(steps, probe["steps"]) * 3.5e-3
+        on_heads += probe.get("head_steps", 0) * 96 * step * is_trained
+    if is_ours and (deep := groups.get("deep")):
+        on_heads += (
+            (own + shared) * (deep["passes"] + deep["ratio_passes"]) * 1.5 * step * is_trained
+        )
+    return devices * on_heads, devices * other
+
+
+def _analysis(job: Job) -> tuple[float, float]:
+    analysis, attack = job.settings["analysis"], job.settings.get("attack", {})
+    spaces = 1 + len(job.upstream.get("spaces", ()))
+    decoding = attack.get("epochs", 0) * _shared(job) * 1.5e-3
+    if analysis == "shadows":
+        local = sum(_work(parent)[0] for parent in job.upstream.get("local", ()))
+        return local * attack["shadows"] / job.devices, 0
+    if analysis in ("attacks", "membership"):
+        (on_heads, other), fits = _fit(job), attack.get("shadows", 1)
+        return fits * on_heads, fits * (other + _shared(job) * 1e-3) + decoding
+    drawn = job.settings.get("geometry", {}).get("samples", 0)
+    return 0, spaces * (decoding + drawn * job.devices * 6e-3)

@@ -1,0 +1,38 @@
+"""What a run prints when it ends: one short table, which fits a terminal."""
+
+import textwrap
+
+from cefi.bench.report.choices import METRICS, chosen
+from cefi.bench.report.results import Results, joined_cells
+from cefi.bench.report.statistics import over, select
+from cefi.bench.report.summary_tables import missing
+from cefi.bench.report.table import NOT_RUN, Table
+from cefi.bench.report.wording import all_marks, counted, describe, name, one_line
+
+WIDTH, MOST_CELLS, LEAST_SHARE = 80, 3, 0.75
+
+
+def summary(results: Results) -> str:
+    """The first cell's methods, in that cell and in the next few that ran most of them."""
+    asked, gaps = chosen(), missing(results)
+    metrics = results.metrics.assign(accuracy=results.metrics[asked.metric])
+    cells = joined_cells(metrics[metrics["ablation"] == ""].dropna(subset="accuracy"))
+    methods = list(cells[0][1]["method"].unique()) if cells else []
+    alike = [c for c in cells if len({*c[1]["method"]} & {*methods}) >= LEAST_SHARE * len(methods)]
+    shown, title = (
+        alike[:MOST_CELLS],
+        f"{METRICS[asked.metric]}, as the mean over origins and seeds",
+    )
+    table = Table("summary", title, "", ["Method", *(f"({k})" for k, _ in enumerate(shown, 1))])
+    for method in methods:
+        scores = (over(select(rows, method), "seed", asked.digits) for _, rows in shown)
+        table.rows.append([name(method), *(score or NOT_RUN for score in scores)])
+    notes = [
+        f"({k}) {describe(key)}, {counted(rows['seed'].nunique(), 'seed')}"
+        + f". Marks: {all_marks(rows['marks'])}" * bool(all_marks(rows["marks"]))
+        for k, (key, rows) in enumerate(shown, 1)
+    ]
+    if more := len(cells) - len(shown):
+        notes.append(f"The report has {counted(more, 'more cell')}.")
+    lines = [textwrap.fill(one_line(note), WIDTH, subsequent_indent="    ") for note in notes]
+    return "\n".join([table.text().rstrip(), "", *lines, "", *[gaps.text()] * bool(gaps.rows)])
