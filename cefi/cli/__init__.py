@@ -18,7 +18,7 @@ READER_FLAGS = (
     *("label", "text", "site", "ignore", "keep"),
     *("decimal", "encoding", "delimiter", "header", "sheet", "image_size"),
 )
-SUITES = ("quick", "cpu", "gpu", "privacy", "paper")
+SUITES = ("quick", "cpu", "gpu", "privacy", "comparison", "paper")
 GRID_FLAGS = ("partition", "devices", "encoders", "seeds")
 
 
@@ -26,13 +26,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     # Only a first word is the suite: any later one may be the value of one of Snakemake's flags.
     verb, first, *_ = [*words, "", ""]
-    if verb in ("run", "plan") and (first in SUITES or first.lower().endswith((".yaml", ".yml"))):
+    if verb in ("run", "plan", "tune") and (
+        first in SUITES or first.lower().endswith((".yaml", ".yml"))
+    ):
         words.insert(1, "--configfile")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a class name's script
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = _parser()
     args, further = parser.parse_known_args(words)
-    if further and args.command != "run":
+    if further and args.command not in ("run", "tune"):
         parser.error(f"unrecognised arguments: {' '.join(further)}")
     try:
         status = _dispatch(args, further)
@@ -48,7 +50,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(args: argparse.Namespace, further: list[str]) -> int:
-    if args.command == "run":
+    if args.command in ("run", "tune"):
         from cefi.cli.run import run
 
         return run(args, further)
@@ -111,14 +113,23 @@ def _parser() -> argparse.ArgumentParser:
         "plan", usage="cefi plan [SUITE] [options]", help="say what a run would take, and lacks"
     )
     plan.add_argument("--out", type=Path, metavar="DIR", help="where results/ lies")
-    for command in (run, plan):
+    tune = commands.add_parser(
+        "tune",
+        help="try each method's settings on dev splits, with one budget for all",
+        usage="cefi tune [SUITE | --data PATH] [options] [Snakemake's flags]",
+        allow_abbrev=False,
+    )
+    tune.add_argument(
+        "--trials", dest="tune", type=int, default=8, metavar="N", help="for each; default: 8"
+    )
+    for command in (run, plan, tune):
         add = command.add_argument
         add("--configfile", metavar="SUITE", help=f"a suite's file, or one of: {', '.join(SUITES)}")
         add("--only", metavar="NAME", action="append", help="an experiment, table-iii or fig-8")
         add("--rehearse", action="store_true", help="on tiny made-up data, with no download")
     inspect = commands.add_parser("inspect", help="show what a run would learn from your data")
     inspect.add_argument("--json", action="store_true", help="print one JSON object")
-    for command in (run, inspect):
+    for command in (run, tune, inspect):
         _add_data_flags(command, required=command is inspect)
 
     init = commands.add_parser("init", help="write a commented suite to edit")
@@ -147,7 +158,7 @@ def _add_report_flags(command: argparse.ArgumentParser) -> None:
     many("--method", metavar="NAME[=LABEL]", help="show these, in this order; default: all")
     many("--cell", metavar="WORDS", help='show the cells with these words: "CIFAR-10 disjoint"')
     many("--pair", nargs=2, metavar="METHOD", help="compare these two in the table `differences`")
-    add("--metric", default="accuracy", help="or macro_f1, own_accuracy or site_accuracy")
+    add("--metric", default="accuracy", help="or another, such as own, auc or macro_f1")
     add("--digits", type=int, default=3, choices=range(1, 7), metavar="N", help="default: 3")
     add("--caption", metavar="TEXT", help="of the table `headline`")
     add("--no-paper", action="store_true", help="leave out the comparison with the CE-FI paper")
@@ -183,7 +194,7 @@ def _add_data_flags(command: argparse.ArgumentParser, required: bool) -> None:
     add("--partition", metavar="NAME", action="append", help="default: by the number of classes")
     add("--devices", metavar="N", type=int, help="default: 3, or one for each site")
     add("--encoders", metavar="NAME", help="default: scratch; for text, pretrained ones")
-    add("--seeds", metavar="N", type=int, help="how many trials; default: 1")
+    add("--seeds", metavar="N", type=int, help="default: 1, or 3 with sites")
 
 
 def _unescaped(sign: str) -> str:

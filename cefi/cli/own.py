@@ -17,6 +17,9 @@ from cefi.data import catalogue
 from cefi.data.own import read_own
 from cefi.methods.catalogue import DEFAULT, SUITES_DEFAULTS
 
+BEST_RIVAL = "analytic"  # at real sites, in results/comparison
+SITES_SEEDS = 3  # one seed gives no interval, and so no advice
+
 
 def own_suite(args: argparse.Namespace) -> tuple[dict[str, Any], Summary]:
     """The suite, checked here so that errors name the flags, and what it would learn from."""
@@ -36,6 +39,7 @@ def own_suite(args: argparse.Namespace) -> tuple[dict[str, Any], Summary]:
         "encoders": args.encoders or "scratch",
         "methods": [SUITES_DEFAULTS[0], DEFAULT, *SUITES_DEFAULTS[1:]],
         "seed": list(range(args.seeds or 1)),
+        "settings": {"local": {"refit": True}},
     }
     datasets = {name: {"path": str(path), **options}}
     suite = {"suite": name, "datasets": datasets, "experiments": {"own": experiment}}
@@ -52,7 +56,8 @@ def own_suite(args: argparse.Namespace) -> tuple[dict[str, Any], Summary]:
     if data.site_names and args.devices is None:
         experiment["devices"] = len(data.site_names)
     if not args.partition and data.site_names:
-        experiment["partition"] = ["natural"]
+        experiment |= {"partition": ["natural"], "methods": ["solo", DEFAULT, BEST_RIVAL]}
+        experiment["seed"] = list(range(args.seeds or SITES_SEEDS))
         decisions.append(f"The devices take the sites in the order {list(data.site_names)[:40]}.")
     # Any layout leaves a device one of two classes, from which it can learn nothing.
     elif not args.partition and len(data.class_names) == 2:
@@ -75,7 +80,7 @@ def _plan(suite: dict[str, Any]) -> Plan:
 def _name(path: Path, results: Path) -> str:
     """The file's own name; with a digest of its path, if that name holds other results."""
     name = slug(path.name if path.is_dir() else path.stem) or "own"
-    taken = {*catalogue.DATASETS, "cache", "logs", "quick"}
+    taken = {*catalogue.DATASETS, catalogue.MADE_UP, "cache", "logs", "quick"}
     name = f"own_{name}" if name in taken else name
     longer = f"{name}-{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
     if (results / longer).exists():

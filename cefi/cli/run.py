@@ -51,7 +51,10 @@ def planned(args: argparse.Namespace) -> str:
 def _asked(args: argparse.Namespace, out: Path) -> dict[str, Any]:
     # Paths in a suite mean what they would mean here, wherever the results go.
     config: dict[str, Any] = {"base_dir": os.path.relpath(Path.cwd().resolve(), out.resolve())}
-    return config | {key: value for key in ("only", "rehearse") if (value := getattr(args, key))}
+    if getattr(args, "tune", 2) < 2:
+        raise CefiError("--trials must be at least 2, since the first is each method as it is")
+    asked = {key: getattr(args, key, None) for key in ("only", "rehearse", "tune")}
+    return config | {key: value for key, value in asked.items() if value}
 
 
 def _bundled_profile(word: str) -> str:

@@ -1,8 +1,8 @@
 """What a method is, needs and gives away. The library, the planner and the report ask only this."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from cefi.core.settings import Group
 
@@ -24,6 +24,7 @@ class Spec:
         ignores: the keys of those groups, as `group.key`, that it does not read.
         benchmark_only: the keys that the library refuses.
         preset: the options of its class, where several methods share one class.
+        search: for `cefi tune`, the values to try for each `group.key`, or key of its `Options`.
 
         reads_labels: whether a device reads its labelled data again in a fit.
         needs_shared_set: False if it can make one up.
@@ -54,6 +55,7 @@ class Spec:
     ignores: tuple[str, ...] = ()
     benchmark_only: tuple[str, ...] = ()
     preset: Group | None = None
+    search: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     reads_labels: Literal["no", "yes", "if it has them", "not known"] = "not known"
     needs_shared_set: bool = True
@@ -79,5 +81,14 @@ class Spec:
     def inherited(self) -> "Spec":
         """For a user's subclass of one of ours. It works as ours does, but is not described so."""
         blank = Spec()
-        words = (*DESCRIPTION, "summary", "family", "reveals", "reads", "ignores", "preset")
+        words = (
+            *DESCRIPTION,
+            "summary",
+            "family",
+            "reveals",
+            "reads",
+            "ignores",
+            "preset",
+            "search",
+        )
         return replace(self, **{name: getattr(blank, name) for name in words})

@@ -76,6 +76,10 @@ class PartitionSettings(Options):
     """Let the seed choose which classes a layout gives to which device."""
     min_samples: BatchSize = 10
     """The fewest samples of a device under a Dirichlet partition."""
+    bad_peers: Whole = 0
+    """The last so many devices have the `fault`. They are not scored as origins."""
+    fault: Literal["shifted_labels", "wrong_units", "inflated_counts"] = "shifted_labels"
+    """Each label is that of the next class; or their records, or their counts, are 100-fold."""
 
 
 class ModelSettings(Options):
@@ -139,6 +143,8 @@ class LocalSettings(Training):
     """The share of a device's samples that decides when to stop."""
     patience: Count = 5
     """Stop after so many epochs without a new best."""
+    refit: bool = False
+    """Then train anew on all the samples, up to the best epoch. `centralised` always does."""
     precision: Precision = "float32"
     """`bf16` trains ResNets and VGG in bfloat16 on a GPU."""
 

@@ -45,6 +45,7 @@ PARTITIONS: dict[str, dict[str, Any]] = {
 DIRICHLET = re.compile(r"dirichlet(_fine)?_(\d+\.?\d*(?:e[-+]?\d+)?)")
 DIRICHLET_EXAMPLES = ("dirichlet_0.1", "dirichlet_0.5", "dirichlet_fine_0.1")
 FINE_PER_COARSE = 5
+MADE_UP = "made_up"  # as a `shared_set`: there is none, so the devices make rows up
 
 _DIGITS = (sources.BUNDLED, "image", 10, (1438, 359), "cnn", True)
 _IDX = ("image", 10, (60_000, 10_000), "cnn")
@@ -75,6 +76,24 @@ DATASETS = {
     ),
     "heart": Published(
         "cefi.data.heart:read_heart", sources.HEART, "vector", 2, (613, 307), "mlp", sites=4
+    ),
+    "gas_drift": Published(
+        "cefi.data.sensors:read_gas_drift",
+        sources.GAS_DRIFT,
+        "vector",
+        6,
+        (9273, 4637),
+        "mlp",
+        sites=10,
+    ),
+    "landmine": Published(
+        "cefi.data.sensors:read_landmine",
+        sources.LANDMINE,
+        "vector",
+        2,
+        (9880, 4940),
+        "mlp",
+        sites=29,
     ),
     "imdb": Published(
         "cefi.data.imdb:read_imdb",

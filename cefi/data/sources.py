@@ -118,4 +118,24 @@ HEART = Source(
     "heart",
     megabytes=0.1,
 )
+_GAS_ARCHIVE = "gas+sensor+array+drift+dataset+at+different+concentrations.zip"
+GAS_DRIFT = Source(
+    ("gas_drift", _GAS_ARCHIVE.removesuffix(".zip"), _GAS_ARCHIVE),
+    manual="Download the gas sensor drift set from https://archive.ics.uci.edu/dataset/270, and "
+    "put its archive, or the files batch1.dat to batch10.dat, in {data_dir}/gas_drift.",
+)
+LANDMINE = Source(
+    ("landmine", "LandmineData.mat", "LandmineData.zip"),
+    # A copy of the authors' file, at a fixed commit.
+    "https://raw.githubusercontent.com/daizhongxiang/Federated_Bayesian_Optimization/"
+    "30a4548606f2ae9bc62c6bf0eb4110177aa3876a/",
+    (
+        (
+            "LandmineData.mat",
+            "sha256:2163ab20a80e33a8b65593c48cf283c540599dcb291105e63fa4af2ce24c2bea",
+        ),
+    ),
+    "landmine",
+    megabytes=1.1,
+)
 BUNDLED = Source(())

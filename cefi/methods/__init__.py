@@ -15,8 +15,13 @@ BUILT_IN = (
     "selective_fd",
     "analytic",
     "ds_fl",
+    "fed_md",
+    "fed_proto",
+    "fed_gh",
+    "self_training",
     "fed_et",
     "fed_et_lambda0",
     "fed_df",
     "fed_avg",
+    "fed_avg_ft",
 )

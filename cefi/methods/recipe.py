@@ -24,7 +24,7 @@ OUTPUTS = {
     "pooled": ("cefi.methods.cefi_plus.method:Pooled", ("pooled", "augment")),
     "deep": ("cefi.methods.cefi_deep.method:Deep", ("pooled", "deep", "augment")),
     # Where a tail cannot be copied, it does as `pooled`.
-    "own_tail": ("cefi.methods.ds_fl.method:OwnTail", ("pooled", "augment")),
+    "own_tail": ("cefi.methods.ds_fl.method:OwnTail", ("ds_fl", "pooled", "augment")),
 }
 _PARTS: dict[str, dict[str, tuple[str, tuple[str, ...]]]] = {
     "alignment": {**ALIGNMENTS},

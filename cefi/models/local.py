@@ -1,6 +1,7 @@
 """A device's local model, head and tail, and its training on private data."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -14,7 +15,7 @@ from cefi.core.registry import DEFAULT_HEADS, HEADS, code
 from cefi.core.settings import AugmentSettings, LocalSettings, ModelSettings
 from cefi.models.augmentation import augmented
 from cefi.models.layers import Classifier
-from cefi.models.training import Curve, fit, infer
+from cefi.models.training import Curve, fit, infer, snapshot
 
 HeadBuilder = Callable[[Tensor, ModelSettings], nn.Module]
 
@@ -62,14 +63,27 @@ def train_local(
     with seeded(seed, "validation"):
         order = torch.randperm(len(labels)).to(labels.device)
     held = min(int(len(labels) * settings.validation_fraction), len(labels) - 2)
-    validation, train = order[:held], order[held:]
+    validation, first = order[:held], snapshot(model) if settings.refit else {}
+    trained = partial(fit, model, settings=settings, seed=seed, what=what, half=half)
 
-    def batch_loss(rows: Tensor) -> Tensor:
-        return cross_entropy(model(augmented(inputs[train[rows]], augment)), labels[train[rows]])
+    def loss_on(samples: Tensor) -> Callable[[Tensor], Tensor]:
+        return lambda rows: cross_entropy(
+            model(augmented(inputs[samples[rows]], augment)), labels[samples[rows]]
+        )
 
     def validation_loss() -> Tensor:
         return cross_entropy(infer(model, inputs[validation]), labels[validation])
 
-    validate = validation_loss if held else None
-    stopping = (validate, settings.patience)
-    return fit(model, batch_loss, len(train), settings, seed, what, *stopping, checkpoint, half)
+    curve = trained(
+        loss_on(order[held:]),
+        len(order) - held,
+        validation_loss=validation_loss if held else None,
+        patience=settings.patience,
+        checkpoint=checkpoint,
+    )
+    if not (held and settings.refit):
+        return curve
+    model.load_state_dict(first)
+    best = min(range(len(curve)), key=lambda epoch: curve[epoch]["validation_loss"])
+    again = checkpoint and checkpoint.with_stem(f"{checkpoint.stem}-refit")
+    return curve + trained(loss_on(order), len(order), checkpoint=again, last_epoch=best + 1)

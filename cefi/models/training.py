@@ -108,11 +108,13 @@ def fit(
     patience: int = 0,
     checkpoint: Path | None = None,
     half: bool = False,
+    last_epoch: int | None = None,
 ) -> Curve:
     """Train `model` on `count` samples; `batch_loss` maps their row numbers to a loss.
 
     With `validation_loss`, training stops after `patience` epochs without a new best, and the
     best weights are restored. With `checkpoint`, a second call goes on from the epoch last saved.
+    `last_epoch` cuts the schedule short.
     """
     learner = Learner(model, batch_loss, settings.weight_decay, half)
     losses: dict[str, list[float]] = {"loss": [], "validation_loss": []}
@@ -122,7 +124,7 @@ def fit(
         losses, best = _resume(saved, learner)
     validated = losses["validation_loss"]
 
-    for epoch in tracked(range(len(losses["loss"]), settings.epochs), what):
+    for epoch in tracked(range(len(losses["loss"]), last_epoch or settings.epochs), what):
         if validated and epoch - 1 - validated.index(min(validated)) >= patience:
             break
         anneal(learner.optimiser, settings, epoch)

@@ -5,6 +5,7 @@ STEPS = [
     ("dataset", "cpu", TRAIN_ENV, "Read a data set into arrays."),
     ("split", "host", REPORT_ENV, "Set the shared and the evaluation samples aside."),
     ("partition", "host", REPORT_ENV, "Deal the private samples to the devices."),
+    ("make_up", "cpu", TRAIN_ENV, "Make up a shared set, for sites that have none."),
     ("weights", "host", TRAIN_ENV, "Find or download a frozen encoder."),
     ("encode", "gpu", TRAIN_ENV, "Pass a data set through a frozen encoder."),
     ("gather", "cpu", REPORT_ENV, "Pick each device's view out of its encoding."),

@@ -78,10 +78,15 @@ class CellGraph:
         cell = self.cell
         arguments = self.names.partition(cell.partition, cell.dataset, cell.devices)
         settings = {"arguments": arguments, "devices": cell.devices, "seed": cell.seed}
+        keys = partition_keys(arguments["function"])
+        if bad := cell.settings.partition.bad_peers:
+            if bad >= cell.devices:
+                raise CefiError(f"{bad} bad peers leave none of {cell.devices} devices to score")
+            keys += ["partition.bad_peers", "partition.fault"]
         return Job(
             "partition",
             f"{cell.dataset}-{cell.partition}-k{cell.devices}-s{cell.seed}",
-            {**settings, **values_of(cell.settings, partition_keys(arguments["function"]))},
+            {**settings, **values_of(cell.settings, keys)},
             {"dataset": [self.data], "split": [self.split]},
             [value for value in arguments.values() if isinstance(value, str)],
         )
@@ -138,16 +143,21 @@ class CellGraph:
         heads = self._heads(members)
         label = f"{cell.dataset}-centralised-s{cell.seed}" if pooled else self.label
         keys = [*TAIL, *([] if cell.frozen else head_keys(heads)), "local", "augment"]
-        values = {"heads": heads, **self.values(settings, keys, heads)}
+        values: dict[str, Any] = {"heads": heads, **self.values(settings, keys, heads)}
+        values["local"]["refit"] |= pooled  # a reference must not have seen fewer samples
         return self.job("local", label, values, upstream, heads)
 
     def features(self, settings: Settings) -> Job:
         """Each device's view of the shared and the evaluation samples."""
         cell = self.cell
-        upstream = {
-            "shared_dataset": [self.dataset(cell.shared_set)],
-            "shared_split": [self._split(cell.shared_set)],
-        }
+        if cell.shared_set == catalogue.MADE_UP:
+            if cell.frozen or cell.modality not in (None, "vector"):
+                raise CefiError("a shared set can be made up only for a table")
+            label = f"{cell.dataset}-{cell.partition}-k{cell.devices}-s{cell.seed}"
+            samples = rows = self.job("make_up", label, {}, {"partition": [self.partition]}, [])
+        else:
+            samples, rows = self.dataset(cell.shared_set), self._split(cell.shared_set)
+        upstream = {"shared_dataset": [samples], "shared_split": [rows]}
         values = {"shared_limit": settings.split.shared_limit}
         if not cell.frozen:
             local = self.local(settings, self.members)

@@ -96,7 +96,7 @@ def _check_definitions(suite: Suite) -> None:
     # A familiar name in a table must mean what the reader expects.
     taken: dict[str, Collection[str]] = {
         "methods": SPECS,
-        "datasets": catalogue.DATASETS,
+        "datasets": [*catalogue.DATASETS, catalogue.MADE_UP],
         "encoders": [*registry.ENCODERS, *registry.SETUPS],
     }
     taken |= {"setups": registry.SETUPS, "partitions": catalogue.PARTITIONS}
@@ -196,7 +196,8 @@ def _check_names(experiment: Experiment, names: Names, place: Place) -> None:
     for key in ("dataset", "shared_set"):
         for index, dataset in enumerate(getattr(experiment, key) or ()):
             with at(*place, key, index):
-                names.dataset(dataset)
+                if (key, dataset) != ("shared_set", catalogue.MADE_UP):
+                    names.dataset(dataset)
     for index, rule in enumerate(experiment.rules):
         with at(*place, "rules", index):
             registry.code("rule", rule, registry.RULES)

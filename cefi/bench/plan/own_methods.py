@@ -1,11 +1,12 @@
 """A user's own method, as far as the planner can know it."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from cefi.bench.plan.names import Names
+from cefi.core.errors import CefiError
 from cefi.core.imports import resolve
 from cefi.core.method_spec import Spec
 from cefi.core.settings import Options
@@ -26,6 +27,13 @@ def own_method(
     if kind := _imported(names, spec.code):
         validate(getattr(kind, "Options", Options), options, *place)
     return MethodRef(spec.code, dict(options)), replace(spec, name=spec.code)
+
+
+def search_of(names: Names, path: str) -> Mapping[str, Sequence[Any]]:
+    if (found := _imported(names, path)) is None:
+        raise CefiError(f"{path} cannot be imported here, so its search space is not known")
+    spec = found if isinstance(found, Spec) else getattr(found, "spec", Spec())
+    return spec.search if spec.family == "own" else {}
 
 
 def _imported(names: Names, path: str) -> Any:

@@ -17,6 +17,7 @@ from cefi.methods.recipe import Recipe
 
 T = TypeVar("T")
 REHEARSED = "-rehearsal"  # the end of a rehearsal's name, and so of its folders
+TUNED = "-tuning"
 
 
 def _as_list(value: Any) -> Any:
@@ -83,6 +84,7 @@ class Suite(Placement):
     experiments: Annotated[dict[str, Experiment], Field(min_length=1)]
     only: Axis[str] | None = None
     rehearse: bool = False
+    tune: Annotated[int, Field(ge=0, le=1000)] = 0
     evaluate_on: EvaluateOn = "test"
     settings: Overrides = Field(default_factory=dict)
 
@@ -119,6 +121,8 @@ class Suite(Placement):
                 raise CefiError(f"no experiment of this suite stands for {word}")
             experiments |= {name: Experiment(**one) for name, one in found.items()}
             only += found or [word]
-        name = self.suite.removesuffix(REHEARSED) + REHEARSED if self.rehearse else self.suite
+        name = self.suite.removesuffix(REHEARSED) if self.rehearse else self.suite
+        name = name.removesuffix(TUNED) + TUNED if self.tune else name
+        name += REHEARSED * self.rehearse
         asked = {"suite": name, "experiments": experiments, "only": (*dict.fromkeys(only),) or None}
         return self.model_copy(update=asked)

@@ -15,6 +15,9 @@ PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}  # TeX's point
 NARROWEST, WIDEST = 2.5, 20  # inches
 METRICS = {
     "accuracy": "Accuracy",
+    "own": "Accuracy at the origin's own site, or on its own mix of classes",
+    "balanced_accuracy": "Balanced accuracy",
+    "auc": "Area under the ROC curve",
     "macro_f1": "Macro F1",
     "own_accuracy": "Accuracy on the origin's own classes",
     "site_accuracy": "Accuracy at the origin's own site",

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from cefi.bench.report.experiment_tables import excluded_nothing
-from cefi.bench.report.statistics import best_rule, gains, gains_by_seed, select
+from cefi.bench.report.statistics import best_rule, gains, gains_by_seed, on, select
 from cefi.core.registry import PAPER_RULES, SETUPS
 from cefi.data.catalogue import DATASETS
 
@@ -45,7 +45,7 @@ def _ahead(ours: pd.DataFrame, baseline: pd.DataFrame, by: float = 0) -> Evidenc
 def _beats_solo(ours: pd.DataFrame, rows: pd.DataFrame) -> Evidence | None:
     """And the commonest class, where always answering that would beat Solo."""
     solo = select(rows, "solo")
-    guess = solo.assign(accuracy=solo["commonest_share"])
+    guess = on(solo, "commonest_share")
     return _ahead(ours, guess if guess["accuracy"].mean() > solo["accuracy"].mean() else solo)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from cefi.bench.plan.paper_items import ITEMS, LABELS, SHARING, PaperItem, item_of
 from cefi.bench.report import experiment_plots as plots
 from cefi.bench.report import experiment_tables as tables
-from cefi.bench.report import leaks, paper_verdict, reproduction, summary_tables
+from cefi.bench.report import leaks, members, paper_verdict, reproduction, summary_tables
 from cefi.bench.report.analyses import ANALYSES
 from cefi.bench.report.choices import chosen
 from cefi.bench.report.defences import trade_offs
@@ -21,6 +21,7 @@ from cefi.bench.report.results import CELL, Results
 from cefi.bench.report.suites import Source
 from cefi.bench.report.sweeps import against_number
 from cefi.bench.report.table import Table
+from cefi.bench.report.trials import trials
 from cefi.bench.report.verdicts import Finding, claims, findings
 from cefi.bench.report.wording import describe, is_toy, name
 from cefi.core.errors import CefiError
@@ -76,6 +77,9 @@ def contents_of(whole: Results, is_in_site: bool = False) -> Contents:
     everything, source = Source(whole), Source(_of_chosen_methods(whole))
     results, has_paper = source.results, chosen().has_paper
     contents = Contents(first=_filled([summary_tables.missing(whole)]))
+    if results.is_tuning:
+        contents.shown["Tuning"] = _filled(trials(results.metrics))
+        return contents
     if has_paper and not is_in_site and everything.compared:
         contents.verdict = paper_verdict.verdict([everything])
         contents.first.append(paper_verdict.by_table([everything]))
@@ -83,6 +87,7 @@ def contents_of(whole: Results, is_in_site: bool = False) -> Contents:
     if not is_in_site or len(results.privacy):
         contents.first += _filled([method_table([source])])
     ours = [summary_tables.headline(results), summary_tables.differences(results)]
+    ours.insert(1, members.members(results.metrics))
     contents.shown["Every cell"] = _filled(ours)
     papers, experiments = _experiments(source, Palette(summary_tables.own_methods(whole.metrics)))
     papers[SHARING].append(summary_tables.sharing(results))
@@ -188,6 +193,7 @@ def _items(results: Results, palette: Palette) -> list[Item]:
     if len(rows):
         items += [*plots.bars(rows, palette), *against_number(rows, palette)]
         items += [*tables.rules(rows), *tables.sites(rows), *plots.against_solo(rows, palette)]
+        items += [*members.trade_off(rows, palette), members.joining(rows)]
         items += [*tables.dirichlet_gains(rows), *plots.ablation_bars(rows, palette)]
         items += [*tables.ablations(rows), *plots.against_rounds(rows, rounds, palette)]
         items += plots.against_bytes(rows, rounds, palette)

@@ -5,7 +5,7 @@ import pandas as pd
 from cefi.bench.report import published
 from cefi.bench.report.choices import chosen
 from cefi.bench.report.results import CELL, PANEL, groups
-from cefi.bench.report.statistics import BOLD, gains, leaders, over, paired, select
+from cefi.bench.report.statistics import BOLD, PAIRED, gains, leaders, on, over, paired, select
 from cefi.bench.report.summary_tables import OURS, RIVALS, competes, own_methods, sends
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import counted, defence_of, describe, name, number, size
@@ -136,8 +136,7 @@ def sites(rows: pd.DataFrame) -> list[Table]:
         "sites",
         "Real sites: everyone's test rows, and the origin's own",
         "Accuracy is the mean over origins, ± its standard deviation over seeds."
-        f"{BOLD} Differences are paired, ± a 95% t-interval over seeds. "
-        "The test rows are the same for every seed, so it leaves out their sampling. "
+        f"{BOLD} {PAIRED} "
         "With its own mix, an origin expects the classes in the shares of its own training data.",
         [
             "Cell",
@@ -149,17 +148,13 @@ def sites(rows: pd.DataFrame) -> list[Table]:
         for index, method in enumerate(cell["method"].unique()):
             marks = select(cell, method)["marks"]
             row = ["" if index else describe(key), table.marked(name(method), marks)]
-            for scored in (cell.assign(accuracy=cell[column]) for column in SITES):
+            for scored in (on(cell, column) for column in SITES):
                 ours = select(scored, method)
                 gain = method != "solo" and paired(ours, select(scored, "solo"))
-                row += [
-                    "" if ours["accuracy"].isna().any() else over(ours, "seed"),
-                    str(gain or ""),
-                ]
+                row += [over(ours, "seed"), str(gain or "")]
             table.rows.append(row)
         for place, column in enumerate(SITES, 1):
-            scored = cell.assign(accuracy=cell[column])
-            _set_best_method(table, scored, list(cell["method"].unique()), 2 * place)
+            _set_best_method(table, on(cell, column), list(cell["method"].unique()), 2 * place)
     return [table]
 
 
@@ -185,7 +180,7 @@ def ablations(rows: pd.DataFrame) -> list[Table]:
     table = Table(
         "ablations",
         "Ablations",
-        "The difference from the unchanged method is paired, ± a 95% t-interval over seeds. "
+        f"The difference is from the unchanged method. {PAIRED} "
         "Excluded is the share of the shared set that OOD exclusion removed.",
         [
             "Cell",

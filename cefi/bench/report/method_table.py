@@ -8,15 +8,17 @@ import pandas as pd
 
 from cefi.bench.report import leaks
 from cefi.bench.report.choices import spec_of
+from cefi.bench.report.members import ADAPTED, OWN_AND_ALL
 from cefi.bench.report.results import CELL, groups, joined_cells
-from cefi.bench.report.statistics import best_rule, leaders, select
+from cefi.bench.report.statistics import best_rule, folds, leaders, on, select
 from cefi.bench.report.suites import Source
 from cefi.bench.report.summary_tables import sends
 from cefi.bench.report.table import NONE_SENT, NOT_RUN, Table
 from cefi.bench.report.wording import beside_defence, counted, describe, name, number, size
 from cefi.methods.catalogue import DEFAULT, SPECS
 
-ADAPTED, TIE = "adapted", " ="
+TIE = " ="
+SITUATIONS = ("Real sites", "Frozen encoders", "Scratch")
 # By goal: a column's title, the metric, and the slug of the table that has it.
 LEAKS = {
     "reconstruction": ("Queries rebuilt", "variance_recovered", "leaks"),
@@ -35,36 +37,42 @@ class Cell:
     def breadth(self) -> tuple[int, int]:
         return self.rows["method"].nunique(), self.rows["seed"].nunique()
 
+    def is_like(self, other: "Cell") -> bool:
+        same = (set(self.rows[column]) == set(other.rows[column]) for column in ("method", "seed"))
+        return self.source is other.source and all(same)
+
 
 def method_table(sources: Sequence[Source]) -> Table:
-    cells, attacked = _broadest_cells(sources), _attacked_cells(sources)
-    lines = _lines([*cells.values(), *attacked.values()])
+    situations, attacked = _broadest_cells(sources), _attacked_cells(sources)
+    scored = [cell for cells in situations.values() for cell in cells]
+    lines = _lines([*scored, *attacked.values()])
     table = Table(
         "methods", "Choosing a method", "", ["Method"], [[_label(line)] for line in lines]
     )
     about = []
-    for situation, cell in cells.items():
-        is_site = bool(cell.rows["site_accuracy"].notna().any())
-        own = "site_accuracy" if is_site else "own_accuracy"
-        for title, column in (("own", own), ("all", "accuracy")):
-            _add_scores(table, f"{situation}: {title}", lines, cell, column, is_site)
-        marks = cell.rows.loc[cell.rows["ablation"] == "", "marks"]
-        seeds = counted(cell.breadth[1], "seed")
-        about.append(table.marked(f"{situation}: {describe(cell.key)}, {seeds}", marks) + ".")
+    for situation, cells in situations.items():
+        for title, metric in (("own", "own"), ("all", "accuracy")):
+            _add_scores(table, f"{situation}: {title}", lines, cells, metric)
+        marks = [
+            m for cell in cells for m in select(cell.rows, cell.rows["method"].iloc[0])["marks"]
+        ]
+        where = "; ".join(describe(cell.key) for cell in cells)
+        seeds = counted(cells[0].breadth[1], "seed")
+        about.append(table.marked(f"{situation}, with {seeds}: {where}", marks) + ".")
     for goal, cell in attacked.items():
         _add_leaks(table, goal, lines, cell)
         where = f"{LEAKS[goal][0]}: {describe(cell.key)}"
         about.append(table.marked(where, beside_defence(cell.rows["marks"])) + ".")
-    if cells:
-        _add_costs(table, lines, max(cells.values(), key=lambda cell: cell.breadth))
+    if scored:
+        _add_costs(table, lines, max(scored, key=lambda cell: cell.breadth))
     table.caption = " ".join([_explanation(lines, attacked), *about])
     return table.without_empty_columns()
 
 
 def _explanation(lines: list[Line], attacked: dict[str, Cell]) -> str:
     text = (
-        "Own is the accuracy on the origin's own site or classes, and all on everybody's. Bold is "
-        "a lead outside its 95% interval over seeds; = marks those that tie for the lead."
+        f"{OWN_AND_ALL} Each is a mean over the cells named here. Bold is a lead outside its 95% "
+        "interval; = marks those that tie for the lead."
     )
     text += " CE-FI has its best rule, with hindsight." * (("cefi", "") in lines)
     text += " To adapt, an origin sees the queries without labels." * ((DEFAULT, ADAPTED) in lines)
@@ -86,18 +94,20 @@ def _situation(cell: Cell) -> str:
     return "Frozen encoders" if cell.key["encoders"] in cell.source.results.frozen else "Scratch"
 
 
-def _broadest_cells(sources: Sequence[Source]) -> dict[str, Cell]:
-    """For each situation, the cell with the most methods, and then seeds. No score plays a part."""
-    found: dict[str, Cell] = {}
+def _broadest_cells(sources: Sequence[Source]) -> dict[str, list[Cell]]:
+    """For each situation, the cells with the most methods and seeds. No score plays a part."""
+    found: dict[str, list[Cell]] = {situation: [] for situation in SITUATIONS}
     for source in sources:
         metrics = source.results.metrics
-        is_fair = metrics["shared_set"] == metrics["dataset"]
-        is_fair &= ~metrics["marks"].str.contains("split.shared_without", regex=False)
-        usual = metrics[is_fair & metrics["ablation"].isin(["", ADAPTED])]
+        is_usual = metrics["shared_set"] == metrics["dataset"]
+        is_usual &= ~metrics["marks"].str.contains("split.shared_without|partition.bad_peers")
+        usual = metrics[is_usual & metrics["ablation"].isin(["", ADAPTED])]
         for cell in (Cell(source, *joined) for joined in joined_cells(usual, must_agree=False)):
-            situation = _situation(cell)
-            found[situation] = max(found.get(situation, cell), cell, key=lambda one: one.breadth)
-    return {key: found[key] for key in ("Real sites", "Frozen encoders", "Scratch") if key in found}
+            found[_situation(cell)].append(cell)
+    broadest = {key: max(cells, key=lambda c: c.breadth) for key, cells in found.items() if cells}
+    return {
+        key: [cell for cell in found[key] if cell.is_like(one)] for key, one in broadest.items()
+    }
 
 
 def _attacked_cells(sources: Sequence[Source]) -> dict[str, Cell]:
@@ -129,22 +139,38 @@ def _rows_of(cell: Cell, line: Line) -> pd.DataFrame:
     return best if len(best) else select(cell.rows, line[0], "", line[1])
 
 
+def _as_one_origin(rows: pd.DataFrame, origin: int) -> pd.DataFrame:
+    """A cell's means for each seed, so that cells count alike however many devices they have."""
+    means = rows.groupby("seed")[["accuracy"]].mean().assign(origin=origin, folds="")
+    if rows["folds"].all():
+        means["folds"] = folds(rows).groupby("seed").mean().astype(str).agg(" ".join, axis=1)
+    return means.reset_index()
+
+
+def _evidence(cell: Cell, rows: pd.DataFrame) -> str:
+    if rows["own"].notna().all():
+        return f"{cell.source.page}#members"
+    kind = "ablations" if rows["ablation"].iloc[0] else "methods"
+    return cell.source.link(rows["experiment"].iloc[0], kind)
+
+
 def _add_scores(
-    table: Table, title: str, lines: list[Line], cell: Cell, metric: str, is_site: bool
+    table: Table, title: str, lines: list[Line], cells: list[Cell], metric: str
 ) -> None:
-    if cell.rows[metric].isna().all():
+    if all(cell.rows[metric].isna().all() for cell in cells):
         return
     column, scored = len(table.header), {}
     table.header.append(title)
     for row, line in enumerate(lines):
-        ours = _rows_of(cell, line)
-        scored[row, column] = ours = ours.assign(accuracy=ours[metric]).dropna(subset="accuracy")
-        table.rows[row].append(number(ours["accuracy"].mean()) if len(ours) else NOT_RUN)
-        if len(ours):
-            kind = "ablations" if line[1] else "sites" if is_site else "methods"
-            table.links[row, column] = cell.source.link(ours["experiment"].iloc[0], kind)
+        parts = [on(_rows_of(cell, line), metric) for cell in cells]
+        if not all(map(len, parts)):
+            table.rows[row].append(NOT_RUN)
+            continue
+        scored[row, column] = ours = pd.concat(map(_as_one_origin, parts, range(len(parts))))
+        table.rows[row].append(number(ours["accuracy"].mean()))
+        table.links[row, column] = _evidence(cells[0], parts[0])
     table.set_best(ahead := leaders(scored))
-    for row, _ in ahead if len(ahead) > 1 and cell.breadth[1] > 1 else ():
+    for row, _ in ahead if len(ahead) > 1 and cells[0].breadth[1] > 1 else ():
         table.rows[row][column] += TIE
 
 

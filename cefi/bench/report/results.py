@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from cefi.bench.plan import rehearsal
+from cefi.bench.plan.suite import REHEARSED, TUNED
 from cefi.bench.results import records
 from cefi.bench.results.definitions import Definitions, name_differences, setting_differences
 from cefi.core import registry
@@ -73,6 +74,10 @@ class Results:
     @property
     def is_rehearsal(self) -> bool:
         return rehearsal.MARK in set(self.metrics["marks"])
+
+    @property
+    def is_tuning(self) -> bool:
+        return all(suite.removesuffix(REHEARSED).endswith(TUNED) for suite in self.suites)
 
     def analysed(self, name: str) -> list[dict[str, Any]]:
         return [found for found in self.analyses if found["analysis"] == name]
@@ -157,7 +162,9 @@ def load(folders: Sequence[Path]) -> Results:
     return Results(
         list(dict.fromkeys(about["suite"] for about in abouts)),
         {name: title for about in abouts for name, title in about["titles"].items()},
-        _marked_incomplete(metrics, missing),
+        _marked_incomplete(metrics, missing).assign(
+            own=metrics["site_accuracy"].fillna(metrics["mix_accuracy"])
+        ),
         pd.concat(tables["label_counts"], ignore_index=True),
         pd.concat(tables["rounds"], ignore_index=True),
         _optional(folders, "traffic"),

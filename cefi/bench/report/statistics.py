@@ -12,7 +12,12 @@ from cefi.bench.report.wording import number
 from cefi.core.registry import PAPER_RULES
 
 DEFAULT_RULE = "min_energy"
-BOLD = " Bold is a best whose lead over each other lies outside its 95% interval over seeds."
+BOLD = " Bold is a best whose lead over each other lies outside its 95% interval."
+OWN = ("own", "site_accuracy", "mix_accuracy")
+PAIRED = (
+    "Differences are taken within a seed and an origin. ± is a 95% interval over seeds, and over "
+    "the test rows where the results have their folds; one seed gives none."
+)
 Name = TypeVar("Name")
 
 
@@ -33,6 +38,10 @@ class Estimate:
     @property
     def is_above_zero(self) -> bool:
         return self.half_width is not None and self.mean - self.half_width > 1e-9
+
+    @property
+    def is_below_zero(self) -> bool:
+        return Estimate(-self.mean, self.half_width).is_above_zero
 
     def text(self, sign: str = "", digits: int = 3) -> str:
         interval = "" if self.half_width is None else f" ± {self.half_width:.{digits}f}"
@@ -60,11 +69,6 @@ def best_rule(rows: pd.DataFrame) -> pd.DataFrame:
     return select(rows, "cefi", str(means.idxmax())) if len(means) else ours.iloc[:0]
 
 
-def best_of(rows: pd.DataFrame, methods: Iterable[str]) -> pd.DataFrame:
-    found = [part for method in methods if len(part := select(rows, method))]
-    return max(found, key=lambda part: part["accuracy"].mean(), default=rows.iloc[:0])
-
-
 def gains(rows: pd.DataFrame, baseline: pd.DataFrame) -> "pd.Series[float]":
     """Accuracy less the baseline's, for each seed and origin that both have."""
     ours, theirs = (part.set_index(["seed", "origin"])["accuracy"] for part in (rows, baseline))
@@ -76,8 +80,30 @@ def gains_by_seed(rows: pd.DataFrame, baseline: pd.DataFrame) -> "pd.Series[floa
 
 
 def paired(rows: pd.DataFrame, baseline: pd.DataFrame) -> Estimate | None:
-    found = gains_by_seed(rows, baseline)
-    return Estimate.of(found) if len(found) else None
+    """Its interval is over the seeds, and over the test rows too where the results have folds."""
+    if not len(found := gains_by_seed(rows, baseline)):
+        return None
+    seeds = Estimate.of(found)
+    if seeds.half_width is None or not all(part["folds"].all() for part in (rows, baseline)):
+        return seeds
+    by_fold = (folds(rows) - folds(baseline)).dropna().mean()
+    return Estimate(
+        seeds.mean, float(np.hypot(seeds.half_width, Estimate.of(by_fold).half_width or 0))
+    )
+
+
+def folds(rows: pd.DataFrame) -> pd.DataFrame:
+    """A column for each tenth of the test rows."""
+    values = np.array([text.split() for text in rows["folds"]], float)
+    return pd.DataFrame(values, pd.MultiIndex.from_frame(rows[["seed", "origin"]]))
+
+
+def on(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Those that have `metric`, with it in place of the accuracy, which all else here reads."""
+    if metric == "accuracy":
+        return rows
+    own_folds = rows["own_folds"].where((rows[metric] == rows["own"]) & (metric in OWN), "")
+    return rows.assign(accuracy=rows[metric], folds=own_folds).dropna(subset="accuracy")
 
 
 def leaders(rivals: Mapping[Name, pd.DataFrame]) -> list[Name]:

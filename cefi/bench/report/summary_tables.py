@@ -1,7 +1,7 @@
 """Tables over the whole suite: the headline, our presets against the paper's method, sharing."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,17 +9,16 @@ import pandas as pd
 from cefi.bench.report import published
 from cefi.bench.report.choices import METRICS, chosen, spec_of
 from cefi.bench.report.results import Results, joined_cells
-from cefi.bench.report.statistics import BOLD, best_of, best_rule, leaders, over, paired, select
+from cefi.bench.report.statistics import BOLD, PAIRED, best_rule, leaders, on, over, paired, select
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import describe, name, number
 from cefi.core.errors import CefiError
 from cefi.core.method_spec import NOT_KNOWN
 from cefi.core.registry import PAPER_RULES
-from cefi.methods.catalogue import SPECS, family
+from cefi.methods.catalogue import DEFAULT, SPECS, family
 
 TOLERANCE = 0.01
 OURS, RIVALS = family("ours"), family("rival")
-OURS_BEST = " Ours best is the best of our methods in the cell, with hindsight, which favours us."
 GREETINGS = ("class_names", "sizes", "digests")  # every fit sends them
 
 
@@ -40,12 +39,14 @@ def sends(method: str, traffic: pd.DataFrame) -> str:
     return spec_of(method).sends or f"in its fit: {found}"
 
 
-def _labelled(metrics: pd.DataFrame) -> Iterator[tuple[dict[str, Any], str, pd.DataFrame]]:
-    """With the chosen metric in place of the accuracy. A label that recurs names its experiment."""
-    metrics = metrics.assign(accuracy=metrics[chosen().metric]).dropna(subset="accuracy")
-    if metrics.empty and chosen().metric != "accuracy":
-        raise CefiError(f"these results have no {chosen().metric}")
-    cells = joined_cells(metrics[metrics["ablation"] == ""])
+def labelled(
+    metrics: pd.DataFrame, metric: str, variants: Sequence[str] = ("",)
+) -> Iterator[tuple[dict[str, Any], str, pd.DataFrame]]:
+    """With the metric in place of the accuracy. A label that recurs names its experiment."""
+    metrics = on(metrics, metric)
+    if metrics.empty and metric == chosen().metric != "accuracy":
+        raise CefiError(f"these results have no {metric}")
+    cells = joined_cells(metrics[metrics["ablation"].isin(variants)])
     labels = Counter(describe(key) for key, _ in cells)
     for key, rows in cells:
         label = describe(key)
@@ -53,7 +54,15 @@ def _labelled(metrics: pd.DataFrame) -> Iterator[tuple[dict[str, Any], str, pd.D
 
 
 def _headline_methods(metrics: pd.DataFrame) -> list[str]:
-    usual = ["solo", "cefi", *OURS, *RIVALS, *own_methods(metrics), "centralised"]
+    usual = [
+        "solo",
+        "cefi",
+        *OURS,
+        *RIVALS,
+        *family("federated"),
+        *own_methods(metrics),
+        "centralised",
+    ]
     has_any = metrics["method"].isin(usual).any()
     return list(chosen().methods) or (usual if has_any else list(metrics["method"].unique()))
 
@@ -78,7 +87,7 @@ def headline(results: Results) -> Table:
         "" if asked.caption else caption,
         ["Cell", "Seeds", *(titles.get(kind) or name(method) for method, kind in columns)],
     )
-    for key, label, rows in _labelled(metrics[metrics["method"].isin(methods)]):
+    for key, label, rows in labelled(metrics[metrics["method"].isin(methods)], asked.metric):
         theirs = [found.value for rule in PAPER_RULES if (found := published.lookup(key, rule))]
         row, rivals = [table.marked(label, rows["marks"]), str(rows["seed"].nunique())], {}
         for method, kind in columns:
@@ -96,40 +105,40 @@ def headline(results: Results) -> Table:
 
 def differences(results: Results) -> Table:
     own, asked = own_methods(results.metrics), chosen()
-    best, ours = f"{name('cefi')} best", "ours best"
+    best = f"{name('cefi')} best"
     shortfall = ("cefi_plus", best)
     pairs = [("cefi", "solo"), ("cefi_strict", best), shortfall, ("cefi_plus", "ds_fl")]
     pairs += [("cefi_plus", "centralised"), ("cefi_moments", "cefi_plus")]
     pairs += [("cefi_auto", "solo")]
-    pairs += [("cefi_deep", "cefi_plus"), ("cefi_deep", best), *((rival, ours) for rival in RIVALS)]
-    pairs += [(method, rival) for method in own for rival in ("solo", best)]
+    pairs += [
+        ("cefi_deep", "cefi_plus"),
+        ("cefi_deep", best),
+        *((rival, DEFAULT) for rival in RIVALS),
+    ]
+    pairs += [(method, rival) for method in own for rival in ("solo", DEFAULT, best)]
     pairs = list(asked.pairs) or pairs
     table = Table(
         "differences",
         f"Paired differences in {METRICS[asked.metric][0].lower()}{METRICS[asked.metric][1:]}",
-        "Differences are taken within a seed and an origin, and averaged over origins. ± is a 95% "
-        "t-interval over seeds; one seed gives none.",
+        PAIRED,
         ["Cell", *(f"{name(a)} − {name(b)}" for a, b in pairs), f"{name('cefi_plus')} falls short"],
     )
-    for _, label, rows in _labelled(results.metrics):
+    for _, label, rows in labelled(results.metrics, asked.metric):
         ran = set(rows["method"])
         sides = {
             method: select(rows, method) for method in {m for pair in pairs for m in pair} & ran
         }
-        sides |= {
-            best: best_rule(rows),
-            ours: best_of(rows, [method for method in OURS if method in ran]),
-        }
+        sides[best] = best_rule(rows)
         found = {(a, b): paired(sides[a], sides[b]) for a, b in pairs if {a, b} <= sides.keys()}
         gap = found.get(shortfall)
         verdict = "" if not gap else "yes" if gap.mean < -TOLERANCE else "no"
         if any(found.values()):
-            shown = rows[rows["method"].isin([*(m for pair in pairs for m in pair), "cefi", *OURS])]
+            shown = rows[rows["method"].isin([*(m for pair in pairs for m in pair), "cefi"])]
             numbers = [one.text("+", asked.digits) if (one := found.get(p)) else "" for p in pairs]
             table.rows.append([table.marked(label, shown["marks"]), *numbers, verdict])
     header = " ".join(table.without_empty_columns().header)
     falls = f" The last column says where {name('cefi_plus')} is over {TOLERANCE} below {best}."
-    table.caption += falls * ("falls short" in header) + OURS_BEST * (ours in header)
+    table.caption += falls * ("falls short" in header)
     return table
 
 

@@ -10,6 +10,7 @@ from cefi.bench.report.wording import all_marks, one_line
 NOT_RUN = "not run"
 NONE_SENT = "none sent"
 _BLANKS = ("", NOT_RUN, NONE_SENT)  # in a column of numbers
+LONGEST_TRAIL = 20  # letters after a number; more make it a sentence
 _NUMBER = re.compile(r"([+-]?\d+(?:\.\d+)?%?)( .*)?")
 
 
@@ -65,7 +66,9 @@ class Table:
         found: list[int | None] = []
         for index in range(len(self.header)):
             cells = [parts(row[index]) for row in self.rows if row[index] not in _BLANKS]
-            is_numeric = index and cells and all(number for number, _ in cells)
+            is_numeric = (
+                index and cells and all(n and len(rest) <= LONGEST_TRAIL for n, rest in cells)
+            )
             found.append(max(len(trail) for _, trail in cells) if is_numeric else None)
         return found
 

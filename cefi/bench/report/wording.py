@@ -17,6 +17,9 @@ NAMES = {
     "uci_har": "UCI-HAR",
     "uci_har_subjects": "UCI-HAR by subject",
     "heart": "Heart disease",
+    "gas_drift": "Gas drift",
+    "landmine": "Landmine",
+    "made_up": "made up",
     "natural": "Natural",
     "imdb": "IMDB",
     "anchored_15": "Anchored-15",
@@ -40,6 +43,7 @@ SETUPS = {
 }
 SWEPT = {
     "split.shared_limit": ("{} shared samples", "whole shared set"),
+    "partition.fault": ("a peer with {}", ""),
     "privacy.epsilon": ("ε = {}", "no ε"),
 }
 
@@ -57,7 +61,7 @@ def number(value: float, sign: str = "", digits: int = 3) -> str:
 def swept(sweep: str) -> str:
     pairs = (setting.partition("=")[::2] for setting in sweep.split("; ") if setting)
     return "; ".join(
-        SWEPT[key][value == "None"].format(value.removesuffix(".0"))
+        SWEPT[key][value == "None"].format(value.removesuffix(".0").replace("_", " "))
         if key in SWEPT
         else f"{key}={value}"
         for key, value in pairs

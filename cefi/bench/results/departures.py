@@ -16,6 +16,8 @@ def cell_marks(cell: Cell, names: Names) -> list[str]:
     data = names.dataset(cell.dataset)
     if isinstance(data, catalogue.Published) and data.stand_in:
         marks.append("stand-in data")
+    if cell.shared_set == catalogue.MADE_UP:
+        marks.append("the bytes leave out the made-up rows")
     specs = [spec for member in cell.members if (spec := names.encoder(member))]
     if any(spec.stand_in for spec in specs):
         marks.append("stand-in encoders")

@@ -13,7 +13,10 @@ FORMAT = 1
 
 CELL = ["experiment", "dataset", "shared_set", "encoders", "partition", "devices", "seed"]
 KEY = [*CELL, "method", "variant", "rule", "origin"]
-_LATER_METRICS = ("own_accuracy", "calibration_error", "site_accuracy", "site_accuracy_own_mix")
+_LATER_METRICS = (
+    *("own_accuracy", "calibration_error", "site_accuracy", "site_accuracy_own_mix"),
+    *("mix_accuracy", "balanced_accuracy", "auc", "site", "folds", "own_folds"),
+)
 TEACHING = ("consensus_accuracy", "small_accuracy")
 LATER_COLUMNS = (*_LATER_METRICS, *TEACHING)  # which earlier results folders lack
 TABLES = {
@@ -36,19 +39,8 @@ TABLES = {
 }
 TEXT_COLUMNS = {
     *("experiment", "dataset", "shared_set", "encoders", "partition", "method", "variant", "rule"),
-    *(
-        "ablation",
-        "sweep",
-        "evaluate_on",
-        "marks",
-        "class",
-        "kind",
-        "stage",
-        "job",
-        "model",
-        "commit",
-    ),
-    *("defence", "goal", "attack", "metric"),
+    *("ablation", "sweep", "evaluate_on", "marks", "class", "kind", "stage", "job", "model"),
+    *("commit", "defence", "goal", "attack", "metric", "site", "folds", "own_folds"),
 }
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")

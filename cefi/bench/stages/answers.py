@@ -6,6 +6,7 @@ from typing import cast
 
 import numpy as np
 import torch
+from scipy.special import log_softmax
 
 from cefi.bench.stages.participants import EVALUATION
 from cefi.bench.stages.task import Record, Task
@@ -21,18 +22,18 @@ def save_answers(task: Task, cluster: LocalCluster[Method]) -> Record:
     first = cluster.instances[cluster.members[0]]
     if first.awaits_rule:
         return _save_logits(task, cluster)
-    labels, confidence, own_mix, sent = [], [], [], 0
+    labels, scores, own_mix, sent = [], [], [], 0
     has_sites = task.record("partition").get("has_sites")
     for origin in cluster.members:
         cluster.instances[origin].preview(EVALUATION)
         answer, bytes_sent = cluster.answer(origin, EVALUATION)
         labels.append(answer.scores.argmax(axis=1))
-        confidence.append(answer.probabilities.max(axis=1))
+        scores.append(log_softmax(answer.scores / answer.temperature, axis=1))
         sent += bytes_sent
         if has_sites:
             own_mix.append(_expecting_own_mix(cluster, origin, answer))
         cluster.instances[origin].forget()
-    arrays = {"labels": np.stack(labels), "confidence": np.stack(confidence, dtype=np.float32)}
+    arrays = {"labels": np.stack(labels), "scores": np.stack(scores, dtype=np.float32)}
     arrays |= {"own_mix": np.stack(own_mix)} if own_mix else {}
     write_arrays(task.folder / "answers.npz", arrays)
     rule = first.rule or getattr(first.options, "rule", None)

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from cefi.bench.stages import faults
 from cefi.bench.stages.chunks import read_rows
 from cefi.bench.stages.task import Task, settings_of
 from cefi.core.draws import seeded
@@ -52,10 +53,16 @@ class DeviceData:
         return self.task.tensor(read_rows(encoded[device], rows) if encoded else self.raw[rows])
 
     def labelled(self, device: int) -> tuple[Tensor, Tensor]:
-        rows = self.rows(device)
-        return self.inputs(device, rows), self.task.tensor(
-            self.task.array("dataset", "labels")[rows]
-        )
+        inputs = self.inputs(device, self.rows(device))
+        return faults.inputs_of(inputs, self.fault(device)), self.labels(device)
+
+    def labels(self, device: int) -> Tensor:
+        labels = self.task.tensor(self.task.array("dataset", "labels")[self.rows(device)])
+        return faults.labels_of(labels, self.classes, self.fault(device))
+
+    def fault(self, device: int) -> str | None:
+        listed = self.task.record("partition").get("faults") if self.task.all("partition") else None
+        return listed[device] if listed else None
 
     def new_model(self, device: int, own: Tensor, values: dict[str, Any]) -> LocalModel:
         """An untrained model, by the settings `values` of a `local` job."""
@@ -64,8 +71,7 @@ class DeviceData:
         with seeded(values["seed"], "local", device):
             model = LocalModel(head, own, self.classes, settings)
         if settings.tail_classes == "own":
-            labels = self.task.tensor(self.task.array("dataset", "labels")[self.rows(device)])
-            model.tail.append(OwnClasses(labels.bincount(minlength=self.classes) > 0))
+            model.tail.append(OwnClasses(self.labels(device).bincount(minlength=self.classes) > 0))
         return model
 
     def trained_model(self, device: int, own: Tensor, weights: Path | None = None) -> LocalModel:

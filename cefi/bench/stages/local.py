@@ -22,7 +22,9 @@ def run(task: Task) -> Record:
         save_states(task.folder / f"model_{device}.npz", {"model": model.state_dict()})
     if not task.all("partition"):
         logits = infer(model, device_data.inputs(0, task.array("split", "evaluation")))
-        write_arrays(task.folder / "answers.npz", {"labels": logits.argmax(1).cpu().numpy()[None]})
+        answers = {"labels": logits.argmax(1), "scores": logits.double().log_softmax(1).float()}
+        arrays = {name: values.cpu().numpy()[None] for name, values in answers.items()}
+        write_arrays(task.folder / "answers.npz", arrays)
     return {"curves": curves}
 
 

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
+from cefi.bench.stages import faults
 from cefi.bench.stages.device_data import DeviceData, OwnClasses
 from cefi.bench.stages.task import Task
 from cefi.bench.stages.views import read_view
@@ -79,6 +80,7 @@ class StoredParticipant(Participant):
         self.modality = self.device_data.data["modality"]
         self.has_public_head = bool(self.task.all("encode"))
         self.secret = f"{self.task.seed} {position}".encode()  # a simulation must be repeatable
+        self.fault = None if position == SERVER else self.device_data.fault(position)
         self.has_stored_views = bool(self.task.all("features"))
         self.weights: Path | None = None  # in place of those of the `local` job
         self._logits: dict[Samples, Tensor] = {}
@@ -102,8 +104,7 @@ class StoredParticipant(Participant):
 
     @cached_property
     def own_labels(self) -> Array:
-        labels: Array = self.task.array("dataset", "labels")[self.own_rows]
-        return labels
+        return self.device_data.labels(self.position).cpu().numpy()
 
     def _rows(self, samples: Samples) -> Array:
         return self.own_rows if samples == OWN else self.common.rows[samples]
@@ -115,7 +116,8 @@ class StoredParticipant(Participant):
             raise CefiError(
                 "frozen encoders have encoded the data set's own samples, and no others"
             )
-        return self.device_data.inputs(self.position, self._rows(inputs))
+        encoded = self.device_data.inputs(self.position, self._rows(inputs))
+        return faults.inputs_of(encoded, self.fault if inputs == OWN else None)
 
     def count(self, inputs: Any) -> int:
         return len(self._rows(inputs) if isinstance(inputs, Samples) else inputs)
@@ -152,7 +154,8 @@ class StoredParticipant(Participant):
         if isinstance(inputs, Tensor):
             return inputs
         if inputs == OWN:
-            return self.task.tensor(self.device_data.raw[self.own_rows])
+            raw = self.task.tensor(self.device_data.raw[self.own_rows])
+            return faults.inputs_of(raw, self.fault)
         return self.common.raw(inputs)
 
     def digests(self, inputs: Any) -> Iterable[bytes]:
@@ -191,7 +194,7 @@ def assembled(
     common = stand_in.common if stand_in else Common(task)
     devices = range(len(task.record("partition")["class_counts"]))
     members = {device: StoredParticipant(common, device) for device in devices}
-    return MethodClass.of(MethodRef(**task.values["method"])).cluster(
+    cluster = MethodClass.of(MethodRef(**task.values["method"])).cluster(
         task.settings,
         members | ({stand_in.position: stand_in} if stand_in else {}),
         lambda: StoredParticipant(common, SERVER),
@@ -199,3 +202,7 @@ def assembled(
         task.processor,
         wrap,
     )
+    for device in (device for device in devices if members[device].fault == "inflated_counts"):
+        node = cluster.nodes[device]
+        node.handle = faults.inflating(node.handle)  # type: ignore[method-assign, assignment]
+    return cluster

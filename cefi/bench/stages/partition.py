@@ -3,6 +3,7 @@
 import numpy as np
 
 from cefi.bench.stages.task import Record, Task
+from cefi.core.errors import CefiError
 from cefi.core.storage import write_arrays
 from cefi.data.catalogue import NATURAL
 from cefi.data.partitions.assign import Request, degeneracy, owners, partition_rng
@@ -26,10 +27,20 @@ def run(task: Task) -> Record:
     own = {f"device_{device}": rows[owner == device] for device in range(devices)}
     counts = [np.bincount(labels[owner == k], minlength=classes).tolist() for k in range(devices)]
     record: Record = {"class_counts": counts, "marks": degeneracy(task.values["arguments"], counts)}
+    if bad := task.values.get("partition", {}).get("bad_peers"):
+        fault = task.settings.partition.fault
+        if fault == "wrong_units" and data["modality"] == "text":
+            raise CefiError("text has no units, so choose another partition.fault")
+        record["faults"] = [None] * (devices - bad) + [fault] * bad
     if groups is not None and task.values["arguments"] == NATURAL:
         asked = groups[task.array("split", "evaluation")]
         own["at_site"] = np.stack([np.isin(asked, groups[held]) for held in own.values()])
-        record["has_sites"] = True
+        record["has_sites"], names = True, dict(enumerate(data["site_names"]))
+        record["sites"] = [
+            ", ".join(names.get(site, str(site)) for site in np.unique(groups[own[device]]))
+            for device in own
+            if device != "at_site"
+        ]
         if (sites := len(np.unique(groups[rows]))) > devices:
             record["marks"].append(f"{sites} sites on {devices} devices")
     write_arrays(task.folder / "arrays.npz", own)

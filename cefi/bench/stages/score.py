@@ -4,16 +4,17 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from scipy.special import log_softmax
 
-from cefi.bench.analysis.accuracy import calibration_error, class_accuracy, own_accuracy, scores
+from cefi.bench.analysis import accuracy as measures
 from cefi.bench.stages.task import Record, Task, read_record
 from cefi.core.seeds import derive
 from cefi.core.storage import Array, read_array, read_arrays, write_arrays
 from cefi.methods.common.confidence import temperature_of_rule
-from cefi.methods.rules import RuleContext, apply_rule, function_of, needs_of, oracle, softmax
+from cefi.methods.rules import RuleContext, apply_rule, function_of, needs_of, oracle
 
 NO_RULE = "none"
-Answered = tuple[Array, Array | None]  # one origin's labels, and its confidence if that was kept
+Answered = tuple[Array, Array]  # one origin's labels, and its log-probabilities `[N, C]`
 
 
 class Scorer:
@@ -23,12 +24,15 @@ class Scorer:
         self.counts = np.array(task.record("partition")["class_counts"])
         has_sites = task.record("partition").get("has_sites")
         self.at_site = task.array("partition", "at_site") if has_sites else None
+        self.faults = task.record("partition").get("faults") or [None] * len(self.counts)
+        sites = self.labels * 0 if self.at_site is None else self.at_site.argmax(axis=0)
+        self.folds = measures.folds_of(self.labels, sites)
         self.predictions = {"rows": self.rows, "labels": self.labels.astype(np.int16)}
 
     def entry(self, index: int) -> Record:
         """One method's scores and costs. Its predicted labels are added to `predictions`."""
         folders = self.task.all(f"answers_{index}")
-        record, classes = read_record(folders[0]), self.counts.shape[1]
+        record = read_record(folders[0])
         if "logit_files" in record:
             answers = self._combined(folders[0], record["logit_files"])
         else:
@@ -41,23 +45,33 @@ class Scorer:
             self.predictions[f"{index}/{rule}"] = labels.astype(np.int16)
             told = record.get("fact_bytes", {})
             sent = sum(ledger.values()) + sum(told[kind] for kind in told if kind in needs_of(rule))
-            for origin, (predicted, confidence) in enumerate(by_origin):
-                row = {"rule": rule, "origin": origin, "training_bytes": sent}
-                row |= scores(self.labels, predicted, classes)
-                if confidence is not None:
-                    row["calibration_error"] = calibration_error(
-                        confidence, predicted == self.labels
-                    )
-                if "ledger" in record:  # `centralised` has no origin
-                    row["own_accuracy"] = own_accuracy(self.labels, predicted, self.counts[origin])
-                row |= self._at_own_site(origin, predicted, folders[0])
-                rows.append({**row, "classes": class_accuracy(self.labels, predicted, classes)})
+            rows += [
+                {"rule": rule, "origin": origin, "training_bytes": sent}
+                | self._measured(origin, *answered)
+                | self._at_own_site(origin, answered[0], folders[0])
+                for origin, answered in enumerate(by_origin)
+                if not self.faults[origin]
+            ]
         found = {"rows": rows, "ledger": ledger, "query_bytes": record.get("query_bytes", 0)}
         if "rounds" in record:
             right = read_array(folders[0] / "rounds.npz", "labels") == self.labels
             rounds = zip(record["rounds"], right.mean(axis=1).tolist(), strict=True)
             found["rounds"] = [{**row, "accuracy": accuracy} for row, accuracy in rounds]
         return found | {name: record[name] for name in ("excluded", "shared") if name in record}
+
+    def _measured(self, origin: int, predicted: Array, scores: Array) -> Record:
+        labels, counts = self.labels, self.counts[origin]
+        is_right, mix = predicted == labels, measures.mix_weights(labels, counts)
+        return {
+            **measures.scores(labels, predicted, len(counts)),
+            "auc": measures.auc(labels, scores),
+            "calibration_error": measures.calibration_error(np.exp(scores.max(axis=1)), is_right),
+            "own_accuracy": measures.own_accuracy(labels, predicted, counts),
+            "mix_accuracy": float(mix @ is_right) if mix.any() else None,
+            "folds": measures.by_fold(is_right, np.ones(len(labels)), self.folds),
+            "own_folds": measures.by_fold(is_right, mix, self.folds),
+            "classes": measures.class_accuracy(labels, predicted, len(counts)),
+        }
 
     def _at_own_site(self, origin: int, predicted: Array, folder: Path) -> Record:
         if self.at_site is None or not (is_own := self.at_site[origin]).any():
@@ -66,7 +80,11 @@ class Scorer:
         file = folder / "answers.npz"
         if file.exists() and "own_mix" in (arrays := read_arrays(file)):
             answers["site_accuracy_own_mix"] = arrays["own_mix"][origin]
-        return {name: (found == self.labels)[is_own].mean() for name, found in answers.items()}
+        return {
+            **{name: (found == self.labels)[is_own].mean() for name, found in answers.items()},
+            "own_folds": measures.by_fold(predicted == self.labels, is_own, self.folds),
+            "site": self.task.record("partition")["sites"][origin],
+        }
 
     def _pooling(self) -> dict[str, int]:
         """`centralised` is no federation. It is charged the size of the others' samples."""
@@ -75,8 +93,7 @@ class Scorer:
     def _own(self, folders: list[Path]) -> list[Answered]:
         found: list[Answered] = []
         for arrays in (read_arrays(folder / "answers.npz") for folder in folders):
-            confidences = arrays.get("confidence", [None] * len(arrays["labels"]))
-            found += zip(arrays["labels"], confidences, strict=True)
+            found += zip(arrays["labels"], arrays["scores"], strict=True)
         return found
 
     def _combined(self, folder: Path, files: list[str]) -> dict[str, list[Answered]]:
@@ -95,8 +112,8 @@ class Scorer:
                     memos[rule],
                 )
                 ruled = apply_rule(logits, rule, context)
-                probabilities = softmax(ruled / temperature_of_rule(rule, context))
-                found[rule].append((ruled.argmax(axis=1), probabilities.max(axis=1)))
+                scores = log_softmax(ruled / temperature_of_rule(rule, context), axis=1)
+                found[rule].append((ruled.argmax(axis=1), scores))
         return dict(found)
 
 

@@ -13,7 +13,7 @@ from cefi.bench.plan.plan import Plan
 
 # Reading and encoding go alone: they are few, and fail for want of files or of access.
 WAVES = {
-    "gather": "gather",
+    **dict.fromkeys(("gather", "make_up"), "gather"),
     **dict.fromkeys(("local", "features", "align"), "train"),
     **dict.fromkeys(("cooperate", "federate", "analyse"), "answer"),
     "score": "score",

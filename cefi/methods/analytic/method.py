@@ -10,6 +10,8 @@ from cefi.core.errors import CefiError
 from cefi.methods.alignment import CONSENSUS
 from cefi.methods.analytic.spec import SPEC, AnalyticSettings
 from cefi.methods.catalogue import Settings
+from cefi.methods.cefi_moments.spec import MomentsSettings
+from cefi.methods.cefi_moments.view import view_of
 from cefi.methods.cefi_strict.gcca import Gcca
 from cefi.methods.common.discriminant import class_sums, discriminant, means
 from cefi.methods.common.stored_layers import blank_for
@@ -23,6 +25,16 @@ from cefi.protocol.peers import Peers
 MOMENTS = ("class_counts", "class_sums", "second_moments")
 
 
+class Lifted(Gcca):
+    """Aligns the very view that `cefi_moments` has, with its random ReLUs."""
+
+    def preparation(self) -> nn.Module | None:
+        if not (lift := self.settings.analytic.lift):
+            return super().preparation()
+        are_learnt = self.node.me.has_learnt_features
+        return view_of(self.node.shared_features, are_learnt, MomentsSettings(lift=lift))
+
+
 class Analytic(Method):
     Options = AnalyticSettings
     options: AnalyticSettings
@@ -30,7 +42,7 @@ class Analytic(Method):
 
     def __init__(self, node: Node, settings: Settings, options: Any) -> None:
         super().__init__(node, settings, options)
-        self.aligner = Gcca(node, settings)
+        self.aligner = Lifted(node, settings)
         self.parts.append(self.aligner)
 
     def fit(self, peers: Peers) -> None:

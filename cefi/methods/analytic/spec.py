@@ -1,5 +1,5 @@
 from cefi.core.method_spec import Spec
-from cefi.core.settings import Options, Positive
+from cefi.core.settings import Options, Positive, Whole
 
 
 class AnalyticSettings(Options):
@@ -7,6 +7,8 @@ class AnalyticSettings(Options):
 
     shrinkage: Positive = 1.0
     """The shrinkage of the covariance."""
+    lift: Whole = 1024
+    """The random ReLUs that the features pass through first, as under `cefi_moments`; or 0."""
 
 
 SPEC = Spec(
@@ -17,6 +19,7 @@ SPEC = Spec(
     family="rival",
     options={"analytic": AnalyticSettings},
     reads=("gcca", "analytic"),
+    search={"analytic.shrinkage": (0.01, 0.03, 0.1, 0.3, 1, 3), "analytic.lift": (0, 1024)},
     reads_labels="yes",
     doubts_far_queries=True,
     sends_queries=False,

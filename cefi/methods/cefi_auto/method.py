@@ -36,6 +36,11 @@ BATCH = 2048
 LONGEST = 5  # times the median record's length
 
 
+def made_up_rows(members: int) -> int:
+    """The most that each of them makes up."""
+    return max(FEWEST_RECORDS, MADE_UP_ROWS // members)
+
+
 def _drawn_in(own: Tensor, shared: Tensor) -> Tensor:
     """One wild record, such as a cell of 9999, would be all of its class's mean."""
     lengths = own.norm(dim=1, keepdim=True)
@@ -52,7 +57,7 @@ class Auto(Additive):
 
     def open(self, peers: Peers) -> None:
         if self.node.me.shared is None:
-            most = torch.tensor(max(FEWEST_RECORDS, MADE_UP_ROWS // len(peers.members)))
+            most = torch.tensor(made_up_rows(len(peers.members)))
             replies = peers.ask_all("make_up", {"sizes": most}).items()
             tables = {f"{name}/{k}": v for k, reply in replies for name, v in reply.tensors.items()}
             peers.ask_all("adopt", tables)

@@ -22,6 +22,8 @@ SPEC = Spec(
     options={"auto": AutoSettings},
     reads=("auto", "privacy"),
     benchmark_only=("auto.adapt",),
+    # Its noise buys privacy, which a search for accuracy would spend.
+    search={"auto.own_share": (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)},
     reads_labels="if it has them",
     needs_shared_set=False,
     hedges=True,

@@ -34,6 +34,7 @@ SPEC = Recipe(alignment=None, teacher="ratio", output="deep", rule="ratio").spec
     "were trained from scratch.",
     colour="#660000",
     options={"deep": DeepSettings},
+    search={"deep.rounds": (2, 3, 5), "deep.lr": (1e-3, 2e-3), "deep.sharpening": (1, 1.5, 2)},
     sends="class counts; shared-set scores, in a few rounds",
     reveals="As under `cefi_plus`, in every round.",
 )

@@ -32,6 +32,11 @@ SPEC = Spec(
     family="ours",
     options={"moments": MomentsSettings},
     reads=("moments", "privacy"),
+    search={
+        "moments.ridge": (0.1, 0.4, 1),
+        "moments.lifted_ridge": (0.03, 0.1, 0.3),
+        "moments.shrinkage": (0.1, 0.5, 1),
+    },
     reads_labels="yes",
     doubts_far_queries=True,
     takes_epsilon=True,

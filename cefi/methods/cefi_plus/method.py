@@ -3,6 +3,7 @@ beside its own labelled data. That is federated distillation, and the origin the
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -38,14 +39,28 @@ class Pooled(Method):
     Options: ClassVar[type[Group]] = Recipe
     spec = SPEC
 
-    def fit(self, peers: Peers) -> None:
-        scores, counts = self.pool(peers)
-        answers = (self.settings.pooled.sharpening * scores).softmax(1)
-        peers.ask_all("learn", {"scores": answers.to(counts), "class_counts": counts.sum(0)})
+    @property
+    def rounds(self) -> int:
+        """After the first, the students score the shared set in place of the local models."""
+        return 1
 
-    def pool(self, peers: Peers) -> tuple[Tensor, Tensor]:
+    def fit(self, peers: Peers) -> None:
+        for round_ in range(self.rounds):
+            answers, counts = self.pooled_answers(peers, round_)
+            peers.ask_all("learn", {"scores": answers, "class_counts": counts}, round_)
+
+    def pooled_answers(self, peers: Peers, round_: int) -> tuple[Tensor, Tensor]:
+        """Probabilities `[S, C]` to learn, and the federation's class counts."""
+        scores, counts = self.pool(peers, round_)
+        return (self.sharpening * scores).softmax(1).to(counts), counts.sum(0)
+
+    @property
+    def sharpening(self) -> float:
+        return float(self.settings.pooled.sharpening)
+
+    def pool(self, peers: Peers, round_: int = 0) -> tuple[Tensor, Tensor]:
         """The rule's scores `[S, C]`, and each participant's class counts `[K, C]`."""
-        replies = peers.ask_all("score").values()
+        replies = peers.ask_all("score", round=round_).values()
         own, counts = (
             torch.stack([r[kind] for r in replies]) for kind in ("scores", "class_counts")
         )
@@ -53,30 +68,41 @@ class Pooled(Method):
         combined = apply_rule(scores, self.options.rule, RuleContext(as_array(counts), scores, rng))
         return torch.from_numpy(combined), counts
 
+    @cached_property
+    def local(self) -> LocalTensors:
+        return LocalTensors.of(self.node, reads_records=True)
+
     @operation
     def score(self, message: Message) -> Tensors:
         node = self.node
         teacher: Teacher = resolve(self.options.code()["teacher"])
-        self.local = LocalTensors.of(node, reads_records=True)
         scores = teacher.scores(self.local, self.settings, derive(node.seed, "co", node.position))
         return {"scores": scores, "class_counts": self.local.class_counts}
 
     @operation
     def learn(self, message: Message) -> None:
-        student = Student(self.node, self.local, message, self.settings)
-        self.node.curves[f"device {self.node.position}"] = self.study(student)
-        self.node.tensors[POOLED_COUNTS] = message["class_counts"]
-        self.node.tensors[TEMPERATURE] = torch.tensor(self._temperature())
+        node, local = self.node, self.local
+        curve = self.study(Student(node, local, message, self.settings))
+        shared, own = self._students_logits()
+        if message.round < self.rounds - 1:
+            local.logits = shared
+            return
+        temperature = temperature_of_student(
+            as_array(shared), as_array(own), local.own.labels.cpu().numpy()
+        )
+        node.curves[f"device {node.position}"] = curve
+        node.tensors[POOLED_COUNTS] = message["class_counts"]
+        node.tensors[TEMPERATURE] = torch.tensor(temperature)
         del self.local
 
-    def _temperature(self) -> float:
+    def _students_logits(self) -> list[Tensor]:
+        """On the shared set, and on the own records."""
         me, local, layers = self.node.me, self.local, self.node.layers
         views = [local.features, local.own.features]
         if "head" in layers:
             views = [me.features(part, layers["head"]) for part in (me.shared, me.records().inputs)]
         last = layers["tail" if "tail" in layers else "output"]
-        shared, own = (as_array(infer(last, view)) for view in views)
-        return temperature_of_student(shared, own, local.own.labels.cpu().numpy())
+        return [infer(last, view) for view in views]
 
     def study(self, student: "Student") -> Curve:
         return student.from_scratch(self.node.me.may_tune_head)
@@ -92,7 +118,10 @@ class Pooled(Method):
         return {"scores": self.per_shared_sample(), "class_counts": self.per_class()}
 
     def messages(self) -> Exchanges:
-        return {"score": Exchange(reply=self.lesson()), "learn": Exchange(self.lesson())}
+        return {
+            "score": Exchange(reply=self.lesson(), rounds=self.rounds),
+            "learn": Exchange(self.lesson(), rounds=self.rounds),
+        }
 
 
 class Student:
@@ -121,9 +150,12 @@ class Student:
         self.node.layers["output"] = probes.folded(scale, layer)
         return curve
 
-    def from_tail(self, tail: nn.Module) -> Curve:
+    def from_tail(self, tail: nn.Module, tune_head: bool) -> Curve:
         self.node.layers["tail"] = tail.to(self.node.processor)
-        return self._learn(tail, self.local.own.features, self.local.features)
+        curve = self._learn(tail, self.local.own.features, self.local.features)
+        if tune_head and self.settings.head_steps:
+            curve += self._tune(nn.Identity(), tail)
+        return curve
 
     def _learn(self, layer: nn.Module, own: Tensor, shared: Tensor) -> Curve:
         loss = self._loss(layer, own, shared, self.settings.batch_size, AugmentSettings())

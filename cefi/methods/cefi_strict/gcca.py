@@ -7,11 +7,11 @@ which the views agree, and each regresses onto them. No N x N matrix is ever for
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from cefi.methods.alignment import CONSENSUS, Aligner
 from cefi.methods.cefi_strict.spec import GccaSettings
-from cefi.methods.common.robust_scaler import robust_scaler
+from cefi.methods.common.robust_scaler import RobustScaled, robust_scaler
 from cefi.methods.common.whitening import affine, principal
 from cefi.protocol.guard import Exchange, Exchanges, Shape
 from cefi.protocol.messages import Message, Tensors
@@ -39,16 +39,34 @@ def consensus(views: Sequence[Tensor], settings: GccaSettings) -> Tensor:
     return joined @ (directions * weights * agreement.rsqrt())
 
 
+def _joined(first: nn.Module | None, last: nn.Linear) -> nn.Module:
+    """The two, as one of the kinds of layer that can be stored."""
+    if isinstance(first, RobustScaled):
+        return first.around(_joined(first.inner, last))
+    if isinstance(first, nn.Sequential):
+        first[-1] = _joined(first[-1], last)
+        return first
+    if not isinstance(first, nn.Linear):
+        return last
+    merged = affine(torch.zeros_like(first.weight[0]), (last.weight @ first.weight).T)
+    merged.bias.copy_(last(first.bias))
+    return merged
+
+
 class Gcca(Aligner):
     def fit(self, peers: Peers) -> None:
         views = [reply["whitened_features"] for reply in peers.ask_all("whiten").values()]
         peers.ask_all("regress", {"consensus": consensus(views, self.settings.gcca)})
 
+    def preparation(self) -> nn.Module | None:
+        """What the features pass through first."""
+        return robust_scaler(self.node.shared_features, self.node.me.has_learnt_features)
+
     @operation
     def whiten(self, message: Message) -> Tensors:
         features, gcca = self.node.shared_features, self.settings.gcca
-        self.scaler = robust_scaler(features, self.node.me.has_learnt_features)
-        features = self.scaler(features) if self.scaler else features
+        self.first = self.preparation()
+        features = self.first(features) if self.first else features
         mean, matrix = whitener(features, gcca.components, gcca.ridge)
         self.whitened = mean, matrix, (features - mean) @ matrix
         return {"whitened_features": self.whitened[2]}
@@ -59,8 +77,7 @@ class Gcca(Aligner):
         mean, matrix, view = self.whitened
         del self.whitened
         weights = view.T @ message["consensus"] / len(view)
-        layer = affine(mean, matrix @ weights)
-        self.node.layers[CONSENSUS] = self.scaler.around(layer) if self.scaler else layer
+        self.node.layers[CONSENSUS] = _joined(self.first, affine(mean, matrix @ weights))
 
     def messages(self) -> Exchanges:
         size, gcca = self.node.agreed.shared_size, self.settings.gcca

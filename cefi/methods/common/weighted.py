@@ -16,20 +16,22 @@ from cefi.protocol.peers import Peers
 class Weighted(Pooled):
     """The student is that of `cefi_plus`, so that only the teachers differ."""
 
-    def fit(self, peers: Peers) -> None:
-        replies = peers.ask_all("score").values()
+    @property
+    def rounds(self) -> int:
+        return int(self.options.rounds)
+
+    def pooled_answers(self, peers: Peers, round_: int) -> tuple[Tensor, Tensor]:
+        replies = peers.ask_all("score", round=round_).values()
         scores, weights, counts = (
             torch.stack([reply[kind] for reply in replies])
             for kind in ("scores", "weights", "class_counts")
         )
         mean = (weights[:, :, None] * scores).sum(0) / weights.sum(0).clamp(min=1e-30)[:, None]
         # A row of zeros teaches nothing.
-        answers = self.answers(mean) * (weights.sum(0) > 0)[:, None]
-        peers.ask_all("learn", {"scores": answers, "class_counts": counts.sum(0)})
+        return self.answers(mean) * (weights.sum(0) > 0)[:, None], counts.sum(0)
 
     @operation
     def score(self, message: Message) -> Tensors:
-        self.local = LocalTensors.of(self.node, reads_records=True)
         scores, weights = self.weighed(self.local)
         return {
             "scores": scores * (weights > 0)[:, None],
@@ -39,7 +41,7 @@ class Weighted(Pooled):
 
     def messages(self) -> Exchanges:
         weights = Shape((self.node.agreed.shared_size,), least=0)
-        return {"score": Exchange(reply={**self.lesson(), "weights": weights})}
+        return {"score": Exchange(reply={**self.lesson(), "weights": weights}, rounds=self.rounds)}
 
     @abstractmethod
     def weighed(self, local: LocalTensors) -> tuple[Tensor, Tensor]:

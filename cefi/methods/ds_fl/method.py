@@ -12,13 +12,21 @@ from cefi.protocol.peers import Peers
 
 
 class OwnTail(Pooled):
-    """Each goes on training a copy of its own tail, and leaves its head alone."""
+    """Each goes on training a copy of its own tail, and then of its head, if it may."""
 
     spec = SPEC
 
+    @property
+    def rounds(self) -> int:
+        return int(self.settings.ds_fl.rounds)
+
+    @property
+    def sharpening(self) -> float:
+        return super().sharpening / float(self.settings.ds_fl.temperature)
+
     def study(self, student: Student) -> Curve:
         if (tail := self._tail()) is not None:
-            return student.from_tail(tail)
+            return student.from_tail(tail, self.node.me.may_tune_head)
         warnings.warn(
             f"device {self.node.position} has no torch tail that scores every class, so under this "
             "method it trains a new classifier in its place",
@@ -33,9 +41,9 @@ class OwnTail(Pooled):
         return None if tail is None else Reordered(tail, node.columns.argsort())
 
     def query(self, inputs: Any, peers: Peers) -> Tensor:
-        if "tail" not in self.node.layers:
+        if "tail" not in (layers := self.node.layers):
             return super().query(inputs, peers)
-        return infer(self.node.layers["tail"], self.node.me.features(inputs))
+        return infer(layers["tail"], self.node.me.features(inputs, layers.get("head")))
 
     def blank(self, name: str, state: Tensors) -> nn.Module:
         if name != "tail":

@@ -1,10 +1,12 @@
 from cefi.core.method_spec import Spec
-from cefi.core.settings import Options, Positive
+from cefi.core.settings import Count, Options, Positive
 
 
 class FedAuxSettings(Options):
     """The certainties that weigh each device's logits."""
 
+    rounds: Count = 1
+    """How often the answers are pooled."""
     penalty: Positive = 0.01
     """The penalty of the logistic regression that gives them."""
     sharpening: Positive = 1.0
@@ -20,6 +22,11 @@ SPEC = Spec(
     options={"fed_aux": FedAuxSettings},
     reads=("fed_aux", "pooled", "augment"),
     ignores=("pooled.sharpening",),
+    search={
+        "fed_aux.rounds": (1, 2, 3),
+        "fed_aux.penalty": (0.001, 0.01, 0.1),
+        "fed_aux.sharpening": (0.5, 1, 2),
+    },
     reads_labels="yes",
     doubts_far_queries=True,
     sends_queries=False,

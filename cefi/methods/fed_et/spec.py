@@ -81,6 +81,7 @@ SPEC = Spec(
     reads=("fed_et", "model", "augment"),
     ignores=("model.tail_width", "model.tail_classes", "model.dropout"),
     preset=Trainer(),
+    search={"fed_et.lr": (0.001, 0.003, 0.01, 0.05), "fed_et.client_steps": (10, 30, 60)},
     reads_labels="yes",
     rests_on_shared_set=False,
     has_server=True,

@@ -1,10 +1,12 @@
 from cefi.core.method_spec import Spec
-from cefi.core.settings import Options, Positive, Rate
+from cefi.core.settings import Count, Options, Positive, Rate
 
 
 class SelectiveFdSettings(Options):
     """The filters that choose the answers to learn from."""
 
+    rounds: Count = 1
+    """How often the answers are pooled."""
     bandwidth: Positive = 0.1
     """The kernel's width, as a share of the median distance between own samples."""
     quantile: Rate = 0.25
@@ -22,6 +24,12 @@ SPEC = Spec(
     options={"selective_fd": SelectiveFdSettings},
     reads=("selective_fd", "pooled", "augment"),
     ignores=("pooled.sharpening",),
+    search={
+        "selective_fd.rounds": (1, 2, 3),
+        "selective_fd.bandwidth": (0.05, 0.1, 0.3),
+        "selective_fd.quantile": (0.05, 0.25, 0.5),
+        "selective_fd.most_ambiguity": (1, 2),
+    },
     reads_labels="yes",
     doubts_far_queries=True,
     sends_queries=False,

@@ -1,0 +1,1 @@
+"""FedAvg, and then each client's own training."""

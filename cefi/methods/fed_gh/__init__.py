@@ -1,0 +1,1 @@
+"""A last layer that is trained on the devices' class means."""

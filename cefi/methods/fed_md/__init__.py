@@ -1,0 +1,1 @@
+"""Distillation of the devices' mean logits, in rounds."""

@@ -1,0 +1,1 @@
+"""Training towards the federation's class means."""

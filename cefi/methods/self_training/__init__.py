@@ -1,0 +1,1 @@
+"""Each device learns its own labels for the shared set."""
