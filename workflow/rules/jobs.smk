@@ -20,13 +20,6 @@ STEPS = [
 RESOURCES = {"host": {}, "cpu": scheduling.on_cpu, "gpu": scheduling.on_gpu}
 
 
-localrules:
-    fetch,
-    split,
-    partition,
-    weights,
-
-
 for step, place, environment, purpose in STEPS:
 
     rule:
@@ -39,7 +32,8 @@ for step, place, environment, purpose in STEPS:
         log:
             f"results/logs/{step}/{{job}}.log",
         group:
-            scheduling.batch
+            None if place == "host" else scheduling.batch
+        localrule: place == "host"
         conda:
             environment
         threads: job_resources.threads if place == "gpu" else 1
