@@ -22,6 +22,7 @@ dependencies:
   - safetensors=0.8.0
   - scikit-learn=1.9.1
   - scipy=1.18.1
+  - threadpoolctl=3.7.0
   - timm=1.0.27
   - tqdm=4.70.1
   - transformers=5.17.0

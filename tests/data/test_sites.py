@@ -1,21 +1,26 @@
 """Real sites: a table's column of them, the published sets that have them, and their scores."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.io import savemat
 from support.runs import accuracy, jobs_of, run_here, run_jobs, suite
 
 from cefi import CefiError, Dataset
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.report.build import build_report
+from cefi.bench.report.members import _advice
+from cefi.bench.report.statistics import Estimate
 from cefi.cli import main
 from cefi.core.storage import read_arrays
 from cefi.data import uci_har
 from cefi.data.heart import read_heart
 from cefi.data.own import read_own
+from cefi.data.sensors import read_gas_drift, read_landmine
 from cefi.data.sources import HOSPITALS
 from cefi.data.spec import DatasetSpec
 
@@ -83,6 +88,33 @@ def test_each_origin_is_scored_on_its_own_sites_test_rows(workdir):
     assert f"{own.iloc[0, 1]:.3f}" in Path("out/tables/one-sites.md").read_text()
 
 
+def test_each_site_is_told_whether_to_join(workdir):
+    run_here(own_suite(methods=["solo", "cefi_auto"], seed=[0, 1]))
+    build_report([Path("results/test")], Path("out"))
+    said = Path("out/headline.txt").read_text()
+    assert re.findall(r"(?m)^(\w+)\. (?:Yes|No)", said) == ["north", "south", "west"]
+    assert max(map(len, said.splitlines())) <= 80
+
+
+@pytest.mark.parametrize(
+    ("own", "pooled", "advice"),
+    [(0.05, -0.05, "Yes:"), (-0.05, 0.2, "No:"), (-0.01, 0.2, "Yes, if"), (0.01, 0.01, "No gain")],
+)
+def test_the_advice_follows_the_own_rows_first(own, pooled, advice):
+    assert _advice(Estimate(own, 0.02), Estimate(pooled, 0.02)).startswith(advice)
+
+
+def test_with_a_made_up_shared_set_no_real_row_is_shared(workdir):
+    config = own_suite(methods=["solo", "cefi_moments"], shared_set="made_up")
+    metrics = run_here(config)
+    (made,), (real,) = (
+        [read_arrays(Path(job.folder, "arrays.npz"))["inputs"] for job in jobs_of(config, stage)]
+        for stage in ("make_up", "dataset")
+    )
+    assert len(made) > 100 and not (made[:, None] == real).all(axis=2).any()
+    assert accuracy(metrics, "cefi_moments") > accuracy(metrics, "solo")
+
+
 def test_fewer_devices_than_sites_are_marked_and_more_are_refused(workdir):
     metrics = run_here(own_suite(methods="solo", devices=2, evaluate_on="dev"))
     assert "3 sites on 2 devices" in metrics["marks"][0] and metrics["site_accuracy"].notna().all()
@@ -111,6 +143,34 @@ def test_the_heart_files_missing_values_and_categories(tmp_path):
     files[1].write_text("50,1,4\n")
     with pytest.raises(CefiError, match=r"hungarian\.data is damaged: each line must have 14"):
         read_heart(files)
+
+
+@pytest.mark.parametrize(("start", "end"), [("{}", "\n"), ("{};50.00", " \r\n")])
+def test_both_releases_of_the_gas_files_and_a_missing_batch(start, end, tmp_path):
+    values = " ".join(f"{k}:{k * 1000.5}" for k in range(1, 129))
+    files = [tmp_path / f"batch{number}.dat" for number in (2, 10)]
+    for file in files:
+        file.write_text("".join(f"{start.format(gas)} {values}{end}" for gas in [1, 6] * 3))
+    data = read_gas_drift(files)
+    assert data.site_names == ["batch 2", "batch 10"] and "batch1.dat" in data.notes[0]
+    assert data.labels[:2].tolist() == [0, 5] and data.inputs[0, -1] == 128 * 1000.5
+    assert np.bincount(data.groups[data.is_test]).tolist() == [2, 2]
+    files[0].write_text("1 1:0.5\n")
+    with pytest.raises(CefiError, match=r"batch2\.dat is damaged.*128 values"):
+        read_gas_drift(files)
+
+
+def test_each_minefield_is_a_site(tmp_path):
+    cells = {name: np.empty((1, 2), object) for name in ("feature", "label")}
+    for field, rows in enumerate([6, 12]):
+        cells["feature"][0, field] = np.full((rows, 9), field + 0.5)
+        cells["label"][0, field] = np.arange(rows)[:, None] % 2
+    savemat(file := tmp_path / "LandmineData.mat", cells)
+    data = read_landmine([file])
+    assert (data.inputs[:, 0] == data.groups + 0.5).all() and data.labels.sum() == 9
+    file.write_bytes(b"")
+    with pytest.raises(CefiError, match="damaged"):
+        read_landmine([file])
 
 
 def test_no_test_window_of_a_subject_overlaps_a_training_window(monkeypatch):

@@ -1,6 +1,6 @@
-"""Opens a report in Chromium, as a laptop and as a phone, with scripts and without.
+"""Opens the site in Chromium, as a laptop and as a phone, with scripts and without.
 
-Usage: make check-page PAGE=reports/cpu/index.html. It needs `chromium` and `chromedriver`.
+Usage: make check-page. It needs `chromium` and `chromedriver`.
 """
 
 import shutil
@@ -10,7 +10,7 @@ from pathlib import Path
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
-SCREENS = {"laptop": (1366, 768), "phone": (390, 844)}
+SCREENS = {"laptop": (1280, 800), "phone": (390, 844)}
 
 
 def browser(width, height, scripts):
@@ -35,8 +35,17 @@ def check_sorting_and_filtering(driver):
     means = [float(text[:5]) for text in texts(driver, column)]
     assert means == sorted((float(text[:5]) for text in before), reverse=True)
     cells = texts(driver, "#headline td:first-child")
-    driver.find_element(By.CSS_SELECTOR, "#headline input").send_keys("moderate")
-    assert texts(driver, "#headline td:first-child") == [c for c in cells if "Moderate" in c]
+    driver.find_element(By.CSS_SELECTOR, "#headline input").send_keys("CIFAR-10 disjoint")
+    wanted = [cell for cell in cells if "CIFAR-10," in cell and "Disjoint" in cell]
+    assert wanted and texts(driver, "#headline td:first-child") == wanted
+    assert texts(driver, "#headline output") == [f"{len(wanted)} of {len(cells)} rows"]
+
+
+def check_first_screen(driver, width, height):
+    verdict = driver.find_element(By.CSS_SELECTOR, "#verdict p").rect
+    assert verdict["y"] + verdict["height"] <= height
+    for table in driver.find_elements(By.CSS_SELECTOR, "#first table, #claims table"):
+        assert table.rect["x"] + table.rect["width"] <= width
 
 
 def check(page, screen, scripts):
@@ -44,11 +53,11 @@ def check(page, screen, scripts):
     with browser(width, height, scripts) as driver:
         driver.get(page.as_uri())
         tall = driver.execute_script("return document.body.scrollHeight")
-        answers = driver.find_element(By.CSS_SELECTOR, "#answers ul").rect
-        assert screen == "phone" or answers["y"] + answers["height"] <= height
-        assert bool(driver.find_elements(By.TAG_NAME, "input")) == scripts
-        if scripts:
+        if page.parent.name != "gpu":
+            check_first_screen(driver, width, height)
+        elif scripts:
             check_sorting_and_filtering(driver)
+        assert bool(driver.find_elements(By.TAG_NAME, "input")) == scripts
         folded = driver.find_element(By.CSS_SELECTOR, "details:not([open])")
         folded.find_element(By.TAG_NAME, "summary").click()
         assert folded.find_element(By.TAG_NAME, "figure").is_displayed()
@@ -62,4 +71,5 @@ def check(page, screen, scripts):
 if __name__ == "__main__":
     for screen in SCREENS:
         for scripts in (True, False):
-            check(Path(sys.argv[1]).resolve(), screen, scripts)
+            for page in ("index.html", "gpu/index.html"):
+                check(Path(sys.argv[1], page).resolve(), screen, scripts)

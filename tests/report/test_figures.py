@@ -10,9 +10,9 @@ from skimage.color import deltaE_ciede2000, rgb2xyz, xyz2lab
 from support.made_up_results import write
 
 from cefi.bench.report import experiment_plots
-from cefi.bench.report.palette import COLOURS, Palette
+from cefi.bench.report.palette import Palette
 from cefi.bench.report.results import load
-from cefi.bench.report.summary_tables import SHARING
+from cefi.methods.catalogue import SPECS
 
 # On linear RGB, at full severity: Machado, Oliveira and Fernandes (2009).
 SIGHTS = {
@@ -26,7 +26,7 @@ SIGHTS = {
 @pytest.mark.parametrize("sight", SIGHTS)
 def test_any_two_methods_differ_in_colour(sight):
     primaries = rgb2xyz(np.eye(3))
-    linear = rgb2xyz([to_rgb(COLOURS[method]) for method in SHARING]) @ np.linalg.inv(primaries)
+    linear = rgb2xyz([to_rgb(spec.colour) for spec in SPECS.values()]) @ np.linalg.inv(primaries)
     seen = xyz2lab((linear @ np.transpose(SIGHTS[sight])).clip(0, 1) @ primaries)
     assert min(deltaE_ciede2000(a, b) for a, b in combinations(seen, 2)) > 10
 

@@ -16,6 +16,7 @@ from cefi.bench.report.build import build_report
 from cefi.bench.report.contents import contents_of
 from cefi.bench.report.results import load
 from cefi.bench.report.statistics import paired, select
+from cefi.bench.report.table import Table
 from cefi.cli import main
 
 
@@ -40,13 +41,39 @@ def test_the_best_rule_is_never_the_oracle_and_a_shortfall_is_listed(tmp_path):
     assert row_of(summary_tables.differences(results), "UCI-HAR")["cefi_plus falls short"] == "yes"
 
 
-def test_the_headline_has_deviations_and_its_best_in_bold_but_never_the_papers(tmp_path):
-    table = summary_tables.headline(load([write(tmp_path, accuracy={("cefi", "soft_vote"): 0.7})]))
-    row = row_of(table, "UCI-HAR")
+def test_bold_is_a_lead_outside_its_interval_and_never_the_papers(tmp_path):
+    def headline(soft_vote):
+        folder = write(tmp_path, accuracy={("cefi", "soft_vote"): soft_vote})
+        return summary_tables.headline(load([folder]))
+
+    assert "**" not in headline(0.7).markdown()
+    row = row_of(table := headline(0.6), "UCI-HAR")
     assert (row["Paper"], row["cefi_plus"]) == ("0.774", "0.730 ± 0.036")
     assert re.findall(r"\*\*(0.*?)\*\*", table.markdown()) == ["0.730 ± 0.036"]
     typeset = latex.table_float(table)
     assert re.findall(r"textbf{(.*?)}", typeset) == ["0.730"] and r"\label{tab:headline}" in typeset
+
+
+def test_a_user_chooses_the_cells_pairs_digits_and_caption_and_drops_the_paper(tmp_path):
+    folders = [str(write(tmp_path / part, partition=part)) for part in ("mild", "skewed")]
+    flags = ["--cell", "har skewed", "--pair", "solo", "cefi_plus", "--digits", "2", "--no-paper"]
+    assert main(["report", *folders, "--out", str(tmp_path), *flags, "--caption", "Mine"]) == 0
+    assert (tmp_path / "tables/differences.csv").read_text().splitlines()[:2] == [
+        "Cell,Solo − cefi_plus",
+        '"UCI-HAR, Skewed",-0.23 ± 0.09',
+    ]
+    assert r"\caption{Mine.}" in (tmp_path / "tables/headline.tex").read_text()
+    assert "0.774" not in (tmp_path / "index.html").read_text()
+
+
+def test_a_wide_table_spans_the_page_or_is_split_and_is_never_shrunk():
+    def floats(columns):
+        header = ["Cell", *(f"m{k}" for k in range(columns))]
+        typeset = latex.table_float(Table("t", "T", "", header, [["a", *["0.123"] * columns]]))
+        assert "resizebox" not in typeset and typeset.count("0.123") == columns
+        return re.findall(r"begin{(table.?)}", typeset)
+
+    assert (floats(3), floats(10), floats(24)) == (["table"], ["table*"], ["table*"] * 2)
 
 
 @pytest.mark.parametrize(
@@ -82,6 +109,9 @@ def test_methods_are_chosen_ordered_and_named_and_figures_have_the_width(tmp_pat
         (["--method", "cefi_pluss"], "no method 'cefi_pluss', only solo, cefi, cefi_plus"),
         (["--method", "solo", "--method", "solo=Alone"], "twice"),
         (["--method", "solo", "--method", "cefi=Solo"], "one name"),
+        (["--pair", "solo", "analytic"], "no method 'analytic'"),
+        (["--cell", "mnist"], "no cell has the words"),
+        (["--metric", "auc"], "have no auc"),
         (["--width", "8.5"], "a number and a unit"),
         (["--width", "8.5mm"], "must be from"),
     ],
@@ -93,10 +123,11 @@ def test_a_bad_choice_is_named_and_nothing_is_written(flags, cause, tmp_path, ca
 
 def test_a_title_puts_an_experiments_items_under_the_papers_numbers(tmp_path):
     contents = contents_of(load([write(tmp_path, name="Series (Figs. 7 and 14, Table II(c))")]))
-    placed = {part.title.split(":")[0]: [i.slug for i in part.items] for part in contents.paper}
-    assert list(placed)[1:] == ["Table I", "Fig. 4", "Table II", "Fig. 7"]
-    assert (placed["Table II"], placed["Fig. 7"]) == (["har-rules-1"], ["har-accuracy"])
-    assert "Fig. 14" in contents.not_run
+    parts = contents.folded["The paper's tables and figures"]
+    placed = {part.title.split(":")[0]: [item.slug for item in part.items] for part in parts}
+    assert list(placed)[1:] == ["Table I", "Table II(c)", "Fig. 7"]
+    assert placed["Table II(c)"] == ["table-ii-c", "har-rules-1"]
+    assert placed["Fig. 7"] == ["har-accuracy"]
 
 
 def test_a_missing_seed_is_marked_until_another_run_supplies_it(tmp_path):

@@ -31,17 +31,13 @@ def test_a_job_asks_for_what_fits_it_and_for_more_on_a_retry():
         which = SimpleNamespace(job=job.name)
         asked[job.stage, job.label] = (
             job_resources.mem_mb(which, 1),
-            job_resources.runtime(which, 1),
+            job_resources.minutes(job, batched=False),
         )
         assert job_resources.mem_mb(which, 1) <= 8000
         assert job_resources.mem_mb(which, 2) > job_resources.mem_mb(which, 1)
-        assert job_resources.runtime(which, 2) > job_resources.runtime(which, 1)
     small, large = (asked["local", f"{name}-scratch-mild-k3-s0"] for name in ("uci_har", "cifar10"))
     assert small[0] < large[0] and small[1] < large[1]
-    few, many = (
-        "scratch-mild-k3-s0-ratio-pooled",
-        "small_clients-dirichlet_0.1-k100-s0-ratio-pooled",
-    )
+    few, many = "scratch-mild-k3-s0-cefi_plus", "small_clients-dirichlet_0.1-k100-s0-cefi_plus"
     assert asked["cooperate", f"cifar10-{few}"][0] + 2000 < asked["cooperate", f"cifar10-{many}"][0]
 
 

@@ -12,7 +12,7 @@ from support.cards import install_cards
 from support.runs import ROOT, snakemake, suite, write_suite
 
 from cefi.bench.plan.plan import load_plan
-from cefi.bench.workflow.batches import MOST_MINUTES, pack
+from cefi.bench.workflow.batches import pack
 from cefi.bench.workflow.resources import JobResources
 from cefi.bench.workflow.scheduling import Scheduling
 
@@ -75,4 +75,24 @@ def test_the_papers_batches_are_few_and_none_waits_for_itself():
         waits_for[own] |= {batches.get(parent.name, parent.name) for parent in job.parents} - {own}
         minutes[own] += job_resources.minutes(job, batched=True)
     TopologicalSorter(waits_for).prepare()  # raises on a cycle
-    assert max(minutes.values()) <= MOST_MINUTES
+    assert max(minutes.values()) <= 24 * 60
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_retry_asks_for_more_time_but_no_submission_passes_the_cap(batched):
+    plan = load_plan({"suite_file": ROOT / "config/paper.yaml", "max_minutes": 600})
+    workflow = SimpleNamespace(
+        resource_settings=SimpleNamespace(cores=None, nodes=50),
+        group_settings=SimpleNamespace(group_components={"batch": 9} if batched else {}),
+        **{"local_exec": False, "remote_exec": False, "dryrun": False, "parent_groupids": {}},
+        global_resources={"gpu_slot": 1},
+        register_resource=lambda *_: None,
+    )
+    scheduling = Scheduling(workflow, JobResources(plan, use_conda=False))
+    asked = {attempt: Counter() for attempt in (1, 2, 3)}
+    for attempt, minutes in asked.items():
+        for job in (SimpleNamespace(job=name) for name in plan.jobs):
+            minutes[scheduling.batch(job) or job.job] += scheduling.on_cpu["runtime"](job, attempt)
+        assert min(minutes.values()) > 0 and max(minutes.values()) <= 600
+    assert asked[1].total() < asked[2].total() < asked[3].total()
+    assert (len(asked[1]) < len(plan.jobs)) == batched

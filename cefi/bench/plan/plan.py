@@ -98,4 +98,4 @@ def _where(place: Place, files: list[SuiteFile], config: Mapping[str, Any]) -> s
     nearest = max(reversed(files), key=lambda file: file.depth(place), default=None)
     if nearest and (depth := nearest.depth(place)):
         return f"{nearest.path}, line {nearest.lines[place[:depth]]}: {keys}"
-    return f"{nearest.path if nearest and place[0] not in config else '--config'}: {keys}"
+    return f"{nearest.path if nearest and place[0] not in config else 'the command line'}: {keys}"

@@ -44,7 +44,7 @@ def summary(results: Results) -> str:
         notes.append(f"The report has {counted(more, 'more cell')}.")
     lines = _wrapped(notes)
     if len(cells) == 1 and (sites := joining(results.metrics.assign(marks=""))).rows:
-        lines += ["", f"{sites.title} These are the gains of {name(DEFAULT)} over {name('solo')}."]
+        lines += ["", f"{sites.title}. These are the gains of {name(DEFAULT)} over {name('solo')}."]
         lines += _wrapped(
             f"{site}. {advice} Own rows {own}, all rows {pooled}."
             for site, own, pooled, advice in sites.rows

@@ -5,6 +5,7 @@ import torch
 from support import plain
 
 from cefi import CefiError, fed_et_loss
+from cefi.methods.fed_et.spec import FedEtSettings
 
 
 def plain_loss(server, clients, weight, renormalise=False):
@@ -48,3 +49,10 @@ def test_a_finite_gradient_reaches_the_server_alone():
 def test_wrong_shapes_are_named():
     with pytest.raises(CefiError, match=r"\[M, N, C\]"):
         fed_et_loss(torch.zeros(3, 4), torch.zeros(3, 4))
+
+
+def test_the_papers_own_form_is_one_setting_away():
+    ours, papers = FedEtSettings(), FedEtSettings(form="paper")
+    assert ours.balanced_clients and ours.weigh_by_size and ours.optimiser == "sgd"
+    assert not (papers.balanced_clients or papers.weigh_by_size)
+    assert FedEtSettings(optimiser="adam").lr == 0.001
