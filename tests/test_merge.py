@@ -118,7 +118,7 @@ def test_one_methods_analysis_fills_no_gap_of_anothers():
 def test_replace_takes_an_experiment_from_the_later_folder():
     assert main(["merge", "whole", "changed", "--out", "whole", "--replace"]) == 0
     results = load([Path("whole")])
-    assert set(results.of("one")["method"]) == {"solo"} and len(results.of("two"))
+    assert set(results.of("one").metrics["method"]) == {"solo"} and len(results.of("two").metrics)
     assert files("whole/predictions") == files("changed/predictions") | files("second/predictions")
 
 

@@ -28,7 +28,8 @@ from cefi.protocol.node import TENSORS
 from cefi.protocol.participant import Participant, Records
 
 FILLING = "missing_features"
-CHECKED_ROWS, CHECK_INTERVAL = 4, 10  # of the fingerprint; in times what a check takes
+CHECKED_ROWS = 4  # of the fingerprint
+SHARED_SECONDS = 0.005  # for which a check holds; too short to train a model in
 
 
 @dataclass
@@ -113,10 +114,9 @@ class DeviceParticipant(Participant):
 
     def check_unchanged(self, queries: int) -> None:
         """Its owner may train the model further. Single rows in quick succession share a check."""
-        started = time.monotonic()
-        if self._fingerprint and (queries > 1 or started > self._next_check):
+        if self._fingerprint and (queries > 1 or time.monotonic() > self._next_check):
             self.device.check_against(self._fingerprint, CHECKED_ROWS)
-            self._next_check = started + CHECK_INTERVAL * (time.monotonic() - started)
+            self._next_check = time.monotonic() + SHARED_SECONDS * (queries == 1)
 
     def extra_state(self) -> dict[str, Tensor]:
         """What it needs beside a method's layers, once the shared set is gone."""

@@ -8,7 +8,7 @@ from support.members import QUERIES, SHARED, SKEWED, X, Y, accuracy, linear
 from cefi import Federation, Wrapper
 
 pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
-SMALL = {"width": 32, "rounds": 2}
+SMALL = {"rounds": 2}
 
 
 def heard(method, inputs=X, **settings):

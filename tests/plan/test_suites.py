@@ -101,7 +101,11 @@ def test_the_paper_encodes_each_data_set_once_with_each_encoder():
     assert sum(job.stage == "encode" for job in jobs) == 2 * 5 + 3  # two of CIFAR, and IMDB
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "config").glob("*.yaml")), ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "path",
+    sorted({*(ROOT / "config").glob("*.yaml")} - {ROOT / "config/tuning.yaml"}),
+    ids=lambda path: path.name,
+)
 def test_our_presets_run_beside_cefi_in_every_bundled_experiment(path):
     """But for attacks, and where `cpu.yaml` must spare time: Table IV, and all but the paper's."""
     for experiment in load_plan({"suite_file": path}).suite.experiments.values():

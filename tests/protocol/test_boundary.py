@@ -42,6 +42,15 @@ SENDS = {
     "ds_fl": {("scores", 200, 6), ("class_counts", 6)},
     "fed_aux": {("scores", 200, 6), ("weights", 200), ("class_counts", 6)},
     "selective_fd": {("scores", 200, 6), ("weights", 200), ("class_counts", 6)},
+    "fed_md": {("scores", 200, 6)},
+    "fed_proto": {("prototypes", 6, 256), ("class_counts", 6)},
+    "fed_gh": {
+        ("prototypes", 6, 256),
+        ("class_counts", 6),
+        ("parameters", 6, 256),
+        ("parameters", 6),
+    },
+    "self_training": set(),
     # Each peer's own classes, and then everybody's: all 6, or the 8 pairs of a site and a class.
     "cefi_moments": {
         *(
@@ -86,7 +95,7 @@ def test_what_crosses_is_what_the_docs_say_and_holds_no_input_feature_or_weight(
 
     inputs = torch.tensor(pinned.X).float()
     secrets = [part for d in devices for part in (d.features(inputs), d.head[0].weight.detach())]
-    rows = torch.cat([tensor.flatten().float() for _, tensor in sent])
+    rows = torch.cat([torch.empty(0), *(tensor.flatten().float() for _, tensor in sent)])
     # Among so many numbers, a few are equal by chance.
     assert all(torch.isin(secret, rows).float().mean() < 0.02 for secret in secrets)
 

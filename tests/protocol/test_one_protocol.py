@@ -32,7 +32,7 @@ SETTINGS = {
     "moments": {"lift": 64},
     "fed_et": {
         **{"rounds": 2, "client_steps": 4, "server_steps": 8, "clients_per_round": 2, "lr": 0.01},
-        **{"server": "mlp", "clients": ["mlp", "cnn"]},
+        **{"server": "mlp", "clients": ["mlp", "cnn"], "optimiser": "adam", "server_lr": None},
     },
 }
 

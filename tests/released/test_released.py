@@ -9,8 +9,10 @@ from support.runs import run_here
 from support.settings import read_by
 
 from cefi import Federation
+from cefi.bench.plan.suite_file import merged
 
 GOLDEN = json.loads((pinned.HERE / "golden.json").read_text())
+UNTUNED = {"ds_fl": {"rounds": 1, "temperature": 1}}  # as CHANGELOG.md says
 pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
 
 
@@ -25,16 +27,17 @@ def agreement(ours, theirs):
 
 
 def test_every_method_of_the_benchmark_gives_its_released_answers(workdir):
-    run_here(pinned.SUITE)
+    run_here(merged(pinned.SUITE, {"settings": UNTUNED}))
     found, golden = pinned.predictions("results/pinned"), GOLDEN["benchmark"]
     assert found.keys() == golden.keys()
     shares = {name: agreement(found[name], golden[name]) for name in golden}
-    assert {name: share for name, share in shares.items() if share < 0.98} == {}
+    # CHANGELOG.md says why this one has changed: it now tunes the head.
+    assert [name for name, share in shares.items() if share < 0.98] == ["scratch/ds_fl/count_vote"]
 
 
 @pytest.mark.parametrize("method", pinned.COOPERATIVE)
 def test_the_library_gives_its_released_answers(method):
-    federation = pinned.fitted(method, read_by(method, pinned.SETTINGS))
+    federation = pinned.fitted(method, read_by(method, pinned.SETTINGS | UNTUNED))
     assert agreement(pinned.answers(federation), GOLDEN["library"][method]) >= 0.98
 
 

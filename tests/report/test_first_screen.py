@@ -93,7 +93,8 @@ def test_a_rival_that_wins_is_bold_and_a_method_that_shares_inputs_is_left_out(t
 
 @pytest.mark.parametrize(("seeds", "tied"), [((0, 1, 2), 2), ((0,), 0)])
 def test_a_lead_inside_its_interval_is_a_tie_and_one_seed_decides_nothing(seeds, tied, tmp_path):
-    found = scores(write(tmp_path, seeds, accuracy={("analytic", "ratio"): [0.83, 0.79, 0.81]}))
+    close = {("analytic", "ratio"): [0.83, 0.79, 0.81], ("cefi_plus", "ratio"): 0.5}
+    found = scores(write(tmp_path, seeds, accuracy=close))
     assert sum(cell.endswith("=") for cell in found.values()) == tied
     assert not any(isinstance(cell, Best) for cell in found.values())
 

@@ -31,8 +31,7 @@ def test_an_interval_is_over_seeds_and_not_over_origins(tmp_path):
 
 def test_ours_the_papers_and_the_difference_stand_side_by_side(tmp_path):
     (table,) = experiment_tables.rules(load([write(tmp_path)]).metrics)
-    ours, theirs, difference = list(row_of(table, "soft_vote").values())[1:]
-    assert (ours, theirs[:5], difference) == ("0.800 ± 0.010", "0.774", "+0.026")
+    assert list(row_of(table, "soft_vote").values())[1:] == ["0.800 ± 0.010", "0.774 (+0.026)"]
 
 
 def test_the_best_rule_is_never_the_oracle_and_a_shortfall_is_listed(tmp_path):
@@ -46,7 +45,7 @@ def test_bold_is_a_lead_outside_its_interval_and_never_the_papers(tmp_path):
         folder = write(tmp_path, accuracy={("cefi", "soft_vote"): soft_vote})
         return summary_tables.headline(load([folder]))
 
-    assert "**" not in headline(0.7).markdown()
+    assert "**0." not in headline(0.7).markdown()
     row = row_of(table := headline(0.6), "UCI-HAR")
     assert (row["Paper"], row["cefi_plus"]) == ("0.774", "0.730 ± 0.036")
     assert re.findall(r"\*\*(0.*?)\*\*", table.markdown()) == ["0.730 ± 0.036"]
@@ -60,7 +59,7 @@ def test_a_user_chooses_the_cells_pairs_digits_and_caption_and_drops_the_paper(t
     assert main(["report", *folders, "--out", str(tmp_path), *flags, "--caption", "Mine"]) == 0
     assert (tmp_path / "tables/differences.csv").read_text().splitlines()[:2] == [
         "Cell,Solo − cefi_plus",
-        '"UCI-HAR, Skewed",-0.23 ± 0.09',
+        '"UCI-HAR, Skewed",\'-0.23 ± 0.09',
     ]
     assert r"\caption{Mine.}" in (tmp_path / "tables/headline.tex").read_text()
     assert "0.774" not in (tmp_path / "index.html").read_text()

@@ -37,7 +37,10 @@ def test_a_job_asks_for_what_fits_it_and_for_more_on_a_retry():
         assert job_resources.mem_mb(which, 2) > job_resources.mem_mb(which, 1)
     small, large = (asked["local", f"{name}-scratch-mild-k3-s0"] for name in ("uci_har", "cifar10"))
     assert small[0] < large[0] and small[1] < large[1]
-    few, many = "scratch-mild-k3-s0-cefi_plus", "small_clients-dirichlet_0.1-k100-s0-cefi_plus"
+    few, many = (
+        f"{cell}-s0-ratio-pooled"
+        for cell in ("scratch-mild-k3", "small_clients-dirichlet_0.1-k100")
+    )
     assert asked["cooperate", f"cifar10-{few}"][0] + 2000 < asked["cooperate", f"cifar10-{many}"][0]
 
 

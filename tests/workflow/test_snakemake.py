@@ -51,6 +51,7 @@ def test_the_quick_suite_makes_one_of_everything_and_then_nothing(workdir):
             "defence-bytes",
             "extraction",
             "rebuilt-1",
+            "own-against-all",
         ),
     }
     assert "Nothing to be done" in snakemake("--config", "device=cpu")

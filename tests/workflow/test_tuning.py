@@ -38,3 +38,12 @@ def test_a_users_method_is_tuned_and_every_trial_is_kept(workdir, monkeypatch):
 def test_methods_with_nothing_to_search_are_refused():
     with pytest.raises(CefiError, match="none can be tuned"):
         load_plan(suite(top={"tune": 4}, methods=["solo", "cefi"]))
+
+
+def test_two_methods_that_read_one_group_can_each_have_their_tuned_values():
+    own = {"fed_avg": {"fed_et": {"lr": 0.01}}}
+    config = suite({"fed_et": {"rounds": 2}}, methods=["fed_et", "fed_avg"], method_settings=own)
+    found = [entry.settings.fed_et for entry in load_plan(config).cells[0].cell.entries]
+    assert [(one.rounds, one.lr) for one in found] == [(2, 0.05), (2, 0.01)]
+    with pytest.raises(CefiError, match=r"method_settings\.fed_av: unknown method"):
+        load_plan(suite(method_settings={"fed_av": {}}))

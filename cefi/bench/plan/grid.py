@@ -217,11 +217,15 @@ def _check_names(experiment: Experiment, names: Names, place: Place) -> None:
 def _entries(
     experiment: Experiment, names: Names, frozen: bool, overrides: Overrides, place: Place
 ) -> Iterator[Entry]:
+    own_settings = experiment.method_settings
+    for method, own in own_settings.items():
+        _check_changes(own, names, (*place, "method_settings", method))
+        with at(*place, "method_settings", method):
+            names.method(method)
+
     def entry(method: str, ablation: str, changes: Overrides, where: Place) -> Entry:
-        found, settings = (
-            names.method(method),
-            names.brief(paper_settings(frozen, overrides, changes)),
-        )
+        found, changes = names.method(method), merged(own_settings.get(method, {}), changes)
+        settings = names.brief(paper_settings(frozen, overrides, changes))
         if isinstance(found, Recipe):
             ref, spec = MethodRef.of(found), found.spec()
         elif found in SPECS:
@@ -245,11 +249,7 @@ def _entries(
                     yield found
     for ablation, variant in experiment.variants.items():
         inner = (*place, "variants", ablation)
-        ours = {k: values for k, values in variant.settings.items() if not names.own_class(k)}
-        validate(Settings, ours, *inner, "settings")
-        with at(*inner, "settings"):
-            if fixed := {"data", "split", "partition"} & set(variant.settings):
-                raise CefiError(f"a variant keeps its cell's samples; sweep {min(fixed)!r} instead")
+        _check_changes(variant.settings, names, (*inner, "settings"))
         with at(*inner, "method"):
             found = entry(variant.method, ablation, variant.settings, inner)
             if variant.parts and not found.recipe:
@@ -258,6 +258,13 @@ def _entries(
             parts = {**found.recipe.model_dump(), **variant.parts}
             found = found.with_parts(validate(Recipe, parts, *inner, "parts"))
         yield found
+
+
+def _check_changes(changes: Overrides, names: Names, place: Place) -> None:
+    validate(Settings, {k: own for k, own in changes.items() if not names.own_class(k)}, *place)
+    with at(*place):
+        if fixed := {"data", "split", "partition"} & set(changes):
+            raise CefiError(f"a cell's methods share its samples; sweep {min(fixed)!r} instead")
 
 
 def _defences(experiment: Experiment, place: Place) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -68,6 +68,7 @@ class Experiment(Group):
     seed: Axis[Annotated[int, Field(ge=0)]] = (0,)
     methods: Axis[str] = SUITES_DEFAULTS
     rules: Axis[str] = (*registry.PAPER_RULES, "variance_weighted", "oracle")
+    method_settings: dict[str, Overrides] = Field(default_factory=dict)
     variants: dict[str, Variant] = Field(default_factory=dict)
     analyses: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
     attacks: dict[Goal, Axis[str]] = Field(default_factory=dict)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from cefi.bench.plan.suite import Suite
 from cefi.bench.plan.suite_file import merged
 from cefi.core import registry
-from cefi.methods.catalogue import Settings
+from cefi.methods.catalogue import SPECS, Settings
 
 KINDS = {
     "datasets": "data set",
@@ -70,9 +70,15 @@ class Definitions:
     def resolved(self, experiment: str) -> dict[tuple[str, str], Any]:
         return _flat(self.config["resolved_settings"][experiment])
 
-    def attacks(self, experiment: str) -> bool:
+    def unread(self, experiment: str) -> set[str]:
+        """Groups of settings that move none of its rows. Their defaults differ between releases."""
         own = self.config["experiments"][experiment]
-        return bool(own.get("attacks")) or "reconstruction" in own["analyses"]
+        groups = {group for spec in SPECS.values() for group in spec.options}
+        for method in [*own["methods"], *(one["method"] for one in own["variants"].values())]:
+            is_known = method in SPECS and not any(v["parts"] for v in own["variants"].values())
+            groups -= set(SPECS[method].reads or () if is_known else groups)
+        is_attacked = own.get("attacks") or "reconstruction" in own["analyses"]
+        return groups if is_attacked else groups | {"attack"}
 
     def names(self, experiments: Collection[str]) -> set[tuple[str, str]]:
         """Each kind and name that the experiments use."""
@@ -114,14 +120,13 @@ def setting_differences(first: Definitions, second: Definitions, experiment: str
     differing = {key for key in ours.keys() & theirs.keys() if ours[key] != theirs[key]}
     differing |= _only_overridden(first, second, experiment)
     differing |= _only_overridden(second, first, experiment)
-    if not (first.attacks(experiment) and second.attacks(experiment)):
-        # The decoder's defaults differ between releases, but move no other row.
-        differing = {key for key in differing if key[0] != "attack"}
-    causes = [".".join(key) for key in sorted(differing)]
+    unread = first.unread(experiment) | second.unread(experiment)
+    causes = [".".join(key) for key in sorted(differing) if key[0] not in unread]
     one, other = first.grid(experiment), second.grid(experiment)
     variants = one.get("variants", {}).keys() & other.get("variants", {}).keys()
     causes += [v for v in sorted(variants) if one["variants"][v] != other["variants"][v]]
-    causes += [key for key in ("edge_encoder", "evaluate_on") if one.get(key) != other.get(key)]
+    whole = "edge_encoder", "evaluate_on", "method_settings"
+    causes += [key for key in whole if one.get(key) != other.get(key)]
     for cause in causes:
         yield f"define the experiment {experiment!r} differently, in {cause}"
 

@@ -7,7 +7,7 @@ class AnalyticSettings(Options):
 
     shrinkage: Positive = 1.0
     """The shrinkage of the covariance."""
-    lift: Whole = 1024
+    lift: Whole = 0
     """The random ReLUs that the features pass through first, as under `cefi_moments`; or 0."""
 
 

@@ -5,9 +5,9 @@ from cefi.methods.recipe import Recipe
 class DsFlSettings(Options):
     """The vote on the shared set."""
 
-    rounds: Count = 1
+    rounds: Count = 2
     """How often the answers are pooled."""
-    temperature: Positive = 1.0
+    temperature: Positive = 0.25
     """It divides `pooled.sharpening`, so that a lower one reduces the vote's entropy."""
 
 

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from cefi.core.settings import BatchSize, Count, Training
+from cefi.core.settings import BatchSize, Count, Positive, Training
 from cefi.methods.fed_avg import spec as fed_avg
 
 
@@ -9,6 +9,7 @@ class FineTuningSettings(Training):
 
     epochs: Count = 3
     batch_size: BatchSize = 32
+    lr: Positive = 1e-4
 
 
 SPEC = replace(

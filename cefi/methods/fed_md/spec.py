@@ -1,12 +1,13 @@
 from cefi.core.method_spec import Spec
-from cefi.core.settings import Count
+from cefi.core.settings import Count, Positive
 from cefi.methods.common.copy_settings import CopySettings, search
 
 
 class FedMdSettings(CopySettings):
     """Each round, a device learns the mean logits of the shared set, and then its own records."""
 
-    revisit_steps: Count = 10
+    round_lr: Positive = 3e-3
+    revisit_steps: Count = 3
     """The steps on the own records, after `round_steps` on the shared set."""
 
 

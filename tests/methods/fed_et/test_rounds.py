@@ -17,6 +17,7 @@ from cefi.protocol.node import SERVER
 
 CPU = torch.device("cpu")
 BRIEF = {
+    **{"form": "paper", "optimiser": "adam", "server_lr": None},
     **{"client_steps": 4, "server_steps": 4, "batch_size": 8, "lr": 0.03},
     **{"representation_width": 8, "server": "cnn", "clients": ["cnn", "mlp"]},
 }
@@ -98,7 +99,9 @@ def test_the_server_may_have_adam_beside_clients_with_sgd():
 
 def test_the_teachers_are_scored_in_the_rounds_that_are_asked_for(workdir):
     fed_et = {"rounds": 5, "score_every": 2, "server": "mlp", "client_steps": 8, "server_steps": 8}
-    config = suite({"fed_et": {**fed_et, "lr": 0.01}}, methods=["fed_et", "fed_avg"])
+    config = suite(
+        {"fed_et": {**fed_et, "optimiser": "adam", "lr": 0.01}}, methods=["fed_et", "fed_avg"]
+    )
     metrics, rounds = run_here(config), read_table(Path("results/test"), "rounds")
     ours, averaged = (rounds[rounds["method"] == method] for method in ("fed_et", "fed_avg"))
     first, last = ours.iloc[0], ours.iloc[-1]
@@ -166,6 +169,7 @@ def test_only_sampled_clients_train_and_their_weights_are_counted_both_ways():
 
 def test_an_interrupted_run_resumes_to_the_same_result_and_beats_solo(workdir, monkeypatch):
     settings = {"rounds": 5, "server": "mlp", "client_steps": 20, "server_steps": 30, "lr": 0.01}
+    settings |= {"optimiser": "adam", "server_lr": None}
     config = suite({"fed_et": settings}, methods=["solo", "fed_et"])
     whole = run_here(config)
     assert accuracy(whole, "fed_et") > accuracy(whole, "solo") + 0.1
