@@ -41,7 +41,7 @@ def test_each_is_good_at_home_on_data_of_any_scale(method, inputs):
 def test_fed_md_teaches_classes_that_self_training_cannot():
     alone, messages = heard("self_training")
     assert accuracy(alone) <= (Y[QUERIES] < 4).mean() < accuracy(heard("fed_md")[0]) - 0.1
-    assert not any(len(tensor) == len(SHARED) for m in messages for tensor in m.tensors.values())
+    assert not any(len(SHARED) in tensor.shape for m in messages for tensor in m.tensors.values())
 
 
 def test_fed_md_sends_one_consensus_to_all_in_each_round():

@@ -59,7 +59,7 @@ def test_what_cannot_be_augmented_is_refused(shape, message):
 
 
 def test_augmentation_reaches_every_method_that_trains_a_head_and_is_marked(workdir):
-    fed_et = {"rounds": 1, "client_steps": 2, "server_steps": 2, "server": "mlp"}
+    fed_et = {"rounds": 1, "client_steps": 10, "server_steps": 10, "server": "mlp", "lr": 0.01}
     fed_et |= {"optimiser": "adam", "server_lr": None}
     methods = ["solo", "centralised", "cefi_plus", "cefi_deep", "fed_et"]
     settings = {**BRIEF, "local": {"epochs": 2}, "fed_et": fed_et, "augment": {"shift": [0, 2]}}

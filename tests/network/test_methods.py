@@ -103,10 +103,12 @@ def test_the_origins_options_and_its_evaluation_are_the_librarys(fitted):
 
 
 def test_a_users_method_runs_once_it_declares_its_messages(net):
-    manual = {"__name__": "relative"}
-    exec(block("docs/extending.md", "python"), manual)
-    relative = manual["Relative"]
-    undeclared = type("Undeclared", (relative,), {"messages": lambda self: {}})
+    manual, code = {"__name__": "relative"}, block("docs/extending.md", "python")
+    exec(code, manual)
+    exec(
+        code.replace("class Relative", "class Undeclared").partition("    def messages")[0], manual
+    )
+    relative, undeclared = manual["Relative"], manual["Undeclared"]
     members = net.members([relative, undeclared])
     assert_alike([members[0].fit(), *members[1:]], in_process(relative))
     with pytest.raises(CefiError, match="declares no message 'learn'"):

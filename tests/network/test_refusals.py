@@ -67,7 +67,7 @@ def test_nothing_that_a_proposal_names_is_imported(net, raw, tmp_path, monkeypat
     terms = {"members": ["a", "b"], "seed": 0, "shared": SharedSet.of(SHARED).model_dump()}
 
     def proposed(method, settings):
-        content = {"terms": from_json({**terms, "method": method, "settings": settings})}
+        content = {"proposal": from_json({**terms, "method": method, "settings": settings})}
         return told(raw, sealed(Envelope(purpose="propose", fit="x"), Message("propose", content)))
 
     assert "and not 'planted:Method'" in str(proposed("planted:Method", own))

@@ -1,35 +1,85 @@
 """The results in the repository, and what is made of them."""
 
+import csv
+import html
+import io
 import json
 import re
+import shutil
 import subprocess
+from urllib.parse import unquote
 
 import pytest
+from support.needs import missing
 from support.runs import ROOT, command
 
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.plan.suite import Experiment
 from cefi.bench.report import published
-from cefi.bench.report.build import build_report
+from cefi.bench.report.build import build_site
 from cefi.bench.report.figure import Plot
 from cefi.bench.report.results import groups, load
 from cefi.bench.report.summary_tables import headline
 
-SUITES = ("cpu", "gpu", "privacy")
+SUITES = ("comparison", "gpu", "cpu", "privacy")
+PAGES = ["index.html", *(f"{name}/index.html" for name in SUITES)]
+pytestmark = pytest.mark.xdist_group("site")
 
 
-def without_pictures(report):
-    return re.sub(r"base64,[^\"]*", "", (report / "index.html").read_text()).splitlines()
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        # Saving figures is slow, and the quick suite's test saves one of each kind.
+        patch.setattr(Plot, "write", lambda plot, to: (to / f"{plot.slug}.png").touch())
+        out = tmp_path_factory.mktemp("site")
+        build_site([ROOT / "results" / name for name in SUITES], out)
+    return out
 
 
-@pytest.mark.parametrize("name", SUITES)
-def test_the_published_page_and_tables_follow_from_the_metrics(name, tmp_path, monkeypatch):
-    # Saving figures is slow, and the quick suite's test saves one of each kind.
-    monkeypatch.setattr(Plot, "write", lambda plot, to: (to / f"{plot.slug}.png").touch())
-    build_report([ROOT / "results" / name], tmp_path)
-    assert without_pictures(tmp_path) == without_pictures(ROOT / "reports" / name)
-    for table in (ROOT / "reports" / name).glob("tables/*.md"):
-        assert table.read_text() == (tmp_path / "tables" / table.name).read_text()
+def without_pictures(page):
+    return re.sub(r"base64,[^\"]*", "", page.read_text()).splitlines()
+
+
+def test_the_published_pages_and_tables_follow_from_the_metrics(site):
+    for page in PAGES:
+        assert without_pictures(site / page) == without_pictures(ROOT / "reports" / page), page
+    for table in (table for name in SUITES for table in ROOT.glob(f"reports/{name}/tables/*.md")):
+        assert table.read_text() == (site / table.relative_to(ROOT / "reports")).read_text()
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_link_leads_to_a_committed_page_and_every_csv_parses(page):
+    pages = {(ROOT / "reports" / p).resolve(): (ROOT / "reports" / p).read_text() for p in PAGES}
+    here, tables = (ROOT / "reports" / page).resolve(), 0
+    for name, link in re.findall(r'<a (?:download="(.*?)" )?href="(.*?)"', pages[here]):
+        if name.endswith(".csv"):
+            rows = list(csv.reader(io.StringIO(unquote(html.unescape(link).partition(",")[2]))))
+            assert len(rows) > 1 and len(set(map(len, rows))) == 1, name
+            tables += 1
+        elif not name:
+            path, _, anchor = link.partition("#")
+            target = pages[(here.parent / path).resolve() if path else here]
+            assert not anchor or f'id="{anchor}"' in target, link
+    assert tables == pages[here].count("<table>")
+    assert not re.search(r"[ >(]-0\.000\b|seed\(s\)|light_112", pages[here])
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_tables_fit_a_two_column_article(page, site):
+    if not shutil.which("pdflatex"):
+        missing("needs pdflatex")
+    compile_ = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "all.tex"]
+    done = subprocess.run(compile_, cwd=(site / page).parent / "tables", capture_output=True)
+    said = done.stdout.decode(errors="replace")
+    assert done.returncode == 0 and "Float too large" not in said, said[-2000:]
+    assert max(map(float, re.findall(r"\(([\d.]+)pt too wide", said)), default=0) < 10
+
+
+def test_the_readme_gives_the_sites_verdict():
+    front = (ROOT / "reports/index.html").read_text()
+    (verdict,) = re.findall(r"paper\?</h2>\n<p><strong>(.*?)</strong> (.*?)</p>", front)
+    readme = " ".join((ROOT / "README.md").read_text().split())
+    assert "**{}** {}".format(*map(html.unescape, verdict)) in readme
 
 
 @pytest.mark.parametrize("name", SUITES)
@@ -52,7 +102,9 @@ def test_the_suite_defines_each_published_experiment_as_it_was_run(name):
     run = json.loads((ROOT / "results" / name / "config.json").read_text())
     suite = load_plan({"suite_file": ROOT / f"config/{name}.yaml"}).suite
     for experiment in run["only"]:
-        assert suite.experiments[experiment] == Experiment(**run["experiments"][experiment])
+        ran, planned = Experiment(**run["experiments"][experiment]), suite.experiments[experiment]
+        assert ran.seed == planned.seed[: len(ran.seed)]
+        assert ran == planned.model_copy(update={"seed": ran.seed})
 
 
 def test_the_cells_that_trained_in_bf16_are_marked_and_no_others():
@@ -72,7 +124,7 @@ def test_how_many_entries_of_table_2b_we_come_close_to():
             assert paper.table == "II(b)"
             gaps.append(abs(origins["accuracy"].mean() - paper.value))
     assert [sum(gap <= limit for gap in gaps) for limit in (0.01, 0.03, 1)] == [27, 36, 42]
-    assert "within 0.03 of 36 of the 42" in (ROOT / "README.md").read_text()
+    assert "within 0.03 in 36, and within 0.01 in 27" in (ROOT / "docs/results.md").read_text()
 
 
 def headline_of(name):

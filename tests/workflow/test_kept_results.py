@@ -6,10 +6,12 @@ import pytest
 from support.runs import run_here, snakemake, suite, write_suite
 
 from cefi import CefiError
+from cefi.bench.plan.freshness import Freshness
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.report.build import build_report
 from cefi.bench.report.results import read_table
 from cefi.bench.results.collect import collect
+from cefi.bench.workflow.commands import Commands
 
 OUT = Path("results/test")
 
@@ -27,6 +29,12 @@ def test_experiments_add_up_and_seeds_that_are_left_out_are_set_aside(workdir):
     run_here(suite(methods="solo", seed=1))
     (aside,) = (OUT / "earlier").iterdir()
     assert len(read_table(aside, "metrics")) == 6 and len(list(aside.glob("predictions/*"))) == 2
+
+
+def test_results_are_due_again_for_an_experiment_that_shares_no_job_with_the_last(workdir):
+    run_here(suite(methods="solo"))
+    commands = Commands(load_plan(suite(methods="solo", dataset="turned_digits")))
+    assert str(OUT / "metrics.csv") in commands.outdated(Freshness(None))
 
 
 def test_a_run_without_results_or_with_a_damaged_entry_changes_nothing(workdir):

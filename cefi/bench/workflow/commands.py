@@ -68,8 +68,8 @@ class Commands:
             json.loads(self.collection())["key"],
             *map(freshness.stamp, self.plan.last_jobs),
         ]
-        # Without any job in the cache, the folder holds published or merged results.
-        if jobs and (None in made_from or not results.holds(made_from)):
+        # With no trace of it in the cache, the folder holds published or merged results.
+        if (jobs or results.path.exists()) and (None in made_from or not results.holds(made_from)):
             outputs.append(f"{self.results}/metrics.csv")
         if not (reports.path.exists() and reports.holds([self.report_key(), results.contents()])):
             outputs.append(f"{self.reports}/index.html")
