@@ -17,7 +17,7 @@ from cefi.data import catalogue
 from cefi.data.own import read_own
 from cefi.methods.catalogue import DEFAULT, SUITES_DEFAULTS
 
-BEST_RIVAL = "analytic"  # at real sites, in results/comparison
+BEST_RIVAL = "analytic"  # on all the rows of real sites, in results/comparison
 SITES_SEEDS = 3  # one seed gives no interval, and so no advice
 
 

@@ -20,6 +20,7 @@ from cefi.bench.report.build import build_site
 from cefi.bench.report.figure import Plot
 from cefi.bench.report.results import groups, load
 from cefi.bench.report.summary_tables import headline
+from cefi.methods.catalogue import SPECS
 
 SUITES = ("comparison", "gpu", "cpu", "privacy")
 PAGES = ["index.html", *(f"{name}/index.html" for name in SUITES)]
@@ -144,20 +145,10 @@ def test_the_side_by_side_table_is_the_reports():
         assert numbers == [row[column].partition(" ±")[0] for column in columns]
 
 
-def test_the_readmes_scores_are_the_means_of_three_seeds():
-    metrics = load([ROOT / "results/cpu"]).metrics.query(
-        "experiment in ['rivals', 'rivals_unlabelled', 'rivals_scratch', 'default_scratch']"
-        " and rule != 'oracle'"
-    )
-    adapted = metrics.query("ablation == 'adapted'").groupby("dataset")["accuracy"].mean()
-    assert "| {cifar10:.3f} | {uci_har:.3f} |".format(**adapted) in (ROOT / "README.md").read_text()
-    metrics = metrics.query(
-        "ablation == '' and (method != 'solo' or experiment != 'default_scratch')"
-    )
-    lines = re.findall(r"(?m)^\| `(\w+)`.*\|(.*)\|(.*)\|$", (ROOT / "README.md").read_text())
-    assert lines
-    for method, *scores in lines:
-        for dataset, score in zip(["cifar10", "uci_har"], scores, strict=True):
-            rows = metrics[(metrics["method"] == method) & (metrics["dataset"] == dataset)]
-            best = rows.groupby("rule")["accuracy"].mean().max()
-            assert (score.strip(), rows["seed"].nunique()) in [(f"{best:.3f}", 3), ("", 0)]
+def test_the_readmes_scores_are_the_sites(site):
+    with (site / "tables/methods.csv").open(encoding="utf-8-sig") as file:
+        rows = {row[0].removesuffix(", the default"): row[1:5] for row in csv.reader(file)}
+    lines = re.findall(r"(?m)^\| `(\w+)`.*?\| (0\..*) \|$", (ROOT / "README.md").read_text())
+    assert len(lines) == 6
+    for method, scores in lines:
+        assert scores.split(" | ") == [score[:5] for score in rows[SPECS[method].label or method]]
