@@ -13,7 +13,7 @@ settings.load_profile("quick")
 
 def pytest_collection_modifyitems(items):
     """The longest tests go first, or one worker would be left alone with them at the end."""
-    items.sort(key=lambda item: item.path.name != "test_snakemake.py")
+    items.sort(key=lambda item: item.path.name not in ("test_snakemake.py", "test_published.py"))
 
 
 @pytest.fixture

@@ -141,7 +141,9 @@ def test_the_side_by_side_table_is_the_reports():
     assert lines
     for cell, *numbers in ([text.strip() for text in line.split("|")] for line in lines):
         is_cifar = cell.startswith("CIFAR")
-        row = on_gpu[cell.replace(",", ", stand_in,") + " [a]"] if is_cifar else on_cpu[cell]
+        row = (
+            on_gpu[cell.replace(",", ", stand-in encoders,") + " [a]"] if is_cifar else on_cpu[cell]
+        )
         assert numbers == [row[column].partition(" ±")[0] for column in columns]
 
 
