@@ -130,7 +130,9 @@ def test_how_many_entries_of_table_2b_we_come_close_to():
 
 def headline_of(name):
     table = headline(load([ROOT / "results" / name]))
-    return {row[0]: dict(zip(table.header, row, strict=True)) for row in reversed(table.rows)}
+    rows = [dict(zip(table.header, row, strict=True)) for row in reversed(table.rows)]
+    # Where two experiments have a cell, each is named in brackets, and the first counts.
+    return {re.sub(r" \(.*\)", "", row["Cell"]): row for row in rows}
 
 
 def test_the_side_by_side_table_is_the_reports():
