@@ -91,7 +91,7 @@ def test_every_byte_is_counted(metrics):
             peers * (widths[0] * 4 + scores),
         ),
         "cefi_plus": (pooled, 0),
-        "ds_fl": (pooled, 0),
+        "ds_fl": ({kind: 2 * size for kind, size in pooled.items()}, 0),  # two rounds
     }
     costs = metrics.groupby("method")[["training_bytes", "query_bytes"]].first()
     assert costs.loc["solo"].tolist() == [0, 0]
