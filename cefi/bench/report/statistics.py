@@ -10,7 +10,6 @@ from scipy import stats
 
 from cefi.bench.report.wording import number
 from cefi.core.registry import PAPER_RULES
-from cefi.core.storage import Array
 
 DEFAULT_RULE = "min_energy"
 BOLD = " Bold is a best whose lead over each other lies outside its 95% interval."
@@ -82,35 +81,21 @@ def gains_by_seed(rows: pd.DataFrame, baseline: pd.DataFrame) -> "pd.Series[floa
 
 def paired(rows: pd.DataFrame, baseline: pd.DataFrame) -> Estimate | None:
     """Its interval is over the seeds, and over the test rows too where the results have folds."""
-    # A report asks for thousands of these, and aligning frames would take half of its time.
-    who = [
-        zip(part["seed"].tolist(), part["origin"].tolist(), strict=True)
-        for part in (rows, baseline)
-    ]
-    ours, theirs = ({key: place for place, key in enumerate(keys)} for keys in who)
-    both = np.array([(key[0], ours[key], theirs[key]) for key in ours if key in theirs], int)
-    seed, first, second = both.reshape(-1, 3).T
-    found = pd.Series(
-        rows["accuracy"].to_numpy(float)[first] - baseline["accuracy"].to_numpy(float)[second], seed
-    ).dropna()
-    if found.empty:
+    if not len(found := gains_by_seed(rows, baseline)):
         return None
-    seeds = Estimate.of(found.groupby(level=0).mean())
-    if seeds.half_width is None or not all(
-        all(part["folds"].tolist()) for part in (rows, baseline)
-    ):
+    seeds = Estimate.of(found)
+    if seeds.half_width is None or not all(part["folds"].all() for part in (rows, baseline)):
         return seeds
-    by_fold = Estimate.of((_folds(rows)[first] - _folds(baseline)[second]).mean(0))
-    return Estimate(seeds.mean, float(np.hypot(seeds.half_width, by_fold.half_width or 0)))
-
-
-def _folds(rows: pd.DataFrame) -> Array:
-    return np.array([text.split() for text in rows["folds"].tolist()], float)
+    by_fold = (folds(rows) - folds(baseline)).dropna().mean()
+    return Estimate(
+        seeds.mean, float(np.hypot(seeds.half_width, Estimate.of(by_fold).half_width or 0))
+    )
 
 
 def folds(rows: pd.DataFrame) -> pd.DataFrame:
     """A column for each tenth of the test rows."""
-    return pd.DataFrame(_folds(rows), pd.MultiIndex.from_frame(rows[["seed", "origin"]]))
+    values = np.array([text.split() for text in rows["folds"]], float)
+    return pd.DataFrame(values, pd.MultiIndex.from_frame(rows[["seed", "origin"]]))
 
 
 def on(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
