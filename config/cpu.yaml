@@ -82,7 +82,7 @@ experiments:
     partition: *manual
 
   cifar10:
-    title: CIFAR-10, pretrained encoders (Fig. 5, Table II(a))
+    title: CIFAR-10, pretrained encoders (Fig. 5, Table II(b))
     dataset: cifar10
     encoders: stand_in
     partition: *manual
@@ -90,6 +90,15 @@ experiments:
       [solo, input_sharing, edge_ensemble, centralised, cefi, cefi_strict, cefi_plus, ds_fl]
     settings: &subset
       data: {train_limit: 5000, test_limit: 1000}
+
+  cifar10_unified:
+    title: CIFAR-10, three ViTs, of which DINOv2-B stands in for DINOv3 (Table II(a))
+    dataset: cifar10
+    encoders: stand_in_unified
+    partition: *manual
+    seed: [0, 1, 2]
+    methods: &beside_inputs [solo, input_sharing, centralised, cefi, cefi_auto]
+    settings: *subset
 
   cifar100:
     title: CIFAR-100, pretrained encoders, and the bottleneck (Figs. 5 and 14, Table II(b))
