@@ -16,7 +16,7 @@ T = TypeVar("T")
 Member = tuple[str, Callable[[], bytes]]
 
 _DAMAGE = (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
-_REMEDY = "Delete it and run again to download it, or put a whole copy in its place."
+_REMEDY = "Put a whole copy in its place. If cefi downloaded it, delete it and run again."
 
 
 class Release:

@@ -44,7 +44,7 @@ def test_the_real_fashion_mnist():
 def test_a_truncated_file_is_named(packed, tmp_path):
     files = mnist_files(packed)
     name = next(iter(files))
-    with pytest.raises(CefiError, match=f"{name} is damaged.*Delete it"):
+    with pytest.raises(CefiError, match=f"{name} is damaged.*Put a whole copy"):
         read("mnist", tmp_path, inside("MNIST", {**files, name: files[name][:-20]}))
 
 
