@@ -97,7 +97,7 @@ experiments:
     encoders: stand_in_unified
     partition: *manual
     seed: [0, 1, 2]
-    methods: &beside_inputs [solo, input_sharing, centralised, cefi, cefi_auto]
+    methods: &with_default [solo, input_sharing, centralised, cefi, cefi_strict, cefi_plus, cefi_auto]
     settings: *subset
 
   cifar100:
@@ -111,6 +111,24 @@ experiments:
       ood_excluded: {parts: {exclude_ood: true}}
       both: {parts: {unify: true, exclude_ood: true}}
     settings: *subset
+
+  cifar100_unified:
+    title: CIFAR-100, three ViTs, of which DINOv2-B stands in for DINOv3 (Table II(a))
+    dataset: cifar100
+    encoders: stand_in_unified
+    partition: [mild, moderate, disjoint]
+    seed: [0, 1, 2]
+    methods: *with_default
+    settings: &smaller_subset
+      data: {train_limit: 3000, test_limit: 1000}
+
+  tsne_pretrained:
+    title: The consensus space of CIFAR-100, with those three ViTs (Fig. 6)
+    dataset: cifar100
+    encoders: stand_in_unified
+    partition: moderate
+    analyses: geometry
+    settings: *smaller_subset
 
   ten_devices:
     title: CIFAR-10 with ten one-class devices
