@@ -77,7 +77,7 @@ def test_an_edit_reruns_what_depends_on_it_and_no_more(workdir):
     flags = ["--configfile", write_suite(suite(dataset="mnist", methods="cefi"))]
     snakemake(*flags, root=root)
     # From here on, neither Snakemake's notes nor the records' dates say anything true.
-    shutil.rmtree(".snakemake")
+    Path(".snakemake").rename("notes")
     records = sorted(Path("results/cache").rglob("record.json"), key=lambda p: p.stat().st_mtime)
     for age, record in enumerate(records):
         os.utime(record, (1e9 - age, 1e9 - age))
@@ -101,6 +101,10 @@ def test_an_edit_reruns_what_depends_on_it_and_no_more(workdir):
         assert planned(*flags, root=root) == expected
         if rules == {"align"}:
             assert planned(*flags, "--rerun-triggers", "mtime", root=root) == {"report"}
+    # With its notes, Snakemake ignores an input whose content is as it was.
+    shutil.rmtree(".snakemake")
+    Path("notes").rename(".snakemake")
+    assert planned(*flags, root=root) == expected
     assert results() == before
 
 

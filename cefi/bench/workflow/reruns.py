@@ -1,6 +1,6 @@
 """Tells Snakemake what the cache's own records show to be outdated, in its own terms: by dates.
 
-Every rule has the input `MARKER`, which is touched as a run is planned. It counts for an outdated
+Every rule has the input `MARKER`, which is rewritten as a run is planned. It counts for an outdated
 output, and is `ancient` for any other.
 """
 
@@ -8,6 +8,7 @@ import os
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from uuid import uuid4
 
 from cefi.bench.plan.freshness import Freshness
 from cefi.bench.plan.plan import Plan
@@ -33,7 +34,7 @@ class Reruns:
         freshness = Freshness(self.commands.accepted_code())
         outputs = self.commands.outdated(freshness)
         _order_dates(self.commands.plan, freshness)
-        Path(MARKER).touch()
+        Path(MARKER).write_text(uuid4().hex)  # Snakemake ignores a new date on old content
         before = Path(MARKER).stat().st_mtime - 2
         for output in (path for path in outputs if Path(path).stat().st_mtime > before):
             os.utime(output, (before, before))
