@@ -2,8 +2,8 @@
 # Run a shard with `--config only=[uci_har,mnist]`. docs/results.md has the results and the cost.
 suite: cpu
 
-# This leaves out CIFAR subsets, which config/gpu.yaml runs on whole data, and the two experiments
-# that complete Table IV, which take about an hour for each seed.
+# This leaves out CIFAR subsets at 224 px, which config/gpu.yaml runs on whole data, and the two
+# experiments that complete Table IV, which take about an hour for each seed.
 # Name one to run it all the same: `--config only=[cifar10]`.
 only:
   [uci_har, uci_har_layouts, fashion_mnist, fashion_mnist_mild, mnist, ten_devices,

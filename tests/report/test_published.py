@@ -7,6 +7,7 @@ import json
 import re
 import shutil
 import subprocess
+from collections import Counter
 from urllib.parse import unquote
 
 import pytest
@@ -18,8 +19,11 @@ from cefi.bench.plan.suite import Experiment
 from cefi.bench.report import published
 from cefi.bench.report.build import build_site
 from cefi.bench.report.figure import Plot
-from cefi.bench.report.results import groups, load
+from cefi.bench.report.results import CELL, groups, load
+from cefi.bench.report.statistics import select
 from cefi.bench.report.summary_tables import headline
+from cefi.bench.report.wording import number
+from cefi.core.registry import PAPER_RULES
 from cefi.methods.catalogue import SPECS
 
 SUITES = ("comparison", "gpu", "cpu", "privacy")
@@ -126,6 +130,20 @@ def test_how_many_entries_of_table_2b_we_come_close_to():
             gaps.append(abs(origins["accuracy"].mean() - paper.value))
     assert [sum(gap <= limit for gap in gaps) for limit in (0.01, 0.03, 1)] == [27, 36, 42]
     assert "within 0.03 in 36, and within 0.01 in 27" in (ROOT / "docs/results.md").read_text()
+
+
+def test_the_figures_of_table_2a_are_the_runs():
+    rows = load([ROOT / "results/cpu"]).metrics.query("experiment.str.endswith('_unified')")
+    manual, close = (ROOT / "docs/results.md").read_text(), Counter()
+    for key, cell in groups(rows, CELL):
+        for rule in PAPER_RULES:
+            if paper := published.lookup(key, rule):
+                gap = select(cell, "cefi", rule)["accuracy"].mean() - paper.value
+                close[key["dataset"]] += abs(gap) <= 0.03
+        voted = [select(cell, method, "soft_vote") for method in ("cefi", "input_sharing")]
+        ours = [select(cell, method) for method in ("cefi_strict", "cefi_plus", "cefi_auto")]
+        assert " | ".join(number(part["accuracy"].mean()) for part in voted + ours) in manual
+    assert "in {cifar10} of CIFAR-10's 24 and {cifar100} of".format_map(close) in manual
 
 
 def headline_of(name):
