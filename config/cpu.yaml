@@ -7,8 +7,8 @@ suite: cpu
 # Name one to run it all the same: `--config only=[cifar10]`.
 only:
   [uci_har, uci_har_layouts, fashion_mnist, fashion_mnist_mild, mnist, ten_devices,
-   parts_pretrained, parts_scratch, shared_size, mnist_dirichlet, mnist_devices, imdb,
-   fed_et, fed_et_tuned, fed_et_cifar10,
+   parts_pretrained, parts_scratch, shared_size, mnist_dirichlet, tsne_scratch, mnist_devices,
+   imdb, fed_et, fed_et_tuned, fed_et_cifar10,
    disjoint_layouts, disjoint_tails, disjoint_decay, disjoint_stopping,
    rivals, rivals_other_domain, rivals_half_the_classes, rivals_scratch,
    default_scratch, deep_mild, deep, deep_augmented, imdb_pretrained, subjects]
@@ -236,6 +236,12 @@ experiments:
     devices: [3, 10]
     seed: *trials
     methods: [solo, cefi]
+
+  tsne_scratch:
+    title: The consensus space of MNIST, from scratch (Fig. 12)
+    dataset: mnist
+    partition: dirichlet_0.1
+    analyses: geometry
 
   mnist_devices:
     title: MNIST with five and ten devices (Fig. 10)
