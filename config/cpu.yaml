@@ -3,7 +3,7 @@
 suite: cpu
 
 # This leaves out CIFAR subsets at 224 px, which config/gpu.yaml runs on whole data, and the two
-# experiments that complete Table IV, which take about an hour for each seed.
+# experiments that complete Table IV, which take about 40 minutes for each seed on two cores.
 # Name one to run it all the same: `--config only=[cifar10]`.
 only:
   [uci_har, uci_har_layouts, fashion_mnist, fashion_mnist_mild, mnist, ten_devices,

@@ -20,7 +20,7 @@ from cefi.bench.report import published
 from cefi.bench.report.build import build_site
 from cefi.bench.report.figure import Plot
 from cefi.bench.report.results import CELL, groups, load
-from cefi.bench.report.statistics import select
+from cefi.bench.report.statistics import gains, select
 from cefi.bench.report.summary_tables import headline
 from cefi.bench.report.wording import number
 from cefi.core.registry import PAPER_RULES
@@ -144,6 +144,18 @@ def test_the_figures_of_table_2a_are_the_runs():
         ours = [select(cell, method) for method in ("cefi_strict", "cefi_plus", "cefi_auto")]
         assert " | ".join(number(part["accuracy"].mean()) for part in voted + ours) in manual
     assert "in {cifar10} of CIFAR-10's 24 and {cifar100} of".format_map(close) in manual
+
+
+def test_the_figures_of_table_4_are_the_runs():
+    rows = load([ROOT / "results/cpu"]).metrics.query("experiment.str.contains('mnist_dirichlet')")
+    gaps = []
+    for key, cell in groups(rows, CELL):
+        assert set(cell["seed"]) == set(range(5))
+        gain = gains(select(cell, "cefi"), select(cell, "solo")).mean()
+        gaps.append(abs(gain - published.lookup(key, "gain").value))
+    close = sum(gap <= 0.03 for gap in gaps)
+    said = f"within 0.03 in {close} of {len(gaps)}, and at most {max(gaps):.3f} away"
+    assert said in (ROOT / "docs/results.md").read_text()
 
 
 def headline_of(name):
