@@ -23,13 +23,19 @@ ORGANISATIONS = {
     "south": ("timm", "timm/resnet50.a1_in1k", [6, 5, 4, 3]),
     "west": ("transformers", "facebook/dinov2-small", [7, 8, 9]),
 }
+# Saved layers fit only the weights that they were trained on, and a model's main branch can move.
+REVISIONS = {
+    "north": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    "south": "767268603ca0cb0bfe326fa87277f19c419566ef",
+    "west": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+}
 
 digits = read_digits()
 private, shared, queries = np.split(np.random.default_rng(0).permutation(900), [450, 750])
 
 devices = []
 for name, (library, model, classes) in ORGANISATIONS.items():
-    spec = EncoderSpec(library=library, model=model, image_size=56)
+    spec = EncoderSpec(library=library, model=model, revision=REVISIONS[name], image_size=56)
     head = resolve(LIBRARIES[library])(spec, locate(spec))  # or any module of your own
     rows = private[np.isin(digits.labels[private], classes)]
     images, labels = digits.inputs[rows], digits.labels[rows]

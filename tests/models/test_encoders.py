@@ -178,7 +178,8 @@ def test_an_encoder_that_overflows_in_half_precision_runs_in_float32(workdir, mo
 
 def test_real_weights_from_the_hub():
     try:
-        folder = weights.locate(EncoderSpec(library="timm", model="timm/resnet18.a1_in1k"))
+        model, revision = "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"
+        folder = weights.locate(EncoderSpec(library="timm", model=model, revision=revision))
     except CefiError as error:
         missing(str(error))
     reference = timm_reference(timm.create_model("resnet18.a1_in1k", pretrained=True))
