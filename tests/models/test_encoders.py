@@ -177,12 +177,12 @@ def test_an_encoder_that_overflows_in_half_precision_runs_in_float32(workdir, mo
 
 
 def test_real_weights_from_the_hub():
+    model, revision = "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"
     try:
-        model, revision = "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"
         folder = weights.locate(EncoderSpec(library="timm", model=model, revision=revision))
     except CefiError as error:
         missing(str(error))
-    reference = timm_reference(timm.create_model("resnet18.a1_in1k", pretrained=True))
+    reference = timm_reference(timm.create_model(f"hf-hub:{model}@{revision}", pretrained=True))
     assert_matches(encoders.from_timm, folder, reference)
 
 
