@@ -14,7 +14,8 @@ run: .venv/installed
 	@echo "Or see what a table of the paper takes: $(BIN)/cefi plan paper --only table-iii"
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --ignore tests/network $(FLAGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup \
+		--ignore tests/network --ignore tests/member $(FLAGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -37,7 +38,7 @@ check-slurm: .venv/installed
 	tests/deployment/slurm.sh
 
 check-network: .venv/installed
-	$(BIN)/pytest --numprocesses 2 tests/network $(FLAGS)
+	$(BIN)/pytest --numprocesses 2 tests/network tests/member $(FLAGS)
 
 check-page: .venv/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt selenium

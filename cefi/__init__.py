@@ -10,13 +10,12 @@ if TYPE_CHECKING:
     from cefi.api.audit import Audit
     from cefi.api.classifier import Classifier
     from cefi.api.device import Device
-    from cefi.api.evaluation import Evaluation
     from cefi.api.federation import Federation, Prediction
-    from cefi.api.member.member import Member as Member
     from cefi.core.errors import CefiError, CefiWarning
     from cefi.core.method_spec import Spec
     from cefi.core.settings import Options
     from cefi.data.dataset import Dataset
+    from cefi.member.member import Member as Member
     from cefi.methods.cefi.losses import consensus_loss, distillation_loss
     from cefi.methods.ensemble import Ensemble
     from cefi.methods.fed_et.loss import fed_et_loss
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
     from cefi.protocol.messages import Message
     from cefi.protocol.method import Method, operation
     from cefi.protocol.transport import Wrapper
+    from cefi.scoring.evaluation import Evaluation
 
 __version__ = "0.1.0"
 
@@ -63,10 +63,10 @@ _HOMES = {
     "Dataset": "cefi.data.dataset",
     "Device": "cefi.api.device",
     "Ensemble": "cefi.methods.ensemble",
-    "Evaluation": "cefi.api.evaluation",
+    "Evaluation": "cefi.scoring.evaluation",
     "Exchange": "cefi.protocol.guard",
     "Federation": "cefi.api.federation",
-    "Member": "cefi.api.member.member",
+    "Member": "cefi.member.member",
     "Message": "cefi.protocol.messages",
     "Method": "cefi.protocol.method",
     "Options": "cefi.core.settings",

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import torch
 
-from cefi.api import batches
+from cefi.adapters import batches
 from cefi.api.participant import DeviceParticipant
 from cefi.core.attacks import check_modality, paths_of
 from cefi.core.errors import CefiError

@@ -10,15 +10,15 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
-from cefi.api import frames
+from cefi.adapters import frames
+from cefi.adapters.labels import in_own_terms
 from cefi.api.export import cooperative_inputs, export
-from cefi.api.labels import in_own_terms
 from cefi.api.origin import Origin
-from cefi.api.releases import Releases
 from cefi.api.resolved import ResolvedMethod
 from cefi.api.serving import serve
 from cefi.core.errors import CefiError
 from cefi.core.storage import Array
+from cefi.stored.releases import Releases
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -12,20 +12,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cefi.api import batches, calls, estimators, frames, modules
-from cefi.api.calls import Model, ModelError, Outputs
-from cefi.api.fingerprint import Fingerprint
-from cefi.api.labels import labels_of
-from cefi.api.layers import Layers
-from cefi.api.layout import PLAIN, Layout
-from cefi.api.releases import Releases
-from cefi.api.tapping import Whole
-from cefi.api.tensor_files import check_is_ours
+from cefi.adapters import batches, calls, estimators, frames, modules
+from cefi.adapters.calls import Model, ModelError, Outputs
+from cefi.adapters.fingerprint import Fingerprint
+from cefi.adapters.labels import labels_of
+from cefi.adapters.layout import PLAIN, Layout
+from cefi.adapters.tapping import Whole
 from cefi.core.errors import CefiError, unknown
 from cefi.core.settings import PrivacySettings
 from cefi.core.storage import Array
 from cefi.protocol.method import union
 from cefi.protocol.node import FLOOR, TENSORS
+from cefi.stored.layers import Layers
+from cefi.stored.releases import Releases
+from cefi.stored.tensor_files import check_is_ours
 
 TELLING = 8  # samples, whose scores show whether they are probabilities
 

@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from cefi.api import batches
-from cefi.api.familiarity import flattened
+from cefi.adapters import batches
+from cefi.answering.familiarity import flattened
+from cefi.answering.own_view import OwnView, divided
 from cefi.api.origin import Origin
-from cefi.api.own_view import OwnView, divided
 from cefi.api.participant import Batch
 from cefi.core.errors import CefiError
 from cefi.core.storage import Array, writing

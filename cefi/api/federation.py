@@ -10,17 +10,15 @@ from typing import Any, Self
 import pandas as pd
 import torch
 
-from cefi.api import batches, membership
+from cefi.adapters import batches
+from cefi.answering.class_mix import ClassMix
+from cefi.answering.prediction import Prediction as Prediction
+from cefi.api import joining
 from cefi.api.audit import Audit, attacks_by_name, audit
-from cefi.api.class_mix import ClassMix
 from cefi.api.classifier import Classifier
 from cefi.api.device import Device
-from cefi.api.evaluation import Evaluation
-from cefi.api.layers import Layers, LayersMetadata
 from cefi.api.origin import Origin
 from cefi.api.participant import DeviceParticipant
-from cefi.api.prediction import Prediction as Prediction
-from cefi.api.releases import Releases
 from cefi.api.resolved import MethodArgument, ResolvedMethod, lapsing
 from cefi.api.serving import keep, serve
 from cefi.core.draws import SEEDING
@@ -33,6 +31,9 @@ from cefi.privacy.reconstruction import Attack
 from cefi.protocol.cluster import LocalCluster
 from cefi.protocol.method import Method, union
 from cefi.protocol.transport import Wrap
+from cefi.scoring.evaluation import Evaluation
+from cefi.stored.layers import Layers, LayersMetadata
+from cefi.stored.releases import Releases
 
 Who = int | str | Device
 
@@ -124,7 +125,7 @@ class Federation:
                 and (held := self._layers_of(device))
                 and held.metadata.fit == gone.metadata.fit
             ):
-                self._replace(device, membership.without(device, held, gone, self.resolved))
+                self._replace(device, joining.without(device, held, gone, self.resolved))
         self.devices = others
         self._layers.pop(leaver, None)
         self._served = None
@@ -139,7 +140,7 @@ class Federation:
         with SEEDING, computing_on(self.processor, self.cuda_graphs), showing(self.progress):
             cluster = self._unfitted(resolved, members, self.wrap)
             if is_joining:
-                membership.resume(cluster, list(map(self._layers_of, self.devices)), resolved)
+                joining.resume(cluster, list(map(self._layers_of, self.devices)), resolved)
             ledger = cluster.fit()
             kept = [keep(cluster.nodes[k], me, resolved) for k, me in enumerate(members)]
         self.devices, self.training_bytes, self.resolved = devices, dict(ledger), resolved

@@ -7,8 +7,8 @@ from math import ceil
 import numpy as np
 from torch import Tensor
 
-from cefi.api import batches
-from cefi.api.own_view import OwnView
+from cefi.adapters import batches
+from cefi.answering.own_view import OwnView
 from cefi.api.participant import Batch, DeviceParticipant
 from cefi.core.errors import CefiWarning
 from cefi.core.storage import Array

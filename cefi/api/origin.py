@@ -9,22 +9,23 @@ import numpy as np
 import pandas as pd
 import torch
 
-from cefi.api import batches, fit_warnings
-from cefi.api.class_mix import ClassMix, shares_of
+from cefi.adapters import batches
+from cefi.adapters.labels import in_own_terms, labels_of
+from cefi.answering.class_mix import ClassMix, shares_of
+from cefi.answering.familiarity import Familiarity, flattened
+from cefi.answering.own_view import OwnView
+from cefi.answering.prediction import Prediction
+from cefi.api import fit_warnings
 from cefi.api.device import Device
-from cefi.api.evaluation import Evaluation
-from cefi.api.familiarity import Familiarity, flattened
-from cefi.api.labels import in_own_terms, labels_of
-from cefi.api.layers import Layers
-from cefi.api.own_view import OwnView
 from cefi.api.participant import Batch, DeviceParticipant
-from cefi.api.prediction import Prediction
 from cefi.core.errors import CefiError
 from cefi.core.storage import Array
 from cefi.methods.count_rules import reweighted
 from cefi.methods.rules import as_array, softmax
 from cefi.protocol.method import Answer, Method, union
 from cefi.protocol.peers import Peers
+from cefi.scoring.evaluation import Evaluation
+from cefi.stored.layers import Layers
 
 
 @dataclass(frozen=True)
@@ -189,7 +190,11 @@ class Origin:
         return OwnView.of(self.method, answer, node.spread(node.me.logits(batch)), self.peers)
 
     def _shares(self, mix: ClassMix | None) -> Array | None:
-        return None if mix is None else shares_of(mix, self.layers.metadata.classes, self.device)
+        return (
+            None
+            if mix is None
+            else shares_of(mix, self.layers.metadata.classes, self.device.class_counts)
+        )
 
     def _reweighted(self, answer: Answer, shares: Array | None) -> Answer:
         if shares is None:

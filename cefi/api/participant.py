@@ -13,12 +13,11 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from cefi.api import batches, calls, fingerprint, frames, made_up
+from cefi.adapters import batches, calls, fingerprint, frames, made_up
+from cefi.adapters.fingerprint import Fingerprint
+from cefi.adapters.layout import Layout
+from cefi.adapters.tapping import Whole
 from cefi.api.device import Device
-from cefi.api.fingerprint import Fingerprint
-from cefi.api.layers import Layers
-from cefi.api.layout import Layout
-from cefi.api.tapping import Whole
 from cefi.core.errors import CefiError
 from cefi.core.rows import digest_of_records
 from cefi.core.settings import PrivacySettings
@@ -26,6 +25,7 @@ from cefi.methods.common.robust_scaler import MOST_ROWS, thinned
 from cefi.protocol.messages import Tensors
 from cefi.protocol.node import TENSORS
 from cefi.protocol.participant import Participant, Records
+from cefi.stored.layers import Layers
 
 FILLING = "missing_features"
 CHECKED_ROWS = 4  # of the fingerprint

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from cefi.api import batches
+from cefi.adapters import batches
 from cefi.api.device import Device
-from cefi.api.layers import LayersMetadata
 from cefi.core.errors import CefiError
 from cefi.core.method_spec import Spec
 from cefi.core.validation import checked
@@ -23,6 +22,7 @@ from cefi.methods.catalogue import (
 from cefi.methods.recipe import Recipe
 from cefi.protocol.method import Method
 from cefi.protocol.node import Node
+from cefi.stored.layers import LayersMetadata
 
 MethodArgument = str | Mapping[str, Any] | type[Method]
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import torch
 
-from cefi.api import fingerprint, fit_warnings
+from cefi.adapters import fingerprint
+from cefi.answering.familiarity import Familiarity
+from cefi.answering.own_view import OwnView
+from cefi.api import fit_warnings
 from cefi.api.device import Device
-from cefi.api.familiarity import Familiarity
-from cefi.api.layers import Layers, LayersMetadata
-from cefi.api.own_view import OwnView
 from cefi.api.participant import DeviceParticipant
 from cefi.api.resolved import ResolvedMethod
 from cefi.core.errors import CefiError
@@ -19,6 +19,7 @@ from cefi.protocol.method import Method
 from cefi.protocol.node import TENSORS, Node
 from cefi.protocol.peers import Peers
 from cefi.protocol.transport import InProcess, Wrap
+from cefi.stored.layers import Layers, LayersMetadata
 
 CPU = torch.device("cpu")
 

@@ -15,8 +15,8 @@ from cefi.core.errors import CefiError, unknown
 from cefi.core.imports import loaded
 
 if TYPE_CHECKING:
-    from cefi.api.member.fits import Fits
-    from cefi.api.member.member import Member
+    from cefi.member.fits import Fits
+    from cefi.member.member import Member
 
 RETRY = 5  # seconds
 
@@ -113,8 +113,8 @@ def _hub(args: argparse.Namespace) -> None:
 
 
 def _member(args: argparse.Namespace) -> None:
-    from cefi.api.member.member import Member
-    from cefi.api.member.service import device_at
+    from cefi.member.member import Member
+    from cefi.member.service import device_at
 
     sys.path.append(str(Path.cwd()))
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
@@ -138,7 +138,7 @@ def _member(args: argparse.Namespace) -> None:
 
 def _lead(me: "Member", method: str, seed: int) -> None:
     """It waits for those who are away. Any other failure ends a member only if it has no fit."""
-    from cefi.api.member.leading import TooFew
+    from cefi.member.leading import TooFew
 
     while not me.dismissal:
         try:
@@ -155,8 +155,8 @@ def _lead(me: "Member", method: str, seed: int) -> None:
 
 
 def _fits(args: argparse.Namespace) -> None:
-    from cefi.api.member.fits import Fits
-    from cefi.api.member.orders import Order
+    from cefi.member.fits import Fits
+    from cefi.member.orders import Order
     from cefi.network.roster import Roster
 
     Roster.read(args.folder)

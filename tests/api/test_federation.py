@@ -10,8 +10,8 @@ from support.settings import read_by
 from torch import nn
 
 from cefi import CefiError, Device, Federation
-from cefi.api import tensor_files
 from cefi.api.device import FLOOR
+from cefi.stored import tensor_files
 
 pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
 WORDS = np.array(["zero", "one", "two", "three", "four", "five"])

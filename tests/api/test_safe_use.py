@@ -32,7 +32,7 @@ from support.runs import run_here, suite
 from torch import nn
 
 from cefi import CefiError, Device, Federation
-from cefi.api.fingerprint import Fingerprint
+from cefi.adapters.fingerprint import Fingerprint
 
 pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
 

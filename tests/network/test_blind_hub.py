@@ -9,7 +9,7 @@ from released.pinned import QUERIES
 from support.network import cli, device, status
 
 from cefi import CefiError, CefiWarning
-from cefi.api.member.orders import ORDER
+from cefi.member.orders import ORDER
 from cefi.network import channel
 from cefi.network.asking import Patience
 from cefi.network.frames import Frame

@@ -12,7 +12,7 @@ from cefi.methods.catalogue import SPECS
 
 MARKERS = "o^sDvP*X<>"
 HUES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's
-# Any two differ under each kind of colour blindness; tests/report/test_figures.py measures it.
+# Any two differ under each kind of colour blindness; a test of the figures measures that.
 COLOURS = {method: spec.colour for method, spec in SPECS.items()}
 # For users' methods, in the order in which the suite names them.
 SPARE = ("#cce633", "#66e6ff", "#3380ff", "#668080", "#8099b3")

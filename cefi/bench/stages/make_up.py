@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cefi.api.made_up import make_up, shared_set
+from cefi.adapters.made_up import make_up, shared_set
 from cefi.bench.stages.device_data import DeviceData
 from cefi.bench.stages.task import Record, Task
 from cefi.core.storage import write_arrays

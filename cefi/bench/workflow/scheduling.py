@@ -1,7 +1,7 @@
 """What the rules tell Snakemake's scheduler, here and on a cluster.
 
 Only this file touches Snakemake's `workflow` object. Batches and the lifting of its rate limit have
-no public form, so pyproject.toml bounds its version, and tests/workflow/test_scheduling.py checks.
+no public form, so pyproject.toml bounds its version, and a test checks both.
 
 Snakemake reads the Snakefile before it knows its executor. So whatever depends on that is a
 function, which it calls as it plans.

@@ -1,0 +1,1 @@
+"""A user's model and inputs, of whatever library, as tensors that a method can read."""

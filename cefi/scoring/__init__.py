@@ -1,0 +1,1 @@
+"""Measures of answers against true labels, for `evaluate` and for the benchmark."""

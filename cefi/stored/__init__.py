@@ -1,0 +1,1 @@
+"""The files that a member keeps: its layers, and its record of what it has released."""

@@ -1,0 +1,1 @@
+from support.hub_fixtures import fitted, net  # noqa: F401
