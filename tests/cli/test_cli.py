@@ -7,7 +7,7 @@ from sklearn.datasets import load_wine
 from support.runs import CEFI, accuracy, command
 
 from cefi.bench.plan.plan import load_plan
-from cefi.bench.report.results import read_table
+from cefi.bench.results.reader import read_table
 from cefi.cli import main
 from cefi.methods.catalogue import SUITES_DEFAULTS
 

@@ -13,7 +13,7 @@ from cefi import CefiError
 from cefi.api.participant import DeviceParticipant
 from cefi.api.resolved import ResolvedMethod
 from cefi.bench.plan.plan import load_plan
-from cefi.bench.report.results import read_table
+from cefi.bench.results.reader import read_table
 from cefi.privacy.attack_setup import AttackSetup
 
 PLUGINS = """

@@ -13,7 +13,7 @@ from support.settings import read_by
 
 from cefi import Device, Federation
 from cefi.bench.plan.plan import load_plan
-from cefi.bench.report.results import read_table
+from cefi.bench.results.reader import read_table
 from cefi.bench.stages.device_data import DeviceData
 from cefi.bench.stages.task import Task
 from cefi.core.storage import read_arrays

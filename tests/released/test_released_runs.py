@@ -8,7 +8,7 @@ from released import pinned
 from support.runs import run_here
 
 from cefi.bench.plan.plan import load_plan
-from cefi.bench.report.results import load, read_table
+from cefi.bench.results.reader import load, read_table
 from cefi.cli import main
 
 

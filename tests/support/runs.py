@@ -11,7 +11,7 @@ import yaml
 from cefi.bench.plan.freshness import Freshness
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.plan.suite_file import merged
-from cefi.bench.report.results import read_table
+from cefi.bench.results.reader import read_table
 from cefi.bench.workflow.commands import Commands
 from cefi.bench.workflow.runner import run_collection, run_job
 

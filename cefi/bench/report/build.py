@@ -11,10 +11,10 @@ from cefi.bench.report.choices import Choices, choosing
 from cefi.bench.report.contents import Contents, Item, contents_of, front_page, shown_of
 from cefi.bench.report.figure import Plot, use_style
 from cefi.bench.report.page import page
-from cefi.bench.report.results import Results, load
 from cefi.bench.report.suites import Source
 from cefi.bench.report.table import Table
 from cefi.bench.report.terminal import summary
+from cefi.bench.results.reader import Results, load
 from cefi.bench.results.records import write_csv
 from cefi.core.errors import CefiError
 from cefi.core.storage import write_text

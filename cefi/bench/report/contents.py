@@ -17,13 +17,13 @@ from cefi.bench.report.figure import Plot
 from cefi.bench.report.method_table import method_table
 from cefi.bench.report.palette import Palette
 from cefi.bench.report.paper_tables import paper_tables
-from cefi.bench.report.results import CELL, Results
 from cefi.bench.report.suites import Source
 from cefi.bench.report.sweeps import against_number
 from cefi.bench.report.table import Table
 from cefi.bench.report.trials import trials
 from cefi.bench.report.verdicts import Finding, claims, findings
 from cefi.bench.report.wording import describe, is_toy, name
+from cefi.bench.results.reader import CELL, Results
 from cefi.core.errors import CefiError
 
 Item = Table | Plot

@@ -20,10 +20,10 @@ from cefi.bench.report.figure import (
 )
 from cefi.bench.report.leaks import REFERENCES
 from cefi.bench.report.palette import HUES, MARKERS
-from cefi.bench.report.results import CELL, groups
 from cefi.bench.report.statistics import Estimate, by_seed, over, paired, select
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import beside_defence, defence_of, describe, name, size
+from cefi.bench.results.reader import CELL, groups
 
 # Of a goal's metrics, the first that it has stands for it.
 LEAKS = {

@@ -12,10 +12,10 @@ from cefi.bench.report.class_names import legible
 from cefi.bench.report.experiment_tables import ablated, cooperative, excluded_nothing
 from cefi.bench.report.figure import INTERVALS, Plot, band, byte_axis, legend, panels, set_title
 from cefi.bench.report.palette import MARKERS, Palette
-from cefi.bench.report.results import CELL, PANEL, groups
 from cefi.bench.report.statistics import Estimate, by_seed, curve, gains, select
 from cefi.bench.report.sweeps import swept_number
 from cefi.bench.report.wording import describe, name
+from cefi.bench.results.reader import CELL, PANEL, groups
 from cefi.bench.results.records import TEACHING
 
 CEFI_BARS = {"min_energy": "", "soft_vote": "/////", "oracle": "....."}  # each rule's hatching

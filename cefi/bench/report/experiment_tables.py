@@ -4,11 +4,11 @@ import pandas as pd
 
 from cefi.bench.report import published
 from cefi.bench.report.choices import chosen
-from cefi.bench.report.results import CELL, PANEL, groups
 from cefi.bench.report.statistics import BOLD, PAIRED, gains, leaders, on, over, paired, select
 from cefi.bench.report.summary_tables import OURS, RIVALS, competes, own_methods, sends
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import counted, defence_of, describe, name, number, size
+from cefi.bench.results.reader import CELL, PANEL, groups
 
 COOPERATIVE = ("cefi", *OURS, *RIVALS)
 SITES = {"accuracy": "All sites", "site_accuracy": "Own site", "site_accuracy_own_mix": "Own mix"}

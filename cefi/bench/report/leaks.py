@@ -8,10 +8,10 @@ from matplotlib.ticker import NullFormatter, ScalarFormatter
 from cefi.bench.report.analyses import strips_figure
 from cefi.bench.report.figure import INTERVALS, Plot, band, legend, panels, set_title
 from cefi.bench.report.palette import Palette
-from cefi.bench.report.results import CELL, groups
 from cefi.bench.report.statistics import curve
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import beside_defence, describe, name
+from cefi.bench.results.reader import CELL, groups
 
 REFERENCES = {
     "nothing": "Received nothing: the mean",

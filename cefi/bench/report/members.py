@@ -6,11 +6,11 @@ import pandas as pd
 
 from cefi.bench.report.figure import Plot, legend, panels, set_title
 from cefi.bench.report.palette import Palette
-from cefi.bench.report.results import CELL, groups
 from cefi.bench.report.statistics import BOLD, PAIRED, Estimate, gains, leaders, on, paired, select
 from cefi.bench.report.summary_tables import competes, labelled
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import describe, name, number
+from cefi.bench.results.reader import CELL, groups
 from cefi.methods.catalogue import DEFAULT
 
 ADAPTED = "adapted"  # a variant of this name stands beside the methods

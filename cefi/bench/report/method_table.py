@@ -9,12 +9,12 @@ import pandas as pd
 from cefi.bench.report import leaks
 from cefi.bench.report.choices import spec_of
 from cefi.bench.report.members import ADAPTED, OWN_AND_ALL
-from cefi.bench.report.results import CELL, groups, joined_cells
 from cefi.bench.report.statistics import best_rule, folds, leaders, on, select
 from cefi.bench.report.suites import Source
 from cefi.bench.report.summary_tables import sends
 from cefi.bench.report.table import NONE_SENT, NOT_RUN, Table
 from cefi.bench.report.wording import beside_defence, counted, describe, name, number, size
+from cefi.bench.results.reader import CELL, groups, joined_cells
 from cefi.methods.catalogue import DEFAULT, SPECS
 
 TIE = " ="

@@ -13,11 +13,11 @@ from cefi.bench.report.choices import chosen
 from cefi.bench.report.contents import Contents
 from cefi.bench.report.figure import Plot
 from cefi.bench.report.paper_verdict import NUMBERS
-from cefi.bench.report.results import CELL, Results
 from cefi.bench.report.suites import Source
 from cefi.bench.report.table import NONE_SENT, NOT_RUN, Best, Table, parts
 from cefi.bench.report.verdicts import HELD, NOT_HELD
 from cefi.bench.report.wording import counted, name
+from cefi.bench.results.reader import CELL, Results
 
 LONG_TEXT = 22  # letters; a longer cell may wrap
 

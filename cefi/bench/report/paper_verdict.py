@@ -8,11 +8,11 @@ from cefi.bench.plan.paper_items import ITEMS, SHARING, PaperItem
 from cefi.bench.report import published
 from cefi.bench.report.paper_tables import departures
 from cefi.bench.report.reproduction import CLOSE, CLOSE_SHARE, Comparison, nearest_of
-from cefi.bench.report.results import CELL
 from cefi.bench.report.suites import Source
 from cefi.bench.report.table import Table
 from cefi.bench.report.verdicts import HARMLESS_MARKS
 from cefi.bench.report.wording import all_marks, describe, is_toy
+from cefi.bench.results.reader import CELL
 
 TABLES = [item for item in ITEMS if published.entries(item.name)]
 NUMBERS = sum(len(published.entries(item.name)) for item in TABLES)

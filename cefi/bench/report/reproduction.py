@@ -18,10 +18,10 @@ from cefi.bench.report.analyses import TRAFFIC, is_of_cefi, traffic_of
 from cefi.bench.report.choices import chosen
 from cefi.bench.report.figure import INTERVALS, Plot, legend
 from cefi.bench.report.palette import HUES, MARKERS
-from cefi.bench.report.results import CELL, Results, groups
 from cefi.bench.report.statistics import Estimate, by_seed, gains, gains_by_seed, select
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import all_marks, describe, is_toy, name, number
+from cefi.bench.results.reader import CELL, Results, groups
 from cefi.core.registry import PAPER_RULES
 
 CLOSE, CLOSE_SHARE = 0.03, 0.1  # in accuracy; and for Table V, as a share of the paper's number

@@ -6,7 +6,7 @@ from functools import cached_property
 from cefi.bench.plan.job import slug
 from cefi.bench.plan.paper_items import item_of
 from cefi.bench.report import reproduction
-from cefi.bench.report.results import Results
+from cefi.bench.results.reader import Results
 
 
 @dataclass

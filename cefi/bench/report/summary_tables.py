@@ -8,10 +8,10 @@ import pandas as pd
 
 from cefi.bench.report import published
 from cefi.bench.report.choices import METRICS, chosen, spec_of
-from cefi.bench.report.results import Results, joined_cells
 from cefi.bench.report.statistics import BOLD, PAIRED, best_rule, leaders, on, over, paired, select
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import describe, name, number
+from cefi.bench.results.reader import Results, joined_cells
 from cefi.core.errors import CefiError
 from cefi.core.method_spec import NOT_KNOWN
 from cefi.core.registry import PAPER_RULES

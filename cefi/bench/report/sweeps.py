@@ -8,9 +8,9 @@ from matplotlib.ticker import NullFormatter
 
 from cefi.bench.report.figure import INTERVALS, Plot, band, legend, panels, set_title
 from cefi.bench.report.palette import Palette
-from cefi.bench.report.results import CELL, groups
 from cefi.bench.report.statistics import curve, select
 from cefi.bench.report.wording import describe
+from cefi.bench.results.reader import CELL, groups
 
 SHARED_LIMIT = "split.shared_limit"
 _NUMBER = re.compile(r"-?[\d.]+(e[+-]?\d+)?|None")

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 from cefi.bench.report.choices import METRICS, chosen
 from cefi.bench.report.members import joining
-from cefi.bench.report.results import Results, joined_cells
 from cefi.bench.report.statistics import on, over, select
 from cefi.bench.report.summary_tables import missing
 from cefi.bench.report.table import NOT_RUN, Table
 from cefi.bench.report.trials import trials
 from cefi.bench.report.wording import all_marks, counted, describe, name, one_line
+from cefi.bench.results.reader import Results, joined_cells
 from cefi.methods.catalogue import DEFAULT
 
 WIDTH, MOST_CELLS, LEAST_SHARE = 80, 3, 0.75

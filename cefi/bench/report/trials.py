@@ -3,10 +3,10 @@
 import pandas as pd
 
 from cefi.bench.report.members import OWN_AND_ALL
-from cefi.bench.report.results import CELL, groups
 from cefi.bench.report.statistics import select
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import name, number
+from cefi.bench.results.reader import CELL, groups
 
 
 def trials(metrics: pd.DataFrame) -> tuple[Table, Table]:

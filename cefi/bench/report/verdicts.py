@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cefi.bench.report.analyses import is_of_cefi
-from cefi.bench.report.claims import ON_ANALYSES, ON_METRICS, Evidence, Key
-from cefi.bench.report.results import CELL, Results, groups
+from cefi.bench.report.statements import ON_ANALYSES, ON_METRICS, Evidence, Key
 from cefi.bench.report.statistics import Estimate, select
 from cefi.bench.report.table import Table
 from cefi.bench.report.wording import all_marks, describe
+from cefi.bench.results.reader import CELL, Results, groups
 from cefi.data.catalogue import DATASETS
 
 HELD, NOT_HELD, UNDECIDED = "held", "not held", "undecided"

@@ -16,7 +16,7 @@ from support.runs import ROOT, jobs_of, run_here, run_jobs, suite, task_of
 from cefi.bench.plan import inputs
 from cefi.bench.plan.freshness import Freshness
 from cefi.bench.plan.plan import load_plan
-from cefi.bench.report.results import load
+from cefi.bench.results.reader import load
 from cefi.bench.stages import split
 from cefi.bench.stages.task import Task, read_record
 from cefi.bench.workflow.commands import Commands

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from cefi.bench.report import claims, defences, experiment_plots, sweeps
+from cefi.bench.report import defences, experiment_plots, statements, sweeps
 from cefi.bench.report.palette import Palette
 
 CELL = {
@@ -80,7 +80,9 @@ def test_any_swept_number_is_a_curve_and_a_swept_word_is_not():
 
 @pytest.mark.parametrize(("ssim", "held"), [(0.125, True), (0.16, False)])
 def test_embeddings_reveal_little_only_if_the_attack_is_no_better_than_the_mean(ssim, held):
-    (judge,) = (check for kind, check in claims.ON_ANALYSES.values() if kind == "reconstruction")
+    (judge,) = (
+        check for kind, check in statements.ON_ANALYSES.values() if kind == "reconstruction"
+    )
     scores = {
         "mean_image": {"rmse": 0.24, "ssim": 0.12},
         "contrastive": {"rmse": 0.24, "ssim": ssim},

@@ -11,7 +11,7 @@ from support.made_up_results import write
 
 from cefi.bench.report import experiment_plots
 from cefi.bench.report.palette import Palette
-from cefi.bench.report.results import load
+from cefi.bench.results.reader import load
 from cefi.methods.catalogue import SPECS
 
 # On linear RGB, at full severity: Machado, Oliveira and Fernandes (2009).

@@ -7,9 +7,9 @@ from support.made_up_results import row_of, write
 
 from cefi.bench.report import paper_verdict, reproduction, verdicts
 from cefi.bench.report.method_table import method_table
-from cefi.bench.report.results import load
 from cefi.bench.report.suites import Source
 from cefi.bench.report.table import Best
+from cefi.bench.results.reader import load
 
 SOLO, SOFT, INPUTS = ("solo", "none"), ("cefi", "soft_vote"), ("input_sharing", "soft_vote")
 

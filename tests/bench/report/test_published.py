@@ -19,10 +19,10 @@ from cefi.bench.plan.suite import Experiment
 from cefi.bench.report import published
 from cefi.bench.report.build import build_site
 from cefi.bench.report.figure import Plot
-from cefi.bench.report.results import CELL, groups, load
 from cefi.bench.report.statistics import gains, select
 from cefi.bench.report.summary_tables import headline
 from cefi.bench.report.wording import number
+from cefi.bench.results.reader import CELL, groups, load
 from cefi.core.registry import PAPER_RULES
 from cefi.methods.catalogue import SPECS
 

@@ -14,9 +14,9 @@ from cefi import CefiError
 from cefi.bench.report import experiment_tables, latex, summary_tables
 from cefi.bench.report.build import build_report
 from cefi.bench.report.contents import contents_of
-from cefi.bench.report.results import load
 from cefi.bench.report.statistics import paired, select
 from cefi.bench.report.table import Table
+from cefi.bench.results.reader import load
 from cefi.cli import main
 
 

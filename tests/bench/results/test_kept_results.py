@@ -9,8 +9,8 @@ from cefi import CefiError
 from cefi.bench.plan.freshness import Freshness
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.report.build import build_report
-from cefi.bench.report.results import read_table
 from cefi.bench.results.collect import collect
+from cefi.bench.results.reader import read_table
 from cefi.bench.workflow.commands import Commands
 
 OUT = Path("results/test")

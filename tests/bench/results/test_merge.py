@@ -14,7 +14,7 @@ from cefi import CefiError
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.plan.suite import Suite
 from cefi.bench.plan.suite_file import merged
-from cefi.bench.report.results import load, still_missing
+from cefi.bench.results.reader import load, still_missing
 from cefi.bench.workflow.commands import Commands
 from cefi.bench.workflow.runner import run_collection
 from cefi.cli import main

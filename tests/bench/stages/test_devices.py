@@ -8,7 +8,7 @@ import torch
 from support import elsewhere, graphs
 from support.runs import run_here, suite
 
-from cefi.bench.report.results import read_table
+from cefi.bench.results.reader import read_table
 from cefi.core import hardware, replay
 from cefi.methods.cefi import distillation
 from cefi.methods.cefi_plus import ratios

@@ -13,7 +13,7 @@ from support.runs import accuracy, jobs_of, run_here, run_jobs, suite, task_of
 
 from cefi import CefiError
 from cefi.bench.plan.plan import load_plan
-from cefi.bench.report.results import read_table
+from cefi.bench.results.reader import read_table
 from cefi.bench.stages.participants import EVALUATION, Common, StoredParticipant
 from cefi.bench.stages.task import Task
 from cefi.core.storage import read_arrays, write_arrays

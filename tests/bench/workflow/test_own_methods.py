@@ -14,8 +14,8 @@ from support.runs import accuracy, jobs_of, run_here, run_jobs, suite
 from cefi import CefiError, Federation
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.report.build import build_report
-from cefi.bench.report.results import read_table
 from cefi.bench.results.collect import collect
+from cefi.bench.results.reader import read_table
 from cefi.bench.stages.task import settings_of
 
 FAULTY = """

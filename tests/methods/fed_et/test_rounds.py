@@ -7,7 +7,7 @@ from support.wires import tap
 
 from cefi import Device, fed_et_loss
 from cefi.api.participant import DeviceParticipant
-from cefi.bench.report.results import read_table
+from cefi.bench.results.reader import read_table
 from cefi.methods.assemble import MethodClass
 from cefi.methods.catalogue import MethodRef, Settings
 from cefi.methods.fed_et.method import EnsembleTransfer

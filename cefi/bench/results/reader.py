@@ -1,4 +1,4 @@
-"""Reading results folders, and merging those of runs made apart."""
+"""Reads one or more results folders as one set of tables, and refuses runs that are unlike."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
