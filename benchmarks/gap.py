@@ -28,7 +28,7 @@ torch.set_num_threads(1)
 plan = load_plan({"suite_file": suite, "only": experiment})
 first = next(planned.cell for planned in plan.cells if planned.cell.partition == partition)
 entry = Entry("cefi_plus", "", MethodRef.of("cefi_plus"), SPECS["cefi_plus"], first.settings)
-job = CellGraph(first, plan.names).cooperate(entry)
+job = CellGraph(first, plan.names).method(entry)
 task = Task(json.loads(Commands(plan).task(SimpleNamespace(job=job.name))))
 
 labels, classes = task.array("dataset", "labels"), len(task.record("dataset")["class_names"])

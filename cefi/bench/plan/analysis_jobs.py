@@ -10,13 +10,13 @@ from cefi.bench.plan.grid import Entry
 from cefi.bench.plan.job import Job
 from cefi.core.errors import CefiError
 from cefi.data.catalogue import Published
-from cefi.methods.catalogue import SPECS, values_of
+from cefi.methods.catalogue import SPECS, MethodRef, values_of
 
 GROUPS = {"geometry": ["geometry"], "reconstruction": [*DECODER, "attack.victim"]}
 
 
 def analysis_jobs(graph: CellGraph) -> Iterator[Job]:
-    """Our presets are drawn side by side. A user's method has a job, and a figure, to itself."""
+    """One job for our presets, which are drawn side by side, and one for each user's method."""
     entries = [entry for entry in graph.cell.entries if not entry.ablation]
     aligned = [entry for entry in entries if entry.recipe and entry.recipe.alignment]
     embedding = [*aligned, *(entry for entry in entries if not (entry.ref.is_ours or entry.recipe))]
@@ -44,7 +44,7 @@ def _job(graph: CellGraph, name: str, entries: list[Entry], method: str) -> Job:
         alignment = (recipe := entry.recipe) and recipe.alignment
         space = str(alignment) if entry.method in SPECS else entry.method
         spaces[space] = (
-            graph.align(settings, recipe) if recipe and alignment else graph.cooperate(entry)
+            graph.align(settings, recipe) if recipe and alignment else graph.method(entry)
         )
     features = graph.features(settings)
     upstream = {
@@ -53,9 +53,12 @@ def _job(graph: CellGraph, name: str, entries: list[Entry], method: str) -> Job:
         "spaces": list(spaces.values()),
     }
     if name not in GROUPS:
-        upstream["cooperate"] = [graph.cooperate(entries[0])]
+        upstream["cooperate"] = [graph.method(entries[0])]
     if name == "traffic":
-        upstream["input_sharing"] = [graph.baseline(settings, SPECS["input_sharing"])]
+        rival = Entry(
+            "input_sharing", "", MethodRef.of("input_sharing"), SPECS["input_sharing"], settings
+        )
+        upstream["input_sharing"] = [graph.method(rival)]
     values: dict[str, Any] = {"analysis": name, "spaces": list(spaces), "studied": method}
     values |= values_of(settings, GROUPS.get(name, []))
     return graph.job("analyse", f"{graph.label}-{name}", values, upstream, [STEPS[name]])

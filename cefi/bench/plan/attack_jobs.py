@@ -1,13 +1,14 @@
 """The jobs of a cell's attacks. Each fits a method again, with a tap on the transport."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from cefi.bench.plan.analyses import STEPS
 from cefi.bench.plan.graph import CellGraph
 from cefi.bench.plan.grid import Entry
 from cefi.bench.plan.job import Job
+from cefi.bench.plan.kind import Kind
 from cefi.core.attacks import check_modality, paths_of
 from cefi.core.errors import CefiError
 from cefi.core.settings import Training
@@ -16,6 +17,7 @@ from cefi.methods.catalogue import values_of
 _OF_DECODER = (*Training.model_fields, "channels", "validation_fraction", "patience")
 DECODER = [f"attack.{key}" for key in _OF_DECODER]
 SHADOWS = [f"attack.{key}" for key in ("victim", "shadows", "candidates", "planted")]
+OF_SHADOWS = ("partition", "local", "encode")
 READS = {
     "attacks": [f"attack.{key}" for key in ("party", "victim", "known_queries", "queries")],
     "membership": [*SHADOWS, "attack.party", "privacy"],
@@ -52,15 +54,17 @@ def _job(graph: CellGraph, entry: Entry, step: str, attacks: dict[str, dict[str,
     keys += ["attack"] * any(not path.startswith("cefi.") for path in paths)
     values |= {"analysis": step, "attacks": attacks, **values_of(entry.settings, keys)}
     if step == "membership":
-        upstream["shadows"] = [_shadows(graph, entry, upstream)]
+        upstream["shadows"] = [_shadows(graph, entry, fit)]
     code = [STEPS[step], *paths, *(path for job in fits for path in job.code)]
-    return graph.job("analyse", f"{graph.label}-{step}", values, upstream, code)
+    kind, parts = replace(fit.kind, is_aligned=False), [part for job in fits for part in job.parts]
+    return graph.job("analyse", f"{graph.label}-{step}", values, upstream, code, kind, parts)
 
 
-def _shadows(graph: CellGraph, entry: Entry, fitted_from: dict[str, list[Job]]) -> Job:
+def _shadows(graph: CellGraph, entry: Entry, fit: Job) -> Job:
     """All the methods of a cell share the victim's models."""
-    upstream = {r: jobs for r, jobs in fitted_from.items() if r in ("partition", "local", "encode")}
+    upstream = {role: list(jobs) for role, jobs in fit.upstream.items() if role in OF_SHADOWS}
     values = {"analysis": "shadows", **values_of(entry.settings, SHADOWS)}
     local = upstream.get("local", [])
     code = [STEPS["shadows"], *(path for job in local for path in job.code)]
-    return graph.job("analyse", f"{graph.label}-shadows", values, upstream, code)
+    kind = Kind(is_frozen=fit.kind.is_frozen, has_local_models=fit.kind.has_local_models)
+    return graph.job("analyse", f"{graph.label}-shadows", values, upstream, code, kind)

@@ -2,7 +2,6 @@
 
 from math import sqrt
 from statistics import fmean
-from typing import Any
 
 from cefi.bench.plan.job import Job
 from cefi.core import registry
@@ -27,6 +26,11 @@ ENCODERS = {
     "intfloat/e5-small-v2": (0.16, 133),
 }
 OTHER_ENCODER = 0.3, 300
+# The parts that train a small classifier on the shared set, each with its group of settings.
+SMALL_CLASSIFIERS = {
+    "ratio": "ratio",
+    **dict.fromkeys(("pooled", "deep", "own_tail", "fed_aux", "selective_fd"), "pooled"),
+}
 # How many such cores one H200 stands for, on large networks and on all else; and its least a job.
 LARGE_GAIN, SMALL_GAIN, CARD_START = 1200, 50, 0.7
 # Host memory: a base in MB, and KB for each sample of the data set.
@@ -41,27 +45,28 @@ def cpu_seconds(job: Job) -> float:
 
 
 def gpu_seconds(job: Job) -> float:
-    """Of a card that as many jobs share as it has room for."""
+    """Its seconds on a card that as many jobs share as it has room for."""
     on_heads, other = _work(job)
     is_large = job.stage == "encode" or any(map(registry.takes_half, job.code))
     return CARD_START + on_heads / (LARGE_GAIN if is_large else SMALL_GAIN) + other / SMALL_GAIN
 
 
 def memory_mb(job: Job) -> int:
-    """With a margin, since a cluster kills a job that takes more."""
+    """Its memory, with a margin, since a cluster kills a job that takes more."""
     base, per_sample = MEMORY.get(job.stage, TORCH_MEMORY)
     return base + job.devices * DEVICE_MEMORY.get(job.stage, 0) + sum(job.size) * per_sample // 1000
 
 
 def disk_mb(job: Job) -> float:
     viewed = job.devices * (SHARED * job.size[0] + job.size[1])
+    asked = job.devices if "per_device" in job.parts else 1
     floats = {
         "dataset": 600 * sum(job.size),
         "encode": 1000 * sum(job.size),
         "local": 1e6 * sum(max(1, _cost(head) / 9) for head in job.settings.get("heads", ())),
         **dict.fromkeys(("features", "gather"), 800 * viewed),
         "align": 256 * viewed,
-        "cooperate": 12 * job.devices * (job.devices if "co" in job.settings else 1) * job.size[1],
+        "cooperate": 12 * job.devices * asked * job.size[1],
     }
     return 4 * floats.get(job.stage, 0) / 1e6
 
@@ -103,43 +108,44 @@ def _work(job: Job) -> tuple[float, float]:
 
 
 def _shared(job: Job) -> float:
-    viewed = next(iter(job.upstream.get("features", ())), job)
+    viewed = job.upstream["features"][0] if "features" in job.upstream else job
     return min(SHARED * job.size[0], float(viewed.settings.get("shared_limit") or "inf"))
 
 
 def _fit(job: Job) -> tuple[float, float]:
-    """By the groups of settings that it reads, which say what it trains."""
-    groups: Any = job.settings
-    devices, shared, test = job.devices, _shared(job), job.size[1]
-    own = (1 - SHARED) * job.size[0] / devices
-    is_ours = ":" not in groups.get("method", {}).get("name", "")  # a user's has every group
-    if is_ours and (fed := groups.get("fed_et")):
-        server, clients = (
-            _step(job, [fed["server"]]),
-            _step(job, fed.get("clients", [fed["server"]])),
-        )
-        taught = fed.get("server_steps", 0) * fed["batch_size"]
-        each = fed["client_steps"] * fed["batch_size"] + min(taught, shared) / 3
-        turn = min(devices, fed["clients_per_round"]) * each * clients + taught * server
-        return 1.5 * fed["rounds"] * (turn + test * server / 3 / fed["score_every"]), 0
-    local = next(iter(job.upstream.get("local", ())), None)
-    step = _step(job, local.settings["heads"]) if local else 0
-    is_trained = bool(local and not local.upstream.get("encode"))
-    on_heads = (own + test) * step / 3 * is_trained
-    other = (own + shared + test) * 4e-5 + 0.1
-    if is_ours and "ce" in groups:
-        other += groups["ce"]["epochs"] * shared * CONTRAST
-    if is_ours and "co" in groups:
-        other += (groups["co"]["epochs"] * shared + devices * test) * LAYER + 0.3
-    for probe in (groups[name] for name in ("ratio", "pooled") if is_ours and name in groups):
-        steps = max(probe["min_steps"], shared * probe["passes"] / probe["batch_size"])
-        other += probe.get("folds", 1) * min(steps, probe["steps"]) * 3.5e-3
-        on_heads += probe.get("head_steps", 0) * 96 * step * is_trained
-    if is_ours and (deep := groups.get("deep")):
-        on_heads += (
-            (own + shared) * (deep["passes"] + deep["ratio_passes"]) * 1.5 * step * is_trained
-        )
-    return devices * on_heads, devices * other
+    """The seconds of a method's fit and answers, by the parts that the planner says it has."""
+    if "rounds" in job.parts:
+        return _rounds(job), 0
+    settings, shared, test = job.settings, _shared(job), job.size[1]
+    own = (1 - SHARED) * job.size[0] / job.devices
+    # For each device: the samples in a head's training steps, and the other seconds.
+    stepped, other = (own + test) / 3, (own + shared + test) * 4e-5 + 0.1
+    for part in job.parts:
+        if part == "contrastive":
+            other += settings["ce"]["epochs"] * shared * CONTRAST
+        if part == "per_device":
+            other += (settings["co"]["epochs"] * shared + job.devices * test) * LAYER + 0.3
+        if part == "deep":
+            deep = settings["deep"]
+            stepped += (own + shared) * (deep["passes"] + deep["ratio_passes"]) * 1.5
+        if part in SMALL_CLASSIFIERS:
+            small = settings[SMALL_CLASSIFIERS[part]]
+            steps = max(small["min_steps"], shared * small["passes"] / small["batch_size"])
+            other += small.get("folds", 1) * min(steps, small["steps"]) * 3.5e-3
+            stepped += small.get("head_steps", 0) * 96
+    has_heads = job.kind.has_local_models and not job.kind.is_frozen
+    step = _step(job, job.upstream["local"][0].settings["heads"]) if has_heads else 0
+    return job.devices * stepped * step, job.devices * other
+
+
+def _rounds(job: Job) -> float:
+    """The seconds of federated training."""
+    fed, test = job.settings["fed_et"], job.size[1]
+    server, clients = _step(job, [fed["server"]]), _step(job, fed.get("clients", [fed["server"]]))
+    taught = fed.get("server_steps", 0) * fed["batch_size"]
+    each = fed["client_steps"] * fed["batch_size"] + min(taught, _shared(job)) / 3
+    turn = min(job.devices, fed["clients_per_round"]) * each * clients + taught * server
+    return float(1.5 * fed["rounds"] * (turn + test * server / 3 / fed["score_every"]))
 
 
 def _analysis(job: Job) -> tuple[float, float]:

@@ -1,107 +1,49 @@
 """The jobs of one cell. Each is keyed by what it depends on alone, so that cells share work."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
+from cefi.bench.plan.data_jobs import DataJobs
 from cefi.bench.plan.grid import Cell, Entry
 from cefi.bench.plan.job import Job
+from cefi.bench.plan.kind import Kind
 from cefi.bench.plan.names import Names
 from cefi.core import registry
 from cefi.core.errors import CefiError
-from cefi.core.method_spec import Spec
 from cefi.data import catalogue
-from cefi.methods.catalogue import ANY_GROUP, MethodRef, Settings, keys_read, values_of
+from cefi.methods.catalogue import ANY_GROUP, Settings, keys_read, values_of
 from cefi.methods.recipe import Recipe
 
 Values = dict[str, dict[str, Any]]
-UNKNOWN_SIZE = 80_000, 20_000
 TAIL = ("model.tail_width", "model.tail_classes", "model.dropout")
 
 
 def head_keys(heads: list[str]) -> list[str]:
-    """A user's head may read any key of `model`, and so may `scratch`, whose data are unread."""
+    """The keys of `model` that these heads read.
+
+    A user's head may read any, and so may `scratch`, which is chosen once the data are read.
+    """
     ours = [head for path in heads if (head := registry.head_of(path))]
     return [f"model.{key}" for head in ours for key in head.reads] + ["model"] * (
         len(ours) < len(heads)
     )
 
 
-def partition_keys(function: str) -> list[str]:
-    if not function.startswith("cefi."):
-        return ["partition"]
-    if function.endswith("layout"):
-        return ["partition.permute_classes"]
-    return ["partition.min_samples"] if function.endswith("dirichlet") else []
+def _with_its_upstream(role: str, job: Job) -> dict[str, list[Job]]:
+    return {**{earlier: list(jobs) for earlier, jobs in job.upstream.items()}, role: [job]}
 
 
 class CellGraph:
     def __init__(self, cell: Cell, names: Names) -> None:
         self.cell, self.names = cell, names
         self.experiment = names.suite.experiments[cell.experiment]
-        self.data = self.dataset(cell.dataset)
-        self.split = self._split(cell.dataset)
-        self.partition = self._partition()
+        self.data_jobs = DataJobs(cell, names)
+        self.data = self.data_jobs.dataset(cell.dataset)
+        self.split = self.data_jobs.split(cell.dataset)
+        self.partition = self.data_jobs.partition()
         self.members = [cell.member(device) for device in range(cell.devices)]
         self.label = f"{cell.dataset}-{cell.encoders}-{cell.partition}-k{cell.devices}-s{cell.seed}"
-
-    def dataset(self, name: str) -> Job:
-        spec = self.names.dataset(name)
-        limits, where = values_of(self.cell.settings, ["data"]), {}
-        if isinstance(spec, catalogue.Published):
-            if not spec.stand_in:  # the files' contents count, and not their folder
-                where = {"data_dir": self.names.path(self.names.suite.data_dir)}
-            fetch = Job("fetch", name, {"published": name}, where=where)
-            reader, options, size = spec.reader, None, spec.size
-            if self.names.suite.rehearse:
-                limits["arguments"] = {"like": name, "size": size}
-        else:
-            fetch = Job("fetch", name, {"path": spec.path and self.names.path(spec.path)})
-            reader = spec.loader or "cefi.data.own:read_own"
-            spec = spec.for_encoders(map(self.names.encoder, self.cell.members))
-            options, size = spec.model_dump(mode="json", exclude={"path"}), UNKNOWN_SIZE
-        settings = {"reader": reader, "options": options, **limits}
-        data = self.cell.settings.data
-        size = min(size[0], data.train_limit or size[0]), min(size[1], data.test_limit or size[1])
-        return Job("dataset", name, settings, {"fetch": [fetch]}, [reader], size, where=where)
-
-    def _split(self, name: str) -> Job:
-        cell = self.cell
-        # The limit acts later, on the features, so that sweeping it retrains no local model.
-        keys = ["split.shared_fraction", "split.shared_without"]
-        keys += ["split.dev_fraction"] * (cell.evaluate_on == "dev")
-        settings: dict[str, Any] = {"seed": cell.seed, "evaluate_on": cell.evaluate_on}
-        settings |= values_of(cell.settings, keys)
-        return Job("split", f"{name}-s{cell.seed}", settings, {"dataset": [self.dataset(name)]})
-
-    def _partition(self) -> Job:
-        cell = self.cell
-        arguments = self.names.partition(cell.partition, cell.dataset, cell.devices)
-        settings = {"arguments": arguments, "devices": cell.devices, "seed": cell.seed}
-        keys = partition_keys(arguments["function"])
-        if bad := cell.settings.partition.bad_peers:
-            if bad >= cell.devices:
-                raise CefiError(f"{bad} bad peers leave none of {cell.devices} devices to score")
-            keys += ["partition.bad_peers", "partition.fault"]
-        return Job(
-            "partition",
-            f"{cell.dataset}-{cell.partition}-k{cell.devices}-s{cell.seed}",
-            {**settings, **values_of(cell.settings, keys)},
-            {"dataset": [self.data], "split": [self.split]},
-            [value for value in arguments.values() if isinstance(value, str)],
-        )
-
-    def encode(self, dataset: str, member: str) -> Job:
-        spec = self.names.encoder(member)
-        assert spec
-        data = self.dataset(dataset)
-        upstream = {"dataset": [data]}
-        if spec.path or spec.library in registry.HUB_LIBRARIES:
-            origin = spec.model_dump(include={"library", "model", "revision"})
-            upstream["weights"] = [Job("weights", member, {"encoder": origin, "path": spec.path})]
-        builder = registry.code("library", spec.library, registry.LIBRARIES)
-        settings = {"builder": builder, "encoder": spec.model_dump(exclude={"stand_in"})}
-        return Job("encode", f"{dataset}-{member}", settings, upstream, [builder], data.size)
 
     def _heads(self, members: list[str]) -> list[str]:
         return [head.builder if (head := registry.head_of(word)) else word for word in members]
@@ -113,14 +55,19 @@ class CellGraph:
         settings: dict[str, Any],
         upstream: dict[str, list[Job]],
         code: list[str],
+        kind: Kind | None = None,
+        parts: Sequence[str] = (),
     ) -> Job:
+        """A job on this cell's data set and split, with its seed."""
         upstream = {"dataset": [self.data], "split": [self.split], **upstream}
         code = [registry.HEADS["cnn"].builder if path == "scratch" else path for path in code]
         settings = {"seed": self.cell.seed, **settings}
-        return Job(stage, label, settings, upstream, code, self.data.size, self.cell.devices)
+        kind = kind or Kind()
+        size, devices = self.data.size, self.cell.devices
+        return Job(stage, label, settings, upstream, code, size, devices, kind=kind, parts=parts)
 
     def values(self, settings: Settings, keys: Iterable[str], heads: Iterable[str] = ()) -> Values:
-        """Those of `keys` that have any effect in this cell, where these heads are trained."""
+        """The values of the `keys` that have any effect where this cell trains these heads."""
         values = values_of(settings, set(keys))
         is_augmented = not self.cell.frozen and self.cell.modality in (None, "image")
         if not (is_augmented and settings.augment.is_on):
@@ -138,14 +85,15 @@ class CellGraph:
         cell = self.cell
         upstream = {} if pooled else {"partition": [self.partition]}
         if cell.frozen:
-            upstream["encode"] = [self.encode(cell.dataset, member) for member in members]
+            upstream["encode"] = [self.data_jobs.encode(cell.dataset, member) for member in members]
             members = ["cefi.models.heads:identity"] * len(members)
         heads = self._heads(members)
         label = f"{cell.dataset}-centralised-s{cell.seed}" if pooled else self.label
         keys = [*TAIL, *([] if cell.frozen else head_keys(heads)), "local", "augment"]
         values: dict[str, Any] = {"heads": heads, **self.values(settings, keys, heads)}
         values["local"]["refit"] |= pooled  # a reference must not have seen fewer samples
-        return self.job("local", label, values, upstream, heads)
+        kind = Kind(is_frozen=cell.frozen, is_centralised=pooled)
+        return self.job("local", label, values, upstream, heads, kind)
 
     def features(self, settings: Settings) -> Job:
         """Each device's view of the shared and the evaluation samples."""
@@ -156,7 +104,10 @@ class CellGraph:
             label = f"{cell.dataset}-{cell.partition}-k{cell.devices}-s{cell.seed}"
             samples = rows = self.job("make_up", label, {}, {"partition": [self.partition]}, [])
         else:
-            samples, rows = self.dataset(cell.shared_set), self._split(cell.shared_set)
+            samples, rows = (
+                self.data_jobs.dataset(cell.shared_set),
+                self.data_jobs.split(cell.shared_set),
+            )
         upstream = {"shared_dataset": [samples], "shared_split": [rows]}
         values = {"shared_limit": settings.split.shared_limit}
         if not cell.frozen:
@@ -164,11 +115,12 @@ class CellGraph:
             upstream |= {"local": [local], "partition": [self.partition]}
             return self.job("features", self.label, values, upstream, [*local.code])
         for role, dataset in (("encode", cell.dataset), ("shared_encode", cell.shared_set)):
-            upstream[role] = [self.encode(dataset, member) for member in self.members]
+            upstream[role] = [self.data_jobs.encode(dataset, member) for member in self.members]
         label = f"{cell.dataset}-{cell.encoders}-k{cell.devices}-s{cell.seed}"
-        return self.job("gather", label, values, upstream, [])
+        return self.job("gather", label, values, upstream, [], Kind(is_frozen=True))
 
     def align(self, settings: Settings, recipe: Recipe) -> Job:
+        """The devices' CE layers, which all the methods with this alignment share."""
         features, function = self.features(settings), recipe.code()["alignment"]
         groups = recipe.reads("alignment") or ANY_GROUP
         is_defended = settings.defence.is_on and settings.defence.in_fit
@@ -177,79 +129,95 @@ class CellGraph:
             **self.values(settings, [*groups, *["defence"] * is_defended]),
         }
         label = f"{features.label}-{recipe.alignment}"
-        return self.job("align", label, values, {"features": [features]}, [function])
+        kind, parts = replace(features.kind, has_views=True), [str(recipe.alignment)]
+        return self.job("align", label, values, {"features": [features]}, [function], kind, parts)
 
-    def cooperate(self, entry: Entry) -> Job:
-        """A method that learns from the devices' views of the shared set."""
+    def method(self, entry: Entry) -> Job:
+        """The job that fits a method among the devices, and saves its answers."""
         settings, spec, recipe = entry.settings, entry.spec, entry.recipe
-        local, features = self.local(settings, self.members), self.features(settings)
-        upstream = {
-            **{role: list(jobs) for role, jobs in features.upstream.items()},
-            "partition": [self.partition],
-            "local": [local],
-            "features": [features],
-        }
-        code, name = [spec.code], spec.name.rpartition(":")[2]
+        self._check_runs_here(entry)
+        is_federated = spec.family == "federated"
+        # A user's method may read the shared set, whatever its spec says.
+        has_views = not is_federated and (spec.rests_on_shared_set or not entry.ref.is_ours)
+        kind = Kind(
+            is_frozen=self.cell.frozen,
+            has_local_models=not is_federated,
+            has_views=has_views,
+            has_foreign_shared_set=has_views and self.cell.shared_set != self.cell.dataset,
+            is_aligned=bool(recipe and recipe.alignment),
+        )
+        name, code, parts = spec.name.rpartition(":")[2], [spec.code], [spec.name]
         if recipe:
-            if recipe.alignment:
-                upstream["align"] = [self.align(settings, recipe)]
-            if recipe.exclude_ood and self.cell.shared_set != self.cell.dataset:
-                raise CefiError("`exclude_ood` needs a shared set with the task's own classes")
+            name, parts = f"{recipe.teacher}-{recipe.output}", [recipe.teacher, recipe.output]
+            code = list(recipe.code().values())
             spec = replace(spec, reads=recipe.reads("teacher", "output"))
-            code, name = list(recipe.code().values()), f"{recipe.teacher}-{recipe.output}"
-        values = {"method": asdict(entry.ref), **self.values(settings, keys_read(spec, settings))}
-        code = [*local.code, *code]
-        return self.job("cooperate", f"{self.label}-{name}", values, upstream, code)
+        upstream = self._starting_point(entry, kind)
+        if is_federated:
+            values, heads = self._federated_values(entry)
+            stage, parts = "federate", ["rounds"]
+        else:
+            values = self.values(settings, keys_read(spec, settings))
+            heads = upstream["local"][0].code
+            stage = "cooperate"
+        return self.job(
+            stage,
+            f"{self.label}-{name}",
+            {"method": asdict(entry.ref), **values},
+            upstream,
+            [*heads, *code],
+            kind,
+            parts,
+        )
 
-    def baseline(self, settings: Settings, spec: Spec) -> Job:
-        """It learns nothing from the shared set, so no setting of that is part of its key."""
-        members = self.members
-        if spec.shares_inputs and self.cell.frozen and settings.defence.changes_queries:
-            raise CefiError(
-                f"frozen encoders cannot encode defended inputs, so {spec.name} needs a defence "
-                "that has `covers: answers` and no `width`"
-            )
-        if spec.needs_common_encoder:
-            if not self.cell.frozen:
+    def _check_runs_here(self, entry: Entry) -> None:
+        cell, spec, recipe = self.cell, entry.spec, entry.recipe
+        has_own_shared_set = cell.shared_set == cell.dataset
+        if recipe and recipe.exclude_ood and not has_own_shared_set:
+            raise CefiError("`exclude_ood` needs a shared set with the task's own classes")
+        if spec.family == "federated":
+            if cell.frozen or not has_own_shared_set:
+                raise CefiError(f"{entry.method} needs scratch heads, and no other `shared_set`")
+        elif entry.ref.is_ours:
+            if spec.needs_common_encoder and not cell.frozen:
                 raise CefiError(f"{spec.name} needs frozen encoders")
-            members = [self.edge_encoder] * self.cell.devices
-        local = self.local(settings, members)
-        upstream = {**{role: list(jobs) for role, jobs in local.upstream.items()}, "local": [local]}
-        code = [*local.code, spec.code]
-        values = {
-            "method": asdict(MethodRef.of(spec.name)),
-            **self.values(settings, keys_read(spec, settings)),
-        }
-        return self.job("cooperate", f"{self.label}-{spec.name}", values, upstream, code)
+            if spec.shares_inputs and cell.frozen and entry.settings.defence.changes_queries:
+                raise CefiError(
+                    f"frozen encoders cannot encode defended inputs, so {spec.name} needs a "
+                    "defence that has `covers: answers` and no `width`"
+                )
 
-    def federate(self, entry: Entry) -> Job:
-        cell, fed_et, keys = self.cell, entry.settings.fed_et, keys_read(entry.spec, entry.settings)
-        if cell.frozen or cell.shared_set != cell.dataset:
-            raise CefiError(f"{entry.method} needs scratch heads, and no other `shared_set`")
+    def _starting_point(self, entry: Entry, kind: Kind) -> dict[str, list[Job]]:
+        """The jobs that a method's job reads, by role."""
+        settings, upstream = entry.settings, {"partition": [self.partition]}
+        if kind.has_local_models:
+            is_common = entry.ref.is_ours and entry.spec.needs_common_encoder
+            members = [self.edge_encoder] * self.cell.devices if is_common else self.members
+            upstream |= _with_its_upstream("local", self.local(settings, members))
+        if kind.has_views:
+            upstream |= _with_its_upstream("features", self.features(settings))
+        if entry.recipe and kind.is_aligned:
+            upstream["align"] = [self.align(settings, entry.recipe)]
+        return upstream
+
+    def _federated_values(self, entry: Entry) -> tuple[dict[str, Any], Sequence[str]]:
+        """The settings of federated training, and the heads that it trains: the server's first."""
+        fed_et, keys = entry.settings.fed_et, keys_read(entry.spec, entry.settings)
         given = [fed_et.server, *fed_et.clients]
-        named = [self.names.setup(head, cell.dataset)[0] for head in given]
+        named = [self.names.setup(head, self.cell.dataset)[0] for head in given]
         if frozen := [head for head in named if self.names.encoder(head)]:
             raise CefiError(f"{entry.method} trains heads from scratch, and not {frozen[0]!r}")
         named = named if fed_et.clients else [*named, *self.members]
         heads = self._heads(named if "fed_et.clients" in keys else named[:1])
         keys = {key for key in keys if not key.startswith("model.")} | {*head_keys(heads)}
-        values: dict[str, Any] = self.values(entry.settings, keys, heads)
+        values = self.values(entry.settings, keys, heads)
         values["fed_et"] |= {"server": heads[0], **({"clients": heads[1:]} if heads[1:] else {})}
-        values |= {"method": asdict(entry.ref), "shared_limit": entry.settings.split.shared_limit}
-        label, code = f"{self.label}-{entry.method}", [entry.spec.code, *heads]
-        upstream = {"partition": [self.partition]}
-        return self.job("federate", label, values, upstream, code)
+        return {**values, "shared_limit": entry.settings.split.shared_limit}, heads
 
     def answers(self, entry: Entry) -> list[Job]:
-        """The job that gives an entry's answers. A method with no class has one for each origin."""
-        spec = entry.spec
-        if not spec.code:
-            pooled = {member: self.local(entry.settings, [member], True) for member in self.members}
-            return [pooled[member] for member in self.members]
-        if spec.family == "federated":
-            return [self.federate(entry)]
-        is_baseline = entry.ref.is_ours and not spec.rests_on_shared_set
-        return [self.baseline(entry.settings, spec) if is_baseline else self.cooperate(entry)]
+        """The job that gives an entry's answers. `centralised` has one for each origin."""
+        if entry.spec.code:
+            return [self.method(entry)]
+        return [self.local(entry.settings, [member], pooled=True) for member in self.members]
 
     @property
     def edge_encoder(self) -> str:

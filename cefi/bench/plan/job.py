@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from cefi.bench.plan.kind import Kind
 from cefi.core.errors import CefiError
 
 FORMAT = 1
@@ -33,11 +34,15 @@ def check_format(record: Mapping[str, Any], folder: object) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """Attributes:
-    settings: all that the result depends on, besides the upstream jobs and the code.
-    code: import paths that the stage resolves by name, so that their source is tracked too.
-    size, devices: its data set's training and test samples, and its devices, for its cost.
-    where: what it is told besides, such as where files lie. Its result does not depend on that.
+    """One run of a stage.
+
+    Attributes:
+        settings: all that the result depends on, besides the upstream jobs and the code.
+        code: import paths that the stage resolves by name, so that their source is tracked.
+        size, devices: its data set's training and test samples, and its devices, for its cost.
+        where: what it is told that does not bear on its result, such as where files lie.
+        kind: what its stage is told about the jobs upstream.
+        parts: what it fits, for its cost: a method's name, or the names of a recipe's parts.
     """
 
     stage: str
@@ -48,6 +53,8 @@ class Job:
     size: tuple[int, int] = (0, 0)
     devices: int = 1
     where: Mapping[str, Any] = field(default_factory=dict)
+    kind: Kind = field(default_factory=Kind)
+    parts: Sequence[str] = ()
 
     @property
     def values(self) -> dict[str, Any]:
@@ -64,7 +71,7 @@ class Job:
 
     @property
     def record(self) -> str:
-        """Written last, so it stands for the whole folder."""
+        """The file that stands for the whole folder, since it is written last."""
         return f"{self.folder}/{RECORD}"
 
     @cached_property

@@ -18,7 +18,7 @@ def run(task: Task) -> Record:
     cluster, record = assembled(task), Record()
     for device in cluster.members:
         method = cluster.instances[device]
-        if task.all("align"):
+        if task.kind.is_aligned:
             method.restore(load_states(task.one("align") / f"layers_{device}.npz"))
         if method.spec.is_idealised and method.options.exclude_ood:
             method.node.me.in_distribution = known = _known_rows(task, device)
@@ -27,20 +27,20 @@ def run(task: Task) -> Record:
     ledger = cluster.fit()
     if method.spec.family == "own":
         record["described"] = {name: getattr(method.spec, name) for name in DESCRIPTION}
-    if task.all("align"):
+    if task.kind.is_aligned:
         ledger.update(task.record("align")["ledger"])
         for device in cluster.members:
             output = cluster.nodes[device].layers["output"].state_dict()
             save_states(task.folder / f"layers_{device}.npz", {"output": output})
-    elif task.all("features"):
+    elif task.kind.has_views:
         record["has_views"] = _save_views(task, cluster)
-    if task.all("features"):
+    if task.kind.has_views:
         record["shared"] = cluster.nodes[0].shared_size
     return {**record, "ledger": ledger, "curves": cluster.curves, **save_answers(task, cluster)}
 
 
 def _known_rows(task: Task, device: int) -> torch.Tensor:
-    """The only reading of the shared set's labels."""
+    """Which shared samples are of the device's classes. Only this reads the shared set's labels."""
     fine = task.array("dataset", "fine_labels")
     shared, own = task.array("features", "shared_rows"), DeviceData(task).rows(device)
     return task.tensor(np.isin(fine[shared], fine[own]))
@@ -48,7 +48,7 @@ def _known_rows(task: Task, device: int) -> torch.Tensor:
 
 @torch.no_grad()
 def _save_views(task: Task, cluster: LocalCluster[Method]) -> bool:
-    """The embeddings of a method that has any, for the analyses."""
+    """Saves the method's embeddings for the analyses, and says whether it has any."""
     for device in cluster.members:
         shared, evaluation = map(cluster.instances[device].embed, (SHARED, EVALUATION))
         if shared is None or evaluation is None:

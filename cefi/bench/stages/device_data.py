@@ -42,15 +42,16 @@ class DeviceData:
         return self.task.array("dataset", "inputs")
 
     def rows(self, device: int) -> Array:
-        """The device's private rows; all the private rows where there is no partition."""
-        if self.task.all("partition"):
-            return self.task.array("partition", f"device_{device}")
-        return self.task.array("split", "private")
+        """The device's private rows; all the private rows for a centralised model."""
+        if self.task.kind.is_centralised:
+            return self.task.array("split", "private")
+        return self.task.array("partition", f"device_{device}")
 
     def inputs(self, device: int, rows: Array) -> Tensor:
         """What the device's head takes: its frozen encoder's features, or the raw samples."""
-        encoded = self.task.all("encode")
-        return self.task.tensor(read_rows(encoded[device], rows) if encoded else self.raw[rows])
+        if self.task.kind.is_frozen:
+            return self.task.tensor(read_rows(self.task.all("encode")[device], rows))
+        return self.task.tensor(self.raw[rows])
 
     def labelled(self, device: int) -> tuple[Tensor, Tensor]:
         inputs = self.inputs(device, self.rows(device))
@@ -61,7 +62,9 @@ class DeviceData:
         return faults.labels_of(labels, self.classes, self.fault(device))
 
     def fault(self, device: int) -> str | None:
-        listed = self.task.record("partition").get("faults") if self.task.all("partition") else None
+        if self.task.kind.is_centralised:
+            return None
+        listed = self.task.record("partition").get("faults")
         return listed[device] if listed else None
 
     def new_model(self, device: int, own: Tensor, values: dict[str, Any]) -> LocalModel:

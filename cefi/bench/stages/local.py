@@ -1,4 +1,4 @@
-"""Trains each device's local model on its own rows; or, with no partition, one on all the rows."""
+"""Trains each device's local model on its own rows; or a centralised one on all the rows."""
 
 from torch import Tensor
 
@@ -20,7 +20,7 @@ def run(task: Task) -> Record:
             device_data, device, own, task.values, checkpoint
         )
         save_states(task.folder / f"model_{device}.npz", {"model": model.state_dict()})
-    if not task.all("partition"):
+    if task.kind.is_centralised:
         logits = infer(model, device_data.inputs(0, task.array("split", "evaluation")))
         answers = {"labels": logits.argmax(1), "scores": logits.double().log_softmax(1).float()}
         arrays = {name: values.cpu().numpy()[None] for name, values in answers.items()}
@@ -35,7 +35,7 @@ def train_device(
     values: Record,
     checkpoint: str,
 ) -> tuple[LocalModel, Curve]:
-    """On `own` inputs and labels, by the settings `values` of a `local` job."""
+    """Trains a model on `own` inputs and labels, by the settings `values` of a `local` job."""
     task, settings = device_data.task, settings_of(values)
     model = device_data.new_model(device, own[0], values)
     return model, train_local(

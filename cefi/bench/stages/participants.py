@@ -50,7 +50,7 @@ class Common:
     @cached_property
     def rows(self) -> dict[Samples, Array]:
         task = self.task
-        if task.all("features"):
+        if task.kind.has_views:
             shared = task.array("features", "shared_rows")
         else:
             shared = task.array("split", "shared")[: task.values.get("shared_limit")]
@@ -58,7 +58,7 @@ class Common:
 
     def raw(self, samples: Samples) -> Tensor:
         if samples not in self._raw:
-            is_apart = samples == SHARED and self.task.all("shared_dataset")
+            is_apart = samples == SHARED and self.task.kind.has_foreign_shared_set
             inputs = (
                 self.task.array("shared_dataset", "inputs") if is_apart else self.device_data.raw
             )
@@ -78,17 +78,20 @@ class StoredParticipant(Participant):
         self.task, self.device_data = common.task, common.device_data
         self.classes, self.shared = list(range(self.device_data.classes)), SHARED
         self.modality = self.device_data.data["modality"]
-        self.has_public_head = bool(self.task.all("encode"))
+        self.has_public_head = self.task.kind.is_frozen
         self.secret = f"{self.task.seed} {position}".encode()  # a simulation must be repeatable
-        self.fault = None if position == SERVER else self.device_data.fault(position)
-        self.has_stored_views = bool(self.task.all("features"))
+        self.has_stored_views = self.task.kind.has_views
         self.weights: Path | None = None  # in place of those of the `local` job
         self._logits: dict[Samples, Tensor] = {}
         self._classified: tuple[Tensor, Tensor] | None = None
-        if self.task.all("local"):
+        if self.task.kind.has_local_models:
             local = self.task.record("local")["settings"]
             head, precision = local["heads"][position], local["local"]["precision"]
             self.takes_half = registry.trains_in_half(head, precision, self.task.processor.type)
+
+    @cached_property
+    def fault(self) -> str | None:
+        return None if self.position == SERVER else self.device_data.fault(self.position)
 
     @cached_property
     def class_counts(self) -> Tensor:  # type: ignore[override]
@@ -110,7 +113,7 @@ class StoredParticipant(Participant):
         return self.own_rows if samples == OWN else self.common.rows[samples]
 
     def _for_head(self, inputs: Samples | Tensor) -> Tensor:
-        if not self.task.all("encode"):
+        if not self.task.kind.is_frozen:
             return self.packed(inputs)
         if isinstance(inputs, Tensor):
             raise CefiError(
@@ -166,7 +169,7 @@ class StoredParticipant(Participant):
 
     @property
     def may_tune_head(self) -> bool:
-        return not self.task.all("encode")
+        return not self.task.kind.is_frozen
 
     def head_copy(self) -> nn.Module:
         return copy.deepcopy(self.model.head)

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cefi.bench.plan.job import RECORD, check_format
+from cefi.bench.plan.kind import Kind
+from cefi.core.errors import CefiError
 from cefi.core.storage import Array, read_array, read_json
 from cefi.methods.catalogue import Settings
 
@@ -24,7 +26,7 @@ def read_record(folder: Path) -> Record:
 
 
 def settings_of(values: dict[str, Any]) -> Settings:
-    """Without the settings that the job's key lacks, so that reading one is an error."""
+    """A job's settings. Those that its key lacks are left out, so that reading one is an error."""
     keyed = {name: group for name, group in values.items() if name in Settings.model_fields}
     settings, groups = Settings.model_validate(keyed), {}
     for name in Settings.model_fields.keys() - OFF_IF_ABSENT:
@@ -39,6 +41,7 @@ class Task:
         self.description = description
         self.values: dict[str, Any] = description["settings"]
         self.settings = settings_of(self.values)
+        self.kind = Kind(**description.get("kind", {}))
         self.seed: int = self.values.get("seed", 0)
         self.folder = Path(description["folder"])
         self.scratch_root = self.folder / "unfinished"
@@ -48,6 +51,8 @@ class Task:
         return [Path(folder) for folder in self.description["upstream"].get(role, [])]
 
     def one(self, role: str) -> Path:
+        if not self.all(role):
+            raise CefiError(f"the job {self.folder} is not given the result of a `{role}` job")
         return self.all(role)[0]
 
     def record(self, role: str) -> Record:

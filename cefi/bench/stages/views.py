@@ -18,7 +18,7 @@ def read_view(folder: Path, device: int, part: str) -> Array:
 def shared_rows(task: Task) -> Array:
     """Saves and gives the rows of the shared set, which may be another data set's."""
     ours, theirs = task.record("dataset"), task.record("shared_dataset")
-    must_match = ["modality"] if task.all("encode") or ours["modality"] == "text" else ["shape"]
+    must_match = ["modality"] if task.kind.is_frozen or ours["modality"] == "text" else ["shape"]
     for key in must_match:
         if ours[key] != theirs[key]:
             raise CefiError(f"the shared set's {key} is {theirs[key]}, and the task's {ours[key]}")

@@ -1,6 +1,7 @@
 """The operands of each rule's command, and whether it is due. No Snakemake."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Protocol
 
@@ -31,6 +32,7 @@ class Commands:
             "stage": job.stage,
             "folder": job.folder,
             "settings": job.values,
+            "kind": asdict(job.kind),
             "upstream": job.upstream_folders,
             "code": self.code.digest(job),
             "modules": [path.partition(":")[0] for path in job.code if is_ours(path)],

@@ -128,8 +128,7 @@ class Goals:
     def attribute(self, attacks: dict[str, Attack]) -> Iterator[Record]:
         """The party is granted the groups of the shared samples."""
         task = self.task
-        is_own = task.all("shared_dataset") in ([], task.all("dataset"))
-        if not (task.record("dataset")["has_groups"] and is_own):
+        if task.kind.has_foreign_shared_set or not task.record("dataset")["has_groups"]:
             raise CefiError("the attribute attack needs a data set with groups, as its shared set")
         groups = task.tensor(np.unique(task.array("dataset", "groups"), return_inverse=True)[1])
         known, truth = groups[self.victim.common.rows[SHARED]], groups[self.rows]

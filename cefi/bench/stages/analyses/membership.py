@@ -49,7 +49,7 @@ def run(task: Task) -> Record:
 def _suspects(task: Task, setup: AttackSetup, labels: Array) -> membership.Suspects:
     view, (answers, replies) = best_view(setup), setup.consult(SUSPECTS)
     features, shared = (
-        view.features(part) if task.all("local") else view.packed(part).flatten(1).float()
+        view.features(part) if task.kind.has_local_models else view.packed(part).flatten(1).float()
         for part in (SUSPECTS, SHARED)
     )
     return membership.Suspects(

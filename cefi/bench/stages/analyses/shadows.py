@@ -38,7 +38,7 @@ def run(task: Task) -> Record:
     device_data, settings = DeviceData(task), task.settings.attack
     records = _drawn(task, device_data)
     write_arrays(task.folder / "arrays.npz", vars(records))
-    for number in range(settings.shadows) if task.all("local") else ():  # Fed-ET has no such model
+    for number in range(settings.shadows) if task.kind.has_local_models else ():
         # The attacker does not know the victim's first weights.
         values = {**task.record("local")["settings"], "seed": derive(task.seed, "shadow", number)}
         rows, labels = (
