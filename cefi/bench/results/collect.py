@@ -17,8 +17,9 @@ from cefi.bench.plan.plan import Plan, PlannedCell
 from cefi.bench.results import records
 from cefi.bench.results.contents import contents_of
 from cefi.bench.results.departures import analysis_marks, cell_marks, entry_marks
-from cefi.bench.results.folder import draft_beside, findings, install
+from cefi.bench.results.folder import findings, install
 from cefi.bench.results.merge import Shard, write_merged
+from cefi.bench.results.written import draft_beside
 from cefi.bench.stages.score import Scorer
 from cefi.bench.stages.task import Record, Task, read_record
 from cefi.core.errors import CefiError
@@ -26,7 +27,10 @@ from cefi.core.storage import Array, read_arrays, write_arrays, write_json
 
 
 def collect(plan: Plan, out: Path, freshness: Freshness | None = None) -> None:
-    """A job counts as finished only if its record is current; by default, for the code as it is."""
+    """Writes the results of the plan's finished jobs to `out`.
+
+    A job counts as finished only if its record is current; by default, for the code as it is.
+    """
     with draft_beside(out) as draft, draft_beside(out) as joined:
         collector = Collector(plan, draft, freshness or Freshness(Code(plan).digests()))
         for planned in plan.cells:
@@ -97,6 +101,7 @@ class Collector:
             "marks": self._joined(self._marks(planned) + entry_marks(cell, entry, [job])),
         }
         which = {**_entry_key(cell, entry), "defence": entry.settings.defence.name}
+        which["commit"] = self._commit(job)
         self.tables["privacy"] += [{**about, **which, **row} for row in result.pop("rows")]
         self.analyses.append({**about, "analysis": step, "method": method, "result": result})
 
@@ -123,6 +128,9 @@ class Collector:
                 job = next(job for job in jobs if not self.finished(job))
                 method = records.method_name(entry.method, entry.ablation)
                 self._add_gap(planned, "scores", job, method)
+
+    def _commit(self, job: Job) -> str:
+        return str(self.record(job)["provenance"]["commit"] or "")
 
     def _joined(self, marks: list[str]) -> str:
         """In a rehearsal, nearly every setting is changed."""
@@ -169,6 +177,7 @@ class Collector:
                 "n_evaluation": sizes["evaluation"],
                 "n_shared": found.get("shared", sizes["shared"]),
                 "query_bytes": found["query_bytes"],
+                "commit": self._commit(jobs[0]),
             }
             for row in found["rows"]:
                 origin, excluded = row["origin"], found.get("excluded")

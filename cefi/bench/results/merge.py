@@ -12,8 +12,9 @@ from typing import Any
 from cefi.bench.plan.job import canonical
 from cefi.bench.results import records
 from cefi.bench.results.definitions import KINDS, Definitions, name_differences, setting_differences
-from cefi.bench.results.folder import draft_beside, install, predictions_in
+from cefi.bench.results.folder import install, predictions_in
 from cefi.bench.results.reader import SCORED, read_about, read_table, still_missing
+from cefi.bench.results.written import draft_beside
 from cefi.core.errors import CefiError
 from cefi.core.storage import read_json, write_json, write_text, writing
 

@@ -16,6 +16,7 @@ KEY = [*CELL, "method", "variant", "rule", "origin"]
 _LATER_METRICS = (
     *("own_accuracy", "calibration_error", "site_accuracy", "site_accuracy_own_mix"),
     *("mix_accuracy", "balanced_accuracy", "auc", "site", "folds", "own_folds"),
+    *("log_loss", "site_auc", "site_log_loss", "commit"),
 )
 TEACHING = ("consensus_accuracy", "small_accuracy")
 LATER_COLUMNS = (*_LATER_METRICS, *TEACHING)  # which earlier results folders lack
@@ -32,7 +33,7 @@ TABLES = {
     "rounds": [*CELL, "method", "variant", "round", "accuracy", "bytes", *TEACHING],
     "privacy": [
         *(*CELL, "method", "variant", "defence", "goal", "attack", "metric", "answers", "value"),
-        *("low", "high", "baseline", "samples", "ablation", "sweep", "marks"),
+        *("low", "high", "baseline", "samples", "ablation", "sweep", "marks", "commit"),
     ],
     "curves": ["stage", "job", "model", "epoch", "loss", "validation_loss"],
     "timings": ["stage", "job", "seconds", "commit"],

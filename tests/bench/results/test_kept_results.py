@@ -51,6 +51,24 @@ def test_a_run_without_results_or_with_a_damaged_entry_changes_nothing(workdir):
     assert {path: path.read_bytes() for path in OUT.rglob("*.*")} == before
 
 
+def test_a_users_file_of_one_of_our_names_is_set_aside_and_named(workdir, capsys):
+    OUT.mkdir(parents=True)
+    own = {"config.json": '{"mine": 1}', "traffic.csv": "road,cars\nA1,3\n", "analyses.json": "1"}
+    for name, text in own.items():
+        (OUT / name).write_text(text)
+    run_here(config := suite(methods="solo"))
+    (aside,) = (OUT / "earlier").iterdir()
+    assert {path.name: path.read_text() for path in aside.iterdir()} == own
+    said = capsys.readouterr().err
+    assert all(name in said for name in [*own, str(aside)])
+
+    collect(load_plan(config), OUT)
+    assert len(list((OUT / "earlier").iterdir())) == 1 and not capsys.readouterr().err
+    (OUT / "timings.csv").write_text("my notes")
+    collect(load_plan(config), OUT)
+    assert (max((OUT / "earlier").iterdir()) / "timings.csv").read_text() == "my notes"
+
+
 def test_a_users_own_files_stay(workdir):
     run_here(suite(methods="solo"))
     own = [OUT / "predictions/mine.npz", Path("reports/test/figures/mine.png")]
