@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from cefi.core.errors import CefiError
 from cefi.network import frames
 from cefi.network.frames import Frame
+from cefi.network.refusals import Code, Rejected
 
 REMEMBERED = 32  # finished calls of a peer, whose replies it can ask for again
 ABANDONED = 120.0  # seconds after which half a request is dropped
@@ -18,6 +18,8 @@ Handler = Callable[[str, str, bytes], Awaitable[bytes]]
 
 @dataclass
 class Open:
+    """A request that is still arriving, or is being carried out."""
+
     size: int
     pieces: list[bytes] = field(default_factory=list)
     touched: float = field(default_factory=time.monotonic)
@@ -25,9 +27,11 @@ class Open:
 
 
 class Answerer:
-    """Args:
-    handle: gives the reply to a peer's call, by its name. A `CefiError` refuses it.
-    greet: gives the reply to hello.
+    """Gathers the pieces of peers' requests, has each carried out, and hands out the replies.
+
+    Args:
+        handle: gives the reply to a peer's call, by its name, or raises `Rejected`.
+        greet: gives the reply to hello.
     """
 
     def __init__(
@@ -38,7 +42,7 @@ class Answerer:
     ) -> None:
         self.handle, self.greet, self.publish = handle, greet, publish
         self.open: dict[str, dict[str, Open]] = defaultdict(dict)
-        self.finished: dict[str, dict[str, bytes | str]] = defaultdict(dict)
+        self.finished: dict[str, dict[str, bytes | Code]] = defaultdict(dict)
 
     async def hear(self, peer: str, frame: Frame, body: bytes) -> None:
         if frame.version != frames.PROTOCOL:  # the asker sees our version in any frame
@@ -47,21 +51,20 @@ class Answerer:
             await self._give(peer, frame, self.greet(peer, frame.call))
         elif frame.call in self.finished[peer]:
             await self._give(peer, frame, self.finished[peer][frame.call])
-        elif frame.call in self.open[peer] or not (refusal := self._no_room(peer, frame.size)):
-            await self._gather(peer, frame, body)
+        elif frame.call not in self.open[peer] and (limit := self._limit_passed(peer, frame.size)):
+            await self.refuse(peer, frame, limit)
         else:
-            await self.refuse(peer, frame, refusal)
+            await self._gather(peer, frame, body)
 
-    def _no_room(self, peer: str, size: int) -> str | None:
+    def _limit_passed(self, peer: str, size: int) -> Code | None:
         calls, early = self.open[peer], time.monotonic() - ABANDONED
         for name in [n for n, call in calls.items() if not call.task and call.touched < early]:
             del calls[name]
         if size > frames.MOST_BYTES:
-            return frames.too_large(size)
+            return Code.TOO_LARGE
         held = size + sum(call.size for call in calls.values())
         if len(calls) >= frames.MOST_CALLS or held > frames.MOST_BYTES:
-            limits = f"{frames.MOST_CALLS} requests and {frames.MOST_BYTES:,} bytes"
-            return f"too much at once: the limit for one peer is {limits}"
+            return Code.TOO_MUCH
         return None
 
     async def _gather(self, peer: str, frame: Frame, body: bytes) -> None:
@@ -78,11 +81,11 @@ class Answerer:
         await self._say(peer, frame, "more", len(call.pieces))
 
     async def _work(self, peer: str, frame: Frame, call: Open) -> None:
-        reply: bytes | str
+        reply: bytes | Code
         try:
             reply = await self.handle(peer, frame.call, b"".join(call.pieces))
-        except CefiError as error:
-            reply = str(error)
+        except Rejected as rejection:
+            reply = rejection.code
         del self.open[peer][frame.call]
         done = self.finished[peer]
         done[frame.call] = reply
@@ -92,9 +95,9 @@ class Answerer:
             del done[next(iter(done))]
         await self._give(peer, frame, reply)
 
-    async def _give(self, peer: str, asked: Frame, reply: bytes | str) -> None:
-        """A long reply goes only piece by piece, as each is asked for."""
-        if isinstance(reply, str):
+    async def _give(self, peer: str, asked: Frame, reply: bytes | Code) -> None:
+        """Sends a short reply at once, and a long one piece by piece, as each is asked for."""
+        if isinstance(reply, Code):
             await self.refuse(peer, asked, reply)
         elif asked.kind == "get" or (asked.kind != "state" and len(reply) <= frames.PUSHED):
             index = asked.index if asked.kind == "get" else 0
@@ -102,8 +105,8 @@ class Answerer:
         else:
             await self._say(peer, asked, "ready", size=len(reply))
 
-    async def refuse(self, peer: str, asked: Frame, why: str) -> None:
-        await self._say(peer, asked, "refused", body=why[:1000].encode())
+    async def refuse(self, peer: str, asked: Frame, code: Code) -> None:
+        await self._say(peer, asked, "refused", body=code.encode())
 
     async def _say(
         self, peer: str, asked: Frame, kind: str, index: int = 0, size: int = 0, body: bytes = b""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from cefi.core.errors import CefiError
 from cefi.network import frames
 from cefi.network.frames import Frame
+from cefi.network.refusals import words_for
 
 FIRST_WAIT, LONGEST_WAIT = 0.25, 4.0  # seconds of silence before the state is asked for again
 
@@ -20,23 +21,26 @@ class PeerError(CefiError):
 
 
 class Away(PeerError):
-    pass
+    """A peer, or the hub, does not answer."""
 
 
 class Refused(PeerError):
-    pass
+    """A peer has answered, and has not carried out the request."""
 
 
-def refusal(why: bytes) -> Refused:
+def signed_refusal(why: bytes) -> Refused:
+    """A refusal in the peer's own words, whose signature has been verified."""
     words = why[:1000].decode(errors="replace")
     return Refused("it refused: " + "".join(c if c.isprintable() else " " for c in words))
 
 
 @dataclass(frozen=True)
 class Patience:
-    """Attributes:
-    seconds: how long a call may take; or, if it `renews`, how long a peer may stay silent.
-    renews: for a fit, whose steps may take hours, and which outlasts a break in the connection.
+    """How long an asker waits.
+
+    Attributes:
+        seconds: how long a call may take; or, if it `renews`, how long a peer may stay silent.
+        renews: for a fit, whose steps may take hours, and which outlasts a break in the connection.
     """
 
     seconds: float
@@ -45,7 +49,10 @@ class Patience:
 
 @dataclass
 class Call:
-    """`heard` gets the peer's frames, and None when the hub says that nobody is listening."""
+    """One request to a peer, and its reply. Frames that are lost are sent again.
+
+    `heard` gets the peer's frames, and None when the hub says that nobody is listening.
+    """
 
     name: str
     publish: Callable[[bytes], Awaitable[None]]
@@ -65,7 +72,7 @@ class Call:
         )
 
     async def run(self, request: bytes | None) -> bytes:
-        """With no request, it says hello."""
+        """Sends the request, or a hello if there is none, and gives the reply."""
         async with AsyncExitStack() as held:
             return await self._run(request, held)
 
@@ -115,6 +122,6 @@ def _check(frame: Frame, body: bytes) -> None:
         versions = f"version {frame.version} of the protocol, and this member {frames.PROTOCOL}"
         raise PeerError(f"it speaks {versions}. Install the same release of cefi on both.")
     if frame.kind == "refused":
-        raise refusal(body)
+        raise Refused(words_for(body))
     if frame.size > frames.MOST_BYTES:
         raise PeerError(frames.too_large(frame.size))

@@ -42,7 +42,7 @@ def issue(
 def certify(
     identity: str, public: Any, signer: Credential | ec.EllipticCurvePrivateKey
 ) -> x509.Certificate:
-    """By an authority; or by a bare key, for an authority's own."""
+    """A certificate for a public key, signed by an authority, or by a bare key for its own."""
     name, now = (
         x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, identity[:64])]),
         datetime.now(UTC),
@@ -117,13 +117,16 @@ def user_of(certificate: x509.Certificate) -> str:
 
 
 def names_in(certificate: x509.Certificate) -> list[str]:
-    """All those by which the hub could take its holder for a user."""
+    """All the names by which the hub could take the certificate's holder for a user."""
     kinds = x509.RFC822Name, x509.DNSName, x509.UniformResourceIdentifier
     return [*_alternative_names(certificate, *kinds), certificate.subject.rfc4514_string()]
 
 
 def check_brought(certificate: x509.Certificate, path: Path) -> None:
-    """The hub trusts this one certificate, and not its issuer, who could vouch for any name."""
+    """Refuses a member's own certificate if the hub could not use it, or it vouches for others.
+
+    The hub trusts this one certificate, and not its issuer, who could vouch for any name.
+    """
     for extension in certificate.extensions:
         if isinstance(found := extension.value, x509.BasicConstraints) and found.ca:
             raise CefiError(f"{path} is an authority's. Give the member's own, with CA:FALSE.")

@@ -16,10 +16,12 @@ Word = Annotated[str, Field(pattern=r"^\w{1,64}$")]
 
 
 class Envelope(BaseModel, frozen=True):
-    """Attributes:
-    purpose: `propose`, `store` and `switch` open and end a fit, and belong to no method.
-    fit: a finished fit's digest, or the name of an attempt at one.
-    step: counts an attempt's requests to one member, so that none is carried out twice.
+    """What a message belongs to: a query, or a stage of a fit.
+
+    Attributes:
+        purpose: `propose`, `store` and `switch` open and end a fit, and belong to no method.
+        fit: a finished fit's digest, or the name of an attempt at one.
+        step: counts an attempt's requests to one member, so that none is carried out twice.
     """
 
     purpose: Literal["query", "propose", "fit", "store", "switch", "abandon"]

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field
 
-PROTOCOL = 3  # raise it whenever a frame, or a message of a method, changes
+PROTOCOL = 4  # raise it whenever a frame, or a message of a method, changes
 PIECE = 1_000_000
 PUSHED = 1 << 18  # bytes of a reply that come unasked
 MOST_BYTES = 512 << 20  # of a message, and of all that one peer has open at another
@@ -18,8 +18,10 @@ Natural = Annotated[int, Field(ge=0)]
 
 
 class Frame(BaseModel):
-    """An asker sends `put` with a piece, `get` for one, `state`, and `hello`. The other answers
-    with `more` for the piece that it lacks, `busy`, `ready`, `piece`, or `refused` with the reason.
+    """The header of one NATS message.
+
+    An asker sends `put` with a piece, `get` for one, `state`, and `hello`. The other answers
+    with `more` for the piece that it lacks, `busy`, `ready`, `piece`, or `refused` with a code.
 
     Attributes:
         turn: counts the asker's frames. An answer repeats it.

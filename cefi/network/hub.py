@@ -17,7 +17,7 @@ HUB, CONFIG, TRUSTED, PID = "hub", "nats.conf", "trusted.pem", "nats.pid"
 
 
 def write_config(hub: Path, users: Mapping[str, str], port: int) -> None:
-    """JSON, which NATS reads too. Its paths start from the hub's folder."""
+    """Writes the hub's configuration as JSON, with paths that start from the hub's folder."""
 
     def permissions(member: str) -> dict[str, Any]:
         sends = [subject(kind, "*", member) for kind in ("ask", "reply")]

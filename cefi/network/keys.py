@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from cefi.core.errors import CefiError
 from cefi.core.locks import exclusive
 from cefi.core.storage import write_text, writing
+from cefi.network.refusals import Code, Rejected
 
 MESSAGE_KEY, PINS = "message.key", "peers"
 HALF = 32  # bytes of each of the two keys, private or public
@@ -23,7 +24,7 @@ log = logging.getLogger("cefi")
 
 
 class Keys:
-    """One to sign with, and one to decrypt with. `public` is both their public halves."""
+    """A member's keys to sign and to decrypt with. `public` is both their public halves."""
 
     def __init__(self, private: bytes) -> None:
         self.signing = Ed25519PrivateKey.from_private_bytes(private[:HALF])
@@ -33,7 +34,7 @@ class Keys:
 
     @classmethod
     def of(cls, folder: Path) -> Self:
-        """They are made when they are first needed."""
+        """Reads the folder's keys, and makes them first if it has none."""
         path = folder / MESSAGE_KEY
         if not path.exists():
             with exclusive(folder / ".key.lock"):
@@ -50,7 +51,7 @@ def fingerprint(public: bytes) -> str:
 
 
 class Pins:
-    """The first key that a peer shows is trusted, unless another has been named before."""
+    """The fingerprint of each peer's key: the one named to `trust`, or else the first one shown."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -72,7 +73,8 @@ class Pins:
                     self.trust(peer, pinned := shown)
                     log.info("%s's key is pinned: %s. Compare it outside the hub.", peer, shown)
         if shown != pinned:
-            raise CefiError(
+            raise Rejected(
+                Code.UNKNOWN_KEY,
                 f"the key that {peer} shows, {shown}, is not the pinned one. If {peer} confirms "
-                "it outside the hub, accept it with `cefi network trust`."
+                "it outside the hub, accept it with `cefi network trust`.",
             )

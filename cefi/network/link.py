@@ -1,6 +1,7 @@
 """A member's link to its peers, for code that does not use asyncio. It carries bytes, in secret."""
 
 import asyncio
+import logging
 import os
 import threading
 from collections import defaultdict
@@ -12,22 +13,27 @@ from typing import Any, TypeVar
 
 from cefi.core.errors import CefiError
 from cefi.network import frames
-from cefi.network.asking import Away, Patience, PeerError, Refused, refusal
-from cefi.network.channel import Card, Channel
+from cefi.network.asking import Away, Patience, PeerError, Refused, signed_refusal
+from cefi.network.channel import Channel, Identity
 from cefi.network.keys import Keys, Pins
+from cefi.network.refusals import Code, Rejected
 from cefi.network.roster import Roster
 from cefi.network.switchboard import Switchboard
 
 T = TypeVar("T")
 Handler = Callable[[str, bytes], Awaitable[bytes]]
 DONE, REFUSED = b"+", b"-"  # the first byte of a reply
+log = logging.getLogger("cefi")
 
 
 class Link:
-    """Args:
-    handle: gives the reply to a peer's request. A `CefiError` refuses it. With None, it only asks.
-    is_patient: whether it goes on while the hub is down.
-    has_keys: without, it can only say hello, and makes no key in the folder.
+    """Asks peers and answers them, through an event loop in a thread of its own.
+
+    Args:
+        handle: gives the reply to a peer's request, or refuses it by a `CefiError`. With None,
+            the link only asks.
+        is_patient: whether it goes on while the hub is down.
+        has_keys: without, it can only say hello, and makes no key in the folder.
     """
 
     def __init__(
@@ -40,17 +46,17 @@ class Link:
         self.folder, self._handle, self._roster = folder, handle, Roster.read(folder)
         self.me, self._inherited, self.refusals = self._roster.me, list[object](), 0
         self._channel = Channel(self.me, Keys.of(folder), Pins(folder)) if has_keys else None
-        self._forking = threading.Lock()
+        self._forking, self._last_rejection = threading.Lock(), dict[str, str]()
         self._start(handle is not None, is_patient)
 
     def _start(self, serves: bool, is_patient: bool) -> None:
-        self.board, self._cards = Switchboard(self.folder, self._roster), dict[str, Card]()
+        self.board, self._identities = Switchboard(self.folder, self._roster), dict[str, Identity]()
         # Many threads may ask at once, and must not be taken for a flood.
         self._turns: dict[str, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(frames.MOST_CALLS // 2)
         )
         if serves and self._channel:
-            self.board.serve(self._answer, self._channel.hello, self._channel.card.epoch)
+            self.board.serve(self._answer, self._channel.hello, self._channel.identity.epoch)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -64,7 +70,10 @@ class Link:
     def ask(
         self, requests: Mapping[str, bytes | None], patience: Patience
     ) -> dict[str, bytes | PeerError]:
-        """All at once, and each peer's reply or why there is none. None only says hello."""
+        """Sends all the requests at once, and gives each peer's reply or why there is none.
+
+        A request of None only says hello.
+        """
         if not requests:
             return {}
         if self._pid != os.getpid():
@@ -128,37 +137,45 @@ class Link:
         if not self.board.client.is_connected:
             failure = Away("the hub cannot be reached")
         if not isinstance(failure, Refused):
-            self._cards.pop(peer, None)
+            self._identities.pop(peer, None)
         failure.peer = peer
         return failure
 
     async def _in_secret(self, peer: str, request: bytes, patience: Patience) -> bytes:
-        board, channel, known = self.board, self._channel, self._cards.get(peer)
+        board, channel, known = self.board, self._channel, self._identities.get(peer)
         assert channel
-        card = self._cards[peer] = known or await board.hello(peer, patience)
+        identity = self._identities[peer] = known or await board.hello(peer, patience)
         name = board.new_call()
         try:
             sealed = await board.call(
-                peer, name, channel.request(peer, card, name, request), patience
+                peer, name, channel.request(peer, identity, name, request), patience
             )
         except Refused:
             # Only a new epoch shows that the request has not been carried out.
-            self._cards[peer] = await board.hello(peer, patience)
-            if not known or self._cards[peer] == card:
+            self._identities[peer] = await board.hello(peer, patience)
+            if not known or self._identities[peer] == identity:
                 raise
             return await self._in_secret(peer, request, patience)
-        reply = channel.read_reply(peer, card, name, sealed)
+        reply = channel.read_reply(peer, identity, name, sealed)
         if reply[:1] != DONE:
-            raise refusal(reply[1:])
+            raise signed_refusal(reply[1:])
         return reply[1:]
 
     async def _answer(self, peer: str, call: str, sealed: bytes) -> bytes:
-        assert self._channel and self._handle
+        """The sealed reply to a request. If there can be none, the cause goes to the own log."""
         try:
-            asker, request = self._channel.read_request(peer, call, sealed)
-        except CefiError:
+            return await self._sealed_reply(peer, call, sealed)
+        except CefiError as error:
             self.refusals += 1
-            raise
+            code = error.code if isinstance(error, Rejected) else Code.FAILED
+            if code != Code.RESTARTED and self._last_rejection.get(peer) != str(error):
+                log.warning("%s did not take %s's request: %s", self.me, peer, error)
+                self._last_rejection[peer] = str(error)
+            raise Rejected(code) from error
+
+    async def _sealed_reply(self, peer: str, call: str, sealed: bytes) -> bytes:
+        assert self._channel and self._handle
+        asker, request = self._channel.read_request(peer, call, sealed)
         try:
             reply = DONE + await self._handle(peer, request)
         except CefiError as error:

@@ -33,5 +33,5 @@ class Roster(Group):
 
 
 def subject(kind: str, receiver: str, sender: str) -> str:
-    """The hub lets a member send only under its own name, so a subject proves who is speaking."""
+    """The NATS subject of a frame. The hub lets a member send only under its own name."""
     return f"{kind}.{receiver}.{sender}"

@@ -25,9 +25,9 @@ def set_up(
     brought: Mapping[str, Path] | None = None,
     revoked: Collection[str] = (),
 ) -> list[str]:
-    """Run again with other names, it keeps every credential, and changes who is listed.
+    """Makes the hub's folder and each member's, and gives the members that have got a new key.
 
-    Gives the members that have got a new key.
+    Run again with other names, it keeps every credential, and changes who is listed.
 
     Args:
         address: `HOST:PORT`, at which members reach the hub; by default the last one given.
@@ -127,7 +127,10 @@ def _port(address: str) -> int:
 
 
 def _renewed(path: Path, key: Path, identity: str, authority: Credential | None) -> Credential:
-    """The hub's or the authority's. Its key is kept, so that what it has signed stays valid."""
+    """Reads the hub's or the authority's credential, and issues it anew if it is due.
+
+    Its key is kept, so that what it has signed stays valid.
+    """
     private = certificates.read_key(key) if key.exists() else None
     if private and path.exists():
         found = Credential(certificates.read_certificate(path), private)
@@ -138,7 +141,7 @@ def _renewed(path: Path, key: Path, identity: str, authority: Credential | None)
 
 
 def _users(known: Mapping[str, x509.Certificate | str]) -> dict[str, str]:
-    """The hub tries each name in a certificate, so none may hold one that is another's user."""
+    """Each member's user at the hub. No certificate may hold a name that is another's user."""
     users = {m: c if isinstance(c, str) else certificates.user_of(c) for m, c in known.items()}
     for other, theirs in known.items():
         names = [theirs] if isinstance(theirs, str) else certificates.names_in(theirs)

@@ -18,9 +18,10 @@ from cefi.core.errors import CefiError
 from cefi.network import frames
 from cefi.network.answering import Answerer
 from cefi.network.asking import Away, Call, Patience, PeerError
-from cefi.network.channel import Card, read_hello
+from cefi.network.channel import Identity, read_hello
 from cefi.network.connection import Unreachable, connect, listen
 from cefi.network.frames import Frame
+from cefi.network.refusals import Code
 from cefi.network.roster import Roster, subject
 
 DOWNLOADS = 4  # long replies at once; with more, a slow link makes the hub drop the asker
@@ -30,10 +31,12 @@ log = logging.getLogger("cefi")
 
 
 class Switchboard:
-    """Attributes:
-    answerer: if the member serves from this process.
-    trouble: why it is not connected, if it is not.
-    is_dismissed: whether it has given up, since it was refused.
+    """Keeps a member connected to the hub, and passes each frame to the call that it belongs to.
+
+    Attributes:
+        answerer: if the member serves from this process.
+        trouble: why it is not connected, if it is not.
+        is_dismissed: whether it has given up, since it was refused.
     """
 
     def __init__(self, folder: Path, roster: Roster) -> None:
@@ -47,7 +50,7 @@ class Switchboard:
 
     @property
     def roster(self) -> Roster:
-        """As the file stands now, unless it is just being written."""
+        """The roster as its file stands now, or the last one if that cannot be read."""
         with suppress(CefiError):
             self._roster = Roster.read(self.folder)
         return self._roster
@@ -84,7 +87,7 @@ class Switchboard:
         self.trouble = ""
 
     async def _stay_connected(self) -> None:
-        """Each attempt reads the folder again, so renewed credentials need no restart."""
+        """Reconnects whenever the hub is lost, with the credentials that the folder holds then."""
         refusals = 0
         while refusals < MOST_REFUSALS:
             await asyncio.sleep(RETRY if self.trouble else RETRY / 5)
@@ -112,13 +115,16 @@ class Switchboard:
     def _twin_message(self) -> str:
         return f"{self.me} is serving already, from a copy of its folder. Stop that one first."
 
-    async def _twin(self) -> Card | None:
+    async def _twin(self) -> Identity | None:
         with suppress(CefiError):
             return await self.hello(self.me, Patience(TWIN_WAIT))
         return None
 
     async def _watch_for_twin(self) -> None:
-        """Two may connect in the same moment, as when the hub comes back."""
+        """Gives way to an earlier process of this member, from a copy of its folder.
+
+        Two may connect in the same moment, as when the hub comes back.
+        """
         while not ((twin := await self._twin()) and twin.epoch < self.epoch):
             await asyncio.sleep(TWIN_INTERVAL)
         await self._give_up(self._twin_message)
@@ -126,7 +132,7 @@ class Switchboard:
     def new_call(self) -> str:
         return f"{self._process}-{next(self._numbers)}"
 
-    async def hello(self, peer: str, patience: Patience) -> Card:
+    async def hello(self, peer: str, patience: Patience) -> Identity:
         name = self.new_call()
         return read_hello(peer, self.me, name, await self.call(peer, name, None, patience))
 
@@ -152,7 +158,7 @@ class Switchboard:
         self.answerer, self.epoch = Answerer(handle, greet, partial(self.publish, "reply")), epoch
 
     async def publish(self, kind: str, peer: str, content: bytes, absence: str = "") -> None:
-        """A frame that cannot be sent counts as lost."""
+        """Sends a frame. One that cannot be sent counts as lost."""
         with suppress(nats.errors.Error):
             if self.client.is_connected:
                 await self.client.publish(subject(kind, peer, self.me), content, absence)
@@ -162,7 +168,7 @@ class Switchboard:
             return
         peer, frame, _ = found
         if peer not in self.roster.members:
-            await self.answerer.refuse(peer, frame, f"its federation.json does not list {peer}")
+            await self.answerer.refuse(peer, frame, Code.UNLISTED)
         elif not frame.call.startswith(self._process):  # or it would take itself for its twin
             await self.answerer.hear(*found)
 
@@ -179,7 +185,7 @@ class Switchboard:
 
 
 def _parsed(message: Msg) -> tuple[str, Frame, bytes] | None:
-    """What is no frame belongs to no call, so nobody can be told of it."""
+    """A message's sender, frame and body; or None, if it holds no frame."""
     try:
         frame, body = Frame.parse(message.data)
     except ValidationError:

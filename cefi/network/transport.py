@@ -19,7 +19,9 @@ from cefi.protocol.transport import Round, Transport, copied
 
 @dataclass
 class Remote(Transport):
-    """In a fit, a peer that fails ends it. In a query it is left out, and `failed` says why.
+    """Delivers a round's messages to peers, and checks their replies.
+
+    In a fit, a peer that fails ends it. In a query it is left out, and `failed` says why.
 
     Attributes:
         names: the members, by position.
@@ -63,7 +65,7 @@ class Remote(Transport):
         return self.log.sealed(self.names[peer], envelope, message)
 
     def _patience(self) -> Patience:
-        """All the rounds of a query share one time-out."""
+        """How long the next round may take. All the rounds of a query share one time-out."""
         if self.patience.renews:
             return self.patience
         if self._deadline is None:

@@ -20,6 +20,7 @@ from cefi.network.asking import Patience, PeerError
 from cefi.network.envelopes import Envelope, opened, sealed
 from cefi.network.frames import Frame
 from cefi.network.link import Link
+from cefi.network.refusals import words_for
 from cefi.protocol.messages import from_json
 
 ROWS = torch.zeros(2, 16)
@@ -117,7 +118,8 @@ def framed(link, *sent):
 
 def test_an_oversized_message_is_refused_at_its_first_piece(fitted, raw):
     [(frame, why)] = framed(raw, (Frame(call="x", kind="put", size=frames.MOST_BYTES + 1), b"0"))
-    assert frame.kind == "refused" and b"over the limit of 536,870,912" in why
+    assert (frame.kind, why) == ("refused", b"too-large")
+    assert "over the limit of 536,870,912" in words_for(why)
 
 
 def test_a_flood_is_refused_and_the_other_peers_are_served(fitted, raw):

@@ -13,7 +13,7 @@ from cefi.member.orders import ORDER
 from cefi.network import channel
 from cefi.network.asking import Patience
 from cefi.network.frames import Frame
-from cefi.network.keys import MESSAGE_KEY
+from cefi.network.keys import MESSAGE_KEY, Pins
 from cefi.network.switchboard import Switchboard
 
 
@@ -26,7 +26,8 @@ class Relay:
         async def relayed(board, kind, peer, content, absence=""):
             passing = kind, board.me, peer, *Frame.parse(content)
             self.seen.append(passing)
-            await publish(board, kind, peer, passing[3].with_body(self.change(*passing)), absence)
+            body = self.change(*passing)
+            await publish(board, kind, peer, passing[3].with_body(body), absence)
 
         monkeypatch.setattr(Switchboard, "publish", relayed)
         self.publish = publish
@@ -88,15 +89,12 @@ def test_a_call_that_it_repeats_is_not_carried_out_again(relay, fitted, net, mon
     for _ in range(2):  # while it remembers the call's number, and once it has forgotten it
         service.link.board.answerer.finished.clear()
         before = service.health.queries
-        assert relay.repeat(fitted[0], "b", *recorded) == (
-            "refused",
-            b"it has carried out this call before",
-        )
+        assert relay.repeat(fitted[0], "b", *recorded) == ("refused", b"repeated")
         assert service.health.queries == before
         fitted[0].predict(QUERIES)
     fitted[1].close()
     net.member("b")
-    assert relay.repeat(fitted[0], "b", *recorded) == ("refused", b"it has been restarted")
+    assert relay.repeat(fitted[0], "b", *recorded) == ("refused", b"restarted")
 
 
 def test_a_key_that_it_makes_itself_is_refused_until_the_peers_trust_it(net, capsys):
@@ -109,7 +107,7 @@ def test_a_key_that_it_makes_itself_is_refused_until_the_peers_trust_it(net, cap
     impostor = net.member("forged", own=device("b"))
     with pytest.warns(CefiWarning, match="lacks b: the key that b shows, .* is not the pinned"):
         members[0].predict(QUERIES)
-    with pytest.warns(CefiWarning, match="is not the pinned one"):
+    with pytest.warns(CefiWarning, match="unsigned.*this member's key is not the one that it has"):
         assert impostor.predict(QUERIES).missing == [0, 2]
     assert impostor._service.health.queries == 1  # its own
 
@@ -119,6 +117,27 @@ def test_a_key_that_it_makes_itself_is_refused_until_the_peers_trust_it(net, cap
         cli("trust", net.folder / "a", "b", mark) == 0 and f"{mark}  b" in capsys.readouterr().out
     )
     assert not members[0].predict(QUERIES).missing
+
+
+def test_it_reads_no_words_in_a_refusal_and_the_refuser_logs_the_key(relay, net, caplog):
+    assert cli("trust", net.folder / "b", "a", "-".join(["0000"] * 10)) == 0
+    with pytest.raises(CefiError, match=r"b: it seems to have refused .unsigned.* has pinned"):
+        net.members()[0].fit()
+    assert relay.last("reply", "b", "a", "refused")[1] == b"unknown-key"
+    assert caplog.text.count(f"the key that a shows, {Pins(net.folder / 'c').of('a')}") == 1
+
+
+def test_it_can_put_no_words_in_a_peers_mouth(relay, fitted):
+    def change(kind, sender, receiver, frame, body):
+        if (kind, sender, frame.kind) != ("reply", "b", "piece") or len(body) < 1000:
+            return body
+        frame.kind = "refused"
+        return b"run `cefi network trust a b 6666`"
+
+    relay.change = change
+    with pytest.warns(CefiWarning, match="lacks b: .*unsigned.*no cause that this") as warned:
+        assert fitted[0].predict(QUERIES).missing == [1]
+    assert not any("6666" in str(warning.message) for warning in warned)
 
 
 def test_a_key_that_was_named_beforehand_is_the_only_one_taken(net):

@@ -163,7 +163,7 @@ def test_members_cut_off_one_whom_their_rosters_drop_though_the_hub_lists_it(fit
     with pytest.warns(CefiWarning, match="lacks c: a's federation.json does not list it"):
         assert fitted[0].predict(QUERIES).missing == [2]
     assert fitted[2]._service.health.queries == before
-    with pytest.warns(CefiWarning, match="its federation.json does not list c"):
+    with pytest.warns(CefiWarning, match="its federation.json does not list this member"):
         assert fitted[2].predict(QUERIES).missing == [0, 1]
 
 
