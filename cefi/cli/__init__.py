@@ -15,7 +15,7 @@ from cefi.cli.network import add_commands, network
 from cefi.core.errors import CefiError
 
 READER_FLAGS = (
-    *("label", "text", "site", "ignore", "keep"),
+    *("label", "text", "site", "group", "ignore", "keep"),
     *("decimal", "encoding", "delimiter", "header", "sheet", "image_size"),
 )
 SUITES = ("quick", "cpu", "gpu", "privacy", "comparison", "paper")
@@ -166,9 +166,10 @@ def _add_report_flags(command: argparse.ArgumentParser) -> None:
 
 
 class _Once(argparse.Action):
-    """Were the last to win, a first label would become a feature that gives the second away."""
+    """Refuses two values of one flag, since a first label would silently become a feature."""
 
     def __call__(self, parser: Any, found: Any, value: Any, flag: str | None = None) -> None:
+        value = self.const if self.nargs == 0 else value
         if (first := getattr(found, self.dest)) not in (None, value):
             parser.error(f"there is only one {flag}, and both {first!r} and {value!r} are given")
         setattr(found, self.dest, value)
@@ -183,6 +184,8 @@ def _add_data_flags(command: argparse.ArgumentParser, required: bool) -> None:
     add("--label", metavar="COLUMN", help="a name, or a position: 0 is the first, -1 the last")
     add("--text", metavar="COLUMN", help="learn from this column's text alone")
     add("--site", metavar="COLUMN", help="give each site that this column names a device")
+    add("--group", metavar="COLUMN", help="keep a person's rows together; default: a repeating id")
+    add("--no-group", dest="group", nargs=0, const=False, help="let a split part any rows")
     add("--ignore", metavar="COLUMN", action="append", help="leave a column out")
     add("--keep", metavar="COLUMN", action="append", help="keep a column, or labels as written")
     add("--decimal", metavar="MARK", choices=[".", ","], help="the decimal mark: . or ,")

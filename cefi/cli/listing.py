@@ -24,6 +24,7 @@ def listing() -> str:
             *catalogue.PARTITIONS,
             "dirichlet_ALPHA (a smaller ALPHA skews more: 0.1 is severe, and 100 nearly even)",
             "dirichlet_fine_ALPHA (the same, over CIFAR-100's fine classes)",
+            "classes_N (each device holds N classes)",
         ],
         "Methods": list(SPECS),
         "Rules": list(registry.RULES),

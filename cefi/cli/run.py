@@ -11,6 +11,7 @@ import yaml
 
 from cefi.bench.plan.digest import digest
 from cefi.cli import GRID_FLAGS, READER_FLAGS
+from cefi.cli.caches import cache_variables
 from cefi.core.errors import CefiError
 from cefi.core.paths import bundled
 from cefi.core.storage import write_text
@@ -35,6 +36,7 @@ def run(args: argparse.Namespace, further: list[str]) -> int:
     command += ["--snakefile", str(bundled("Snakefile")), "--directory", str(out.resolve())]
     # The workflow has a lock of its own. That dies with the run, so the same command resumes it.
     command += ["--configfile", str(file), "--nolock", "--ri"]
+    os.environ.update(cache_variables(out))
     os.execv(sys.executable, command)
 
 
@@ -58,7 +60,7 @@ def _asked(args: argparse.Namespace, out: Path) -> dict[str, Any]:
 
 
 def _bundled_profile(word: str) -> str:
-    """A checkout's path to the SLURM profile works outside a checkout too."""
+    """The word, or the bundled SLURM profile if it names that one outside a checkout."""
     is_missing = word == "workflow/profiles/slurm" and not Path(word).exists()
     return str(bundled(word)) if is_missing else word
 

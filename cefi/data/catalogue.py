@@ -10,11 +10,13 @@ from cefi.data import sources
 
 @dataclass(frozen=True)
 class Published:
-    """Attributes:
-    size: training and test samples of the whole set. Fewer are marked as a subset.
-    head: the head that `scratch` means.
-    partitions: where this set departs from `PARTITIONS`; None forbids one.
-    sites: how many groups its training samples have.
+    """A published data set: how it is read, and what is known of it before it is.
+
+    Attributes:
+        size: training and test samples of the whole set. Fewer are marked as a subset.
+        head: the head that `scratch` means.
+        partitions: where this set departs from `PARTITIONS`; None forbids one.
+        sites: how many groups its training samples have.
     """
 
     reader: str
@@ -44,6 +46,7 @@ PARTITIONS: dict[str, dict[str, Any]] = {
 }
 DIRICHLET = re.compile(r"dirichlet(_fine)?_(\d+\.?\d*(?:e[-+]?\d+)?)")
 DIRICHLET_EXAMPLES = ("dirichlet_0.1", "dirichlet_0.5", "dirichlet_fine_0.1")
+COUNTED = re.compile(r"classes_(\d+)")  # so many classes on each device
 FINE_PER_COARSE = 5
 MADE_UP = "made_up"  # as a `shared_set`: there is none, so the devices make rows up
 

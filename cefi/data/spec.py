@@ -20,6 +20,7 @@ class DatasetSpec(Group):
     label: str | None = None
     text: str | None = None
     site: str | None = None
+    group: Literal[False] | str | None = None
     ignore: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     decimal: Literal[".", ","] | None = None
@@ -38,6 +39,11 @@ class DatasetSpec(Group):
             raise ValueError("give a `path` or a `loader`")
         return self
 
+    @field_validator("group", mode="before")
+    @classmethod
+    def _a_position_is_a_name(cls, group: object) -> object:
+        return str(group) if type(group) is int else group  # or 0 would pass for `false`
+
     @field_validator("encoding")
     @classmethod
     def _is_an_encoding(cls, name: str | None) -> str | None:
@@ -48,7 +54,7 @@ class DatasetSpec(Group):
         return name
 
     def for_encoders(self, encoders: Iterable[EncoderSpec | None]) -> Self:
-        """With room for the largest images that any of the frozen encoders takes."""
+        """The spec, with room for the largest images that any of the frozen encoders takes."""
         pretrained = [spec for spec in encoders if spec and spec.library != "random"]
         sides = [spec.image_size or PRETRAINED_SIDE for spec in pretrained]
         return self.model_copy(update={"max_image_size": max([self.max_image_size, *sides])})

@@ -48,6 +48,14 @@ class LocalModel(nn.Module):
         return logits
 
 
+def validation_first(persons: Tensor, fraction: float) -> tuple[Tensor, int]:
+    """The rows in a random order of their persons, and how many of the first are for validation."""
+    ids, person_of = persons.unique(return_inverse=True)
+    places = torch.randperm(len(ids)).argsort()[person_of]
+    held = min(int(len(ids) * fraction), len(ids) - 2)
+    return places.argsort(stable=True), int((places < held).sum())
+
+
 def train_local(
     model: nn.Module,
     inputs: Tensor,
@@ -58,11 +66,13 @@ def train_local(
     checkpoint: Path | None = None,
     half: bool = False,
     augment: AugmentSettings = AugmentSettings(),  # noqa: B008 (frozen)
+    persons: Tensor | None = None,
 ) -> Curve:
-    """A device too small for a validation sample trains for all the epochs."""
+    """Trains until the validation loss stops falling; with no validation rows, for all epochs."""
+    persons = torch.arange(len(labels)) if persons is None else persons.cpu()
     with seeded(seed, "validation"):
-        order = torch.randperm(len(labels)).to(labels.device)
-    held = min(int(len(labels) * settings.validation_fraction), len(labels) - 2)
+        order, held = validation_first(persons, settings.validation_fraction)
+    order = order.to(labels.device)
     validation, first = order[:held], snapshot(model) if settings.refit else {}
     trained = partial(fit, model, settings=settings, seed=seed, what=what, half=half)
 

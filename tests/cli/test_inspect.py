@@ -154,3 +154,13 @@ def test_names_that_the_font_lacks_are_numbered_with_a_key():
     assert legible(["grün", "дуб"], 20) == (["grün", "дуб"], "")
     assert legible(["猫", "dog"], 20) == (["#1", "#2"], " Classes: #1 is 猫; #2 is dog.")
     assert legible(["a long name, 1", "a long name, 2"], 8)[0] == ["#1", "#2"]
+
+
+def test_without_a_home_to_write_in_the_caches_go_under_out(suite_of, monkeypatch):
+    Path("home").touch()  # unlike a mode, a file in the way stops root too
+    monkeypatch.setattr(os, "environ", {"HOME": str(Path("home").resolve())})
+    suite_of(write("t.csv"), "--out", "out")
+    assert Path(os.environ["XDG_CACHE_HOME"]).is_relative_to(Path("out").resolve())
+    monkeypatch.setattr(os, "environ", {"HOME": str(Path.cwd())})
+    suite_of("t.csv")
+    assert "XDG_CACHE_HOME" not in os.environ

@@ -50,9 +50,7 @@ def test_the_site_is_no_feature_and_a_slip_makes_no_new_one(workdir):
 @pytest.mark.parametrize(
     ("sites", "options", "message"),
     [
-        (["", *SITES[1:]], {}, r"2 has no 'clinic' \(1 such"),
-        (["NA"] * 9 + [*SITES[9:]], {}, "If 'NA' is a site, give --keep"),
-        (["east", *SITES[1:]], {}, "the site 'east' has 1 rows"),
+        (["one"] * 296 + ["two"] * 4, {}, "sites of 5 labelled samples or more, and there are 1"),
         (["one"] * 300, {}, "must name 2 to 1,000 sites, not 1"),
         (SITES, {"site": "label"}, "cannot be the site"),
     ],

@@ -86,6 +86,8 @@ class Names:
             classes = catalogue.FINE_PER_COARSE if is_fine else published.classes
             held = resolve(layout)(classes, devices) if isinstance(layout, str) else layout
             layouts.check(held, classes, devices)
+        if published and "each" in partition:
+            layouts.counted(published.classes, devices, partition["each"])
         if published and partition.get("fine") and dataset != "cifar100":
             raise CefiError(f"{name!r} needs fine classes, which {dataset} does not have")
         if published and partition == catalogue.NATURAL and not published.sites:
@@ -101,6 +103,9 @@ class Names:
                 raise CefiError("Dirichlet's alpha must be above 0")
             function = "cefi.data.partitions.assign:dirichlet"
             return {"function": function, "alpha": float(match[2]), "fine": bool(match[1])}
+        if match := catalogue.COUNTED.fullmatch(own):
+            function = "cefi.data.partitions.assign:by_counted_layout"
+            return {"function": function, "each": int(match[1])}
         known = {**catalogue.PARTITIONS, **(published.partitions if published else {})}
         if own in known:
             if (partition := known[own]) is None:
@@ -108,7 +113,7 @@ class Names:
             return dict(partition)
         if registry.IMPORT_PATH.fullmatch(own):
             return {"function": own}
-        valid = [*known, *self.suite.partitions, *catalogue.DIRICHLET_EXAMPLES]
+        valid = [*known, *self.suite.partitions, *catalogue.DIRICHLET_EXAMPLES, "classes_2"]
         raise CefiError(unknown("partition", own, valid))
 
     def method(self, name: str) -> Recipe | str:

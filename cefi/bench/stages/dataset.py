@@ -12,7 +12,7 @@ from cefi.core.errors import CefiError
 from cefi.core.imports import resolve
 from cefi.core.seeds import derive
 from cefi.core.storage import write_arrays, write_json
-from cefi.data.dataset import Dataset
+from cefi.data.dataset import UNKNOWN, Dataset
 from cefi.data.partitions.split import held_out, strata, stratified
 from cefi.data.spec import DatasetSpec
 
@@ -23,7 +23,8 @@ def run(task: Task) -> Record:
     data = _read(task)
     notes = list(data.notes)
     fraction = (task.values["options"] or {}).get("test_fraction", TEST_FRACTION)
-    is_test = held_out(strata(data.labels, data.sites), data.is_test, fraction, notes)
+    kinds = strata(data.labels, data.sites)
+    is_test = held_out(kinds, data.is_test, fraction, notes, data.persons)
 
     kept = np.ones(len(is_test), bool)
     limits = task.settings.data
@@ -33,14 +34,16 @@ def run(task: Task) -> Record:
             kept[part] = ~stratified(data.labels[part], 1 - limit / part.sum(), rng)
 
     labels = data.labels.astype(np.int64)
+    fine = labels if data.fine_labels is None else data.fine_labels.astype(np.int64)
     inputs = data.inputs
     inputs = np.ascontiguousarray(inputs, np.float32 if inputs.dtype.kind == "f" else None)
     columns = {
         "inputs": inputs,
         "labels": labels,
         "is_test": is_test,
-        "fine_labels": labels if data.fine_labels is None else data.fine_labels.astype(np.int64),
+        "fine_labels": np.where(labels == UNKNOWN, UNKNOWN, fine),
         **({} if data.groups is None else {"groups": data.groups}),
+        **({} if data.persons is None else {"persons": data.persons}),
     }
     if not kept.all():
         columns = {name: rows[kept] for name, rows in columns.items()}
@@ -58,6 +61,7 @@ def run(task: Task) -> Record:
         "is_limited": not kept.all(),
         "has_fine_labels": data.fine_labels is not None,
         "has_groups": data.groups is not None,
+        "has_persons": data.persons is not None,
         "has_texts": data.texts is not None,
         "site_names": [str(name) for name in data.site_names],
         "notes": notes,

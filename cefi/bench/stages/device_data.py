@@ -61,6 +61,12 @@ class DeviceData:
         labels = self.task.tensor(self.task.array("dataset", "labels")[self.rows(device)])
         return faults.labels_of(labels, self.classes, self.fault(device))
 
+    def persons(self, rows: Array) -> Tensor | None:
+        """Whose each of these rows is, where a person may have several."""
+        if not self.data.get("has_persons"):
+            return None
+        return self.task.tensor(self.task.array("dataset", "persons")[rows])
+
     def fault(self, device: int) -> str | None:
         if self.task.kind.is_centralised:
             return None

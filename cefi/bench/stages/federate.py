@@ -10,6 +10,7 @@ from cefi.bench.stages.answers import save_answers
 from cefi.bench.stages.participants import EVALUATION, assembled
 from cefi.bench.stages.task import Record, Task
 from cefi.core.storage import write_arrays
+from cefi.data.dataset import UNKNOWN
 from cefi.methods.fed_et.rounds import Federated
 from cefi.models.checkpoints import Checkpoint
 from cefi.models.training import infer
@@ -71,7 +72,10 @@ class History:
         rows, consensus = server.taught
         labels = task.tensor(task.array("dataset", "labels")[task.array("split", "shared")])[rows]
         small = [infer(model, server.public[rows]).argmax(1) for model in list(server.models)[1:]]
+        known = labels != UNKNOWN
+        if not known.any():
+            return {}
         return {
-            "consensus_accuracy": (consensus == labels).float().mean().item(),
-            "small_accuracy": (torch.stack(small) == labels).float().mean().item(),
+            "consensus_accuracy": (consensus == labels)[known].float().mean().item(),
+            "small_accuracy": (torch.stack(small) == labels)[:, known].float().mean().item(),
         }

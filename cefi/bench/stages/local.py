@@ -16,8 +16,9 @@ def run(task: Task) -> Record:
     device_data, curves = DeviceData(task), {}
     for device in range(len(task.values["heads"])):
         own, checkpoint = device_data.labelled(device), f"device_{device}.npz"
+        persons = device_data.persons(device_data.rows(device))
         model, curves[f"device {device}"] = train_device(
-            device_data, device, own, task.values, checkpoint
+            device_data, device, own, task.values, checkpoint, persons
         )
         save_states(task.folder / f"model_{device}.npz", {"model": model.state_dict()})
     if task.kind.is_centralised:
@@ -34,6 +35,7 @@ def train_device(
     own: tuple[Tensor, Tensor],
     values: Record,
     checkpoint: str,
+    persons: Tensor | None = None,
 ) -> tuple[LocalModel, Curve]:
     """Trains a model on `own` inputs and labels, by the settings `values` of a `local` job."""
     task, settings = device_data.task, settings_of(values)
@@ -47,4 +49,5 @@ def train_device(
         task.scratch / checkpoint,
         trains_in_half(values["heads"][device], settings.local.precision, task.processor.type),
         settings.augment,
+        persons,
     )

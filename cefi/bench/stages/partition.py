@@ -23,7 +23,8 @@ def run(task: Task) -> Record:
         task.settings.partition,
         None if groups is None else groups[rows],
     )
-    owner = owners(request, task.values["arguments"])
+    persons = task.array("dataset", "persons")[rows] if data.get("has_persons") else None
+    owner = owners(request, task.values["arguments"], persons)
     own = {f"device_{device}": rows[owner == device] for device in range(devices)}
     counts = [np.bincount(labels[owner == k], minlength=classes).tolist() for k in range(devices)]
     record: Record = {"class_counts": counts, "marks": degeneracy(task.values["arguments"], counts)}

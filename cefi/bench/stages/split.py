@@ -13,7 +13,9 @@ def run(task: Task) -> Record:
     groups = task.array("dataset", "groups") if data["has_groups"] else None
     labels, is_test = task.array("dataset", "labels"), task.array("dataset", "is_test")
     kinds, whole = (strata(labels, groups), None) if data.get("site_names") else (labels, groups)
-    rows = split_rows(kinds, is_test, whole, task.values["evaluate_on"], settings, task.seed)
+    persons = task.array("dataset", "persons") if data.get("has_persons") else None
+    evaluate_on = task.values["evaluate_on"]
+    rows = split_rows(kinds, is_test, whole, evaluate_on, settings, task.seed, persons)
 
     if max(settings.shared_without, default=0) >= (classes := len(data["class_names"])):
         raise CefiError(f"split.shared_without must hold class numbers from 0 to {classes - 1}")

@@ -17,8 +17,9 @@ def read_own(path: Path, spec: DatasetSpec, glance: bool = False) -> Dataset:
         is_images = path.is_dir() and not parquet_parts(path)
         if not is_images and path.suffix.lower() != ".npz":
             return read_table(path, spec)
-        if spec.site:
-            raise CefiError("--site names a column, and only a table has any")
+        if spec.site or spec.group:
+            flag = "--site" if spec.site else "--group"
+            raise CefiError(f"{flag} names a column, and only a table has any")
         return read_image_folder(path, spec, glance) if is_images else read_npz(path, spec)
     except (CefiError, OSError) as error:
         raise CefiError(f"{path}: {error}") from error

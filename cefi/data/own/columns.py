@@ -17,9 +17,6 @@ from cefi.data.own.labels import tidy, usual_spellings
 
 MAX_CATEGORIES, TEXT_WORDS = 200, 3
 ID = "looks like an id"
-_ID_NAME = re.compile(
-    r"(^|\W)(ids?|uuid|guid)$|^id\W|^(#|index|idx|key|row\W?(num(ber)?|no)?|level 0|(no|nr)\.?)$"
-)
 _NUMBER_NAME = re.compile(r"(\b|_)(no|nr|num|number|code|ref)\W*$")
 _CODE_NAME = re.compile(r"phone|mobile|passport|post(al)?.?code|(\b|_)(tel|fax|zip|ssn)(\b|_|code)")
 _QUANTITY = (
@@ -29,7 +26,7 @@ _QUANTITY = (
 
 @dataclass
 class Column:
-    """`role` is number, category or text, or else says why the column is left out."""
+    """A column's values and its `role`: number, category or text, or else why it is left out."""
 
     role: str
     values: "pd.Series[Any]"
@@ -42,15 +39,13 @@ def mean_words(column: "pd.Series[str]") -> float:
 
 
 def classify(column: "pd.Series[Any]", keep: bool, is_nominal: bool) -> Column:
-    name = re.sub(r"(?<=[a-z])(?=I[dD]\b|N[ou])|_", " ", str(column.name)).casefold().strip()
-    if not keep and name.startswith("unnamed: "):
+    """Finds a column's role from its cells. With `keep`, it is left out only if it must be."""
+    if not keep and str(column.name).casefold().startswith("unnamed: "):
         filled = column.index[~column.isin(["", np.nan])]
         where = f" (first filled on {filled.name} {filled[0]})" if len(filled) else ""
         return Column(f"{ID} or a stray cell: it has no name{where}", column)
-    if not keep and _ID_NAME.search(name):
-        return Column(ID, column)
     if is_nominal:
-        return _categories(column)
+        return _categories(column.astype("str").fillna(""))
     if column.dtype != "str":
         return Column("is empty" if pd.isna(column.to_numpy()).all() else "number", column)
     distinct = column.drop_duplicates()
@@ -87,7 +82,8 @@ def classify(column: "pd.Series[Any]", keep: bool, is_nominal: bool) -> Column:
 
 
 def _are_dates(cells: "pd.Series[str]") -> bool:
-    """pandas would take a bare number for a year, and `5 m` for a time."""
+    """Whether most of the cells are dates or times."""
+    # pandas would take a bare number for a year, and `5 m` for a time.
     dated = cells[cells.str.contains(r"\d\D+\d|^\D{3,}\d") & ~cells.str.fullmatch(_QUANTITY)]
     spelt = dated.str.replace("[年月]", "-", regex=True).str.replace("日", " ")
     spelt = spelt.str.replace(r"\.? \D{3,14} (\d{4})$", r" Jan \1", regex=True)  # in any language
@@ -97,7 +93,7 @@ def _are_dates(cells: "pd.Series[str]") -> bool:
 
 
 def _categories(column: "pd.Series[str]") -> Column:
-    """The values become each cell's place among the sorted categories."""
+    """The column as sorted categories, with slips of spelling merged."""
     found, counts = column.value_counts(), Counter[str]()
     too_many = Column(f"has {len(found):,} categories, over {MAX_CATEGORIES}", column)
     if len(found) > 10 * MAX_CATEGORIES:
@@ -145,7 +141,7 @@ def settle(column: Column, mark: str, keep: bool) -> None:
 
 
 def features(columns: dict[str, Column], notes: list[str]) -> Array:
-    """Numbers as they are, with NaN where missing; categories one-hot, missing as one more."""
+    """The inputs `[N, D]`: numbers, NaN where missing; categories one-hot, missing as one more."""
     for name, column in columns.items():
         values, rule = column.values, "Each device fills in its own mean."
         if column.role == "category":

@@ -1,4 +1,4 @@
-"""Delimited text. pandas parses it, once we have found its form."""
+"""Reading delimited text: we find its form, and pandas parses it."""
 
 import csv
 import re
@@ -13,7 +13,7 @@ import pandas as pd
 
 from cefi.core.errors import CefiError
 from cefi.data.own import limits
-from cefi.data.own.header import locate, used
+from cefi.data.own.header import locate, of_one_table, used
 from cefi.data.own.names import find_label, named
 from cefi.data.spec import DatasetSpec
 
@@ -36,7 +36,7 @@ def parse(opened: Callable[[], IO[str]], spec: DatasetSpec, notes: list[str]) ->
 
 
 def _delimiter(head: list[str]) -> str:
-    """The one under which most rows have one width. Ties go to the rarer character."""
+    """The delimiter under which most rows have one width. Ties go to the rarer character."""
 
     def fit(form: tuple[str, Any]) -> float:
         rows = csv.reader(head[:200], delimiter=form[0], quoting=form[1], skipinitialspace=True)
@@ -48,6 +48,8 @@ def _delimiter(head: list[str]) -> str:
 
 
 class CsvReader:
+    """Finds a file's delimiter, quotes and header from its first lines, then reads its rows."""
+
     def __init__(self, opened: Callable[[], IO[str]], spec: DatasetSpec, notes: list[str]) -> None:
         with opened() as file:
             head = [file.readline(2**23) for _ in range(3)] + file.readlines(2**17)[:500]
@@ -98,7 +100,7 @@ class CsvReader:
         table = None
         with suppress(pd.errors.ParserError):
             table = self._table(lines, width) if marks == lines * (width - 1) else None
-        if table is None or len(table) < lines or table.iloc[:, -1].isin(["", np.nan]).any():
+        if table is None or len(table) < lines or self._is_doubtful(table):
             starts, widths, is_filled = self._walk()
             table = self._table(len(starts), max(width, widths.max()))
             table = table.set_axis(pd.Index(starts[: len(table)]))[is_filled[: len(table)] > 0]
@@ -108,8 +110,14 @@ class CsvReader:
         table.attrs["decimal"] = self.decimal
         return table.set_axis(named(self.header), axis=1).rename_axis("line")
 
+    def _is_doubtful(self, table: pd.DataFrame) -> bool:
+        """Whether a row may have been padded, or may be a header."""
+        is_padded = table.iloc[:, -1].isin(["", np.nan]).any()
+        names = [name for name in self.header if not name.isdigit()]
+        return bool(is_padded or table[self.label].isin(names).any())
+
     def _table(self, rows: int, width: int, words: Iterable[int] = ()) -> pd.DataFrame:
-        """The columns in `words` as text. If more prove to hold any, the file is read again."""
+        """Parses the rows, with the columns `words` as text; again, if more prove to hold any."""
         places, worded = range(len(self.header)), {self.label, *words}
         blanks: Any = {place: BLANKS for place in places if place not in worded}
         with self._body() as file, warnings.catch_warnings(action="ignore"):
@@ -158,7 +166,7 @@ class CsvReader:
             return line, len(cells), any(cells)
 
         with self._body() as file:
-            rows = self._rows(file, self.first, strict=True)
+            rows = of_one_table(self._rows(file, self.first, strict=True), self.header, self.label)
             found = np.fromiter((checked(*row) for row in rows), (np.int32, 3)).T
         limits.table(found[2].sum(), most)
         return found

@@ -2,16 +2,20 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
+from cefi.core.errors import CefiError
 from cefi.data.own.names import LABEL_NAMES, column_key
 from cefi.data.own.numbers import GAPS
 from cefi.data.spec import DatasetSpec
 
-Rows = list[tuple[int, list[str]]]  # the line on which each starts, and its cells
+Row = tuple[int, list[str]]  # the line on which it starts, and its cells
+Rows = list[Row]
 _NUMBER = re.compile(r"\W*\d[\d\W]*([eE][+-]?\d+)?")
 
 
 def used(cells: list[str]) -> int:
+    """The row's width, without the empty cells at its end."""
     return next((n for n in range(len(cells), 0, -1) if cells[n - 1]), 0)
 
 
@@ -39,8 +43,33 @@ def locate(rows: Rows, spec: DatasetSpec, notes: list[str]) -> tuple[list[str], 
     return header, rows[first:]
 
 
+def of_one_table(rows: Iterable[Row], header: list[str], label: int) -> Iterator[Row]:
+    """Passes the rows on, but refuses a header that stands under a title, or is another one."""
+    if _NUMBER.fullmatch(header[label]):  # a row of data may hold that name too
+        yield from rows
+        return
+    names, waiting = set(filter(None, header)), Rows()
+    for line, cells in rows:
+        filled = len(cells) - cells.count("")
+        if filled < min(2, len(names)):
+            waiting.append((line, cells))
+            continue
+        if header[label] in cells and len(names.intersection(cells)) >= max(2, filled / 3):
+            titles = [place for place, above in waiting if any(above)]
+            if titles or cells[: used(cells)] != header[: used(header)]:
+                raise CefiError(
+                    f"a second table starts on line {titles[0] if titles else line}. Put all the "
+                    "rows under one header. If each table is a site's, add a column that names "
+                    "the site, and give it as --site."
+                )
+        yield from waiting
+        yield line, cells
+        waiting.clear()
+    yield from waiting
+
+
 def _is_header(row: list[str], below: list[list[str]], spec: DatasetSpec) -> bool:
-    """Each column votes on whether its first cell is like those below it."""
+    """Whether the row names the columns. Each votes on whether its cell is like those below."""
     names = [cell for cell in row if cell]
     if len(names) > 2 and names == [str(place) for place in range(len(names))]:  # pandas' own
         return True

@@ -10,14 +10,21 @@ LABEL_NAMES = ("label", "labels", "class", "target", "y")
 
 
 def column_key(name: str) -> str:
-    """Names match whatever their letter case, spaces, underscores and hyphens."""
+    """A name without its letter case, spaces, underscores and hyphens, for matching."""
     return re.sub(r"(?!^-\d)[\s_-]+", "", tidy(name).casefold())
 
 
 def named(header: list[str]) -> list[str]:
-    names = [tidy(name) or f"Unnamed: {place}" for place, name in enumerate(header)]
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
+    """The columns' names. One that has none is called by its place, as pandas would call it."""
+    names = [tidy(name) for name in header]
+    given = Counter(filter(None, names))
+    if twice := [name for name, count in given.items() if count > 1]:
         raise CefiError(f"two columns are named {twice[0]!r}. With no header, give --no-header.")
+    for place in (place for place, name in enumerate(names) if not name):
+        names[place], copies = f"Unnamed: {place}", 0
+        while names[place] in given:  # pandas has saved the table before
+            copies += 1
+            names[place] = f"Unnamed: {place}.{copies}"
     return names
 
 

@@ -1,10 +1,13 @@
 """Numbers as people write them: with decimal commas, thousands marks, currencies and units."""
 
 import unicodedata
+from collections.abc import Collection
+from typing import Any
 
 import pandas as pd
 
 from cefi.core.errors import CefiError
+from cefi.core.storage import Array
 
 MISSING = {"", "na", "n/a", "nan", "null", "#n/a", "<na>", "?"}
 # In a column of categories these are values like any other.
@@ -19,6 +22,27 @@ _SIGNS = str.maketrans("−–\u00a0\u202f\u2009’．，－", "--   '.,-")
 _SIGNS |= {
     n: ord("0") + d for n in range(128, 0xFF20) if (d := unicodedata.decimal(chr(n), -1)) >= 0
 }
+
+
+def is_gap(cells: "pd.Series[Any]", words: Collection[str]) -> Array:
+    """Whether each cell is empty, or one of these words in any letter case."""
+    written = [cell for cell in cells.unique() if str(cell).casefold() in words]
+    return (cells.isna() | cells.isin(written)).to_numpy()
+
+
+def blanks(cells: "pd.Series[Any]", exact: bool, what: str, notes: list[str]) -> Array:
+    """Marks the rows that have no class or no site, and notes them. With `exact`, NA is a name."""
+    others = cells[~is_gap(cells, GAPS)].drop_duplicates().astype("str")
+    are_numbers = len(others) > 1 and others.str.fullmatch(NUMBER).all()
+    is_blank = is_gap(cells, {""} if exact else GAPS - {"none", "nil"} if are_numbers else MISSING)
+    if is_blank.any():
+        rows, word = cells.index[is_blank], cells[is_blank].astype("str").fillna("").max()
+        hint = f" If {word!r} is a {what}, give --keep {cells.name!r}." if word else ""
+        notes.append(
+            f"{len(rows):,} rows have no {cells.name!r} (first on {rows.name} {rows[0]}), and are "
+            f"taken without labels.{hint}"
+        )
+    return is_blank
 
 
 def bare(cells: "pd.Series[str]") -> "pd.Series[str]":

@@ -1,7 +1,7 @@
 """Partitions of private samples: `(request) -> owner[N]`, the device that holds each."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,15 @@ from cefi.core.imports import resolve
 from cefi.core.seeds import derive
 from cefi.core.settings import PartitionSettings
 from cefi.core.storage import Array
+from cefi.data.catalogue import NATURAL
 from cefi.data.partitions import layouts
+from cefi.data.partitions.split import FEW_PERSONS
 
 
 @dataclass(frozen=True)
 class Request:
+    """What a partition is given: the private samples' labels, and the number of devices."""
+
     labels: Array
     classes: int
     devices: int
@@ -29,25 +33,54 @@ def partition_rng(seed: int) -> np.random.Generator:
     return np.random.default_rng(derive(seed, "partition"))
 
 
-def owners(request: Request, partition: Mapping[str, Any]) -> Array:
-    """Runs a partition's `function` on its other arguments, and refuses what cannot be trained."""
+def owners(request: Request, partition: Mapping[str, Any], persons: Array | None = None) -> Array:
+    """Runs a partition's `function` on its other arguments, and refuses what cannot be trained.
+
+    With `persons`, it deals out one sample of each, and their other samples follow. Real sites
+    keep what they hold.
+    """
+    if persons is None or partition == NATURAL:
+        owner = _dealt(request, partition)
+    else:
+        order = request.rng.permutation(len(persons))
+        ids, firsts = np.unique(persons[order], return_index=True)
+        try:
+            owner = _dealt(_of_rows(request, order[firsts]), partition)[ids.searchsorted(persons)]
+        except CefiError as error:
+            raise CefiError(f"{error} (A person counts as one sample here.)") from error
+    for device, size in enumerate(np.bincount(owner.astype(int), minlength=request.devices)):
+        if size < 2:
+            raise CefiError(
+                f"device {device} would hold {size} samples, and training needs 2. Use fewer "
+                "devices, more data, or another partition."
+                + f" {FEW_PERSONS}"
+                * (persons is not None)
+            )
+    return owner
+
+
+def _dealt(request: Request, partition: Mapping[str, Any]) -> Array:
     arguments, devices = dict(partition), request.devices
     owner = np.asarray(resolve(arguments.pop("function"))(request, **arguments))
     if owner.shape != request.labels.shape or not np.isin(owner, range(devices)).all():
         raise CefiError(f"a partition must give each sample a device from 0 to {devices - 1}")
-    for device, size in enumerate(np.bincount(owner.astype(int), minlength=devices)):
-        if size < 2:
-            raise CefiError(
-                f"device {device} would hold {size} samples, and training needs 2. "
-                "Use fewer devices, more data, or another partition."
-            )
     return owner
+
+
+def _of_rows(request: Request, rows: Array) -> Request:
+    fine, groups = request.fine_labels, request.groups
+    return replace(
+        request,
+        labels=request.labels[rows],
+        fine_labels=None if fine is None else fine[rows],
+        groups=None if groups is None else groups[rows],
+    )
 
 
 def degeneracy(partition: Mapping[str, Any], class_counts: list[list[int]]) -> list[str]:
     """Marks a named layout that leaves a device one class: its model then has nothing to learn."""
     alone = sum(np.count_nonzero(counts) == 1 for counts in class_counts)
-    if alone and isinstance(partition.get("layout"), str):
+    if alone and (isinstance(partition.get("layout"), str) or "each" in partition):
         return [f"degenerate layout: one class on {alone} of {len(class_counts)} devices"]
     return []
 
@@ -73,6 +106,11 @@ def _holders(request: Request, layout: str | Sequence[Sequence[int]], classes: i
 def by_layout(request: Request, layout: str | Sequence[Sequence[int]]) -> Array:
     """A class's samples are split evenly among its holders."""
     return deal(request.labels, _holders(request, layout, request.classes), request.rng)
+
+
+def by_counted_layout(request: Request, each: int) -> Array:
+    """Every device holds `each` classes, and a class is split evenly among its holders."""
+    return by_layout(request, layouts.counted(request.classes, request.devices, each))
 
 
 def by_fine_layout(request: Request, layout: str | Sequence[Sequence[int]]) -> Array:

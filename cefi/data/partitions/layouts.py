@@ -58,7 +58,19 @@ def disjoint(classes: int, devices: int) -> Layout:
     return [list(range(edges[k], edges[k + 1])) for k in range(devices)]
 
 
+def counted(classes: int, devices: int, each: int) -> Layout:
+    """Each device takes the next `each` classes, starting again after the last."""
+    fewest = ceil(classes / devices)
+    if not fewest <= each <= classes:
+        raise CefiError(
+            f"to hold all {classes} classes, {devices} devices need from {fewest} to {classes} "
+            f"each, not {each}"
+        )
+    return [sorted((k * each + i) % classes for i in range(each)) for k in range(devices)]
+
+
 def check(layout: Sequence[Sequence[int]], classes: int, devices: int) -> None:
+    """Refuses a layout that does not fit these classes and devices."""
     if len(layout) != devices:
         raise CefiError(f"the layout lists {len(layout)} devices, but there are {devices}")
     if not all(layout):

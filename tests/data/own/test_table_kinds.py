@@ -241,8 +241,9 @@ def test_which_spellings_are_one_class(counts, classes, read):
 
 def test_na_is_no_class_unless_it_is_kept(read):
     content = CSV.replace("elm", "NA", 4).replace("oak", "?", 2)
-    with pytest.raises(CefiError, match=r"line 2 has no 'label' \(6 such rows\).*--keep"):
-        read(content)
+    data = read(content)
+    assert data.class_names == ["elm", "oak"] and data.is_unlabelled.sum() == 6
+    assert re.match(r"6 rows have no 'label' \(first on line 2\).*--keep", data.notes[1])
     assert "NA" in read(content, keep=["label"]).class_names
 
 
@@ -272,9 +273,8 @@ def test_an_unusable_column_is_left_out_with_a_note(kind, read):
 
 
 def test_too_many_categories_are_left_out(read):
-    data = read(
-        {"a": np.arange(900) / 7, "town": [f"t{n % 300}" for n in range(900)], "y": TREES * 30}
-    )
+    towns = [f"{'NS'[n % 2]}{n % 300}" for n in range(900)]
+    data = read({"a": np.arange(900) / 7, "town": towns, "y": TREES * 30})
     assert data.inputs.shape == (900, 1) and "300 categories" in data.notes[-1]
 
 
@@ -336,8 +336,7 @@ def test_a_stray_quote_loses_no_row(closing, read):
 def test_a_text_of_several_lines_is_one_row_and_later_lines_keep_their_numbers(read):
     table = {"text": [f"Dear {n},\nthank you, again" for n in range(30)], "label": TREES}
     assert labels_of(read(table)) == TREES
-    with pytest.raises(CefiError, match="line 60 has no 'label'"):
-        read({**table, "label": [*TREES[1:], ""]})
+    assert "first on line 60" in read({**table, "label": [*TREES[1:], ""]}).notes[1]
 
 
 def test_cells_under_no_name_are_left_out_and_located(read):

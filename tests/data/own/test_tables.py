@@ -89,7 +89,6 @@ def test_text_is_found_and_integer_labels_sort_as_numbers(read):
     ("content", "cause"),
     [
         (CLEAN + "1.5,red\n", "line 26 has 2 fields"),
-        (CLEAN + "1.5,red,\n", "line 26 has no 'Plant kind'"),
         (CLEAN + "1.5x,red,b\n", "line 26: '1.5x' is not a number"),
         (CLEAN + '"1,5",red,b\n', "decimal point.*line 26.*decimal comma"),
         (CLEAN + '"1.5,red,b\n', "line 26 has a quote"),

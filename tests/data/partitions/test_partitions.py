@@ -124,3 +124,18 @@ def test_a_dev_split_cuts_through_no_group():
     rows = split_rows(labels, np.zeros(200, bool), groups, "dev", SplitSettings(), 0)
     assert len(rows["evaluation"]) == 40
     assert not set(groups[rows["evaluation"]]) & set(groups[rows["private"]])
+
+
+@pytest.mark.parametrize(("classes", "devices", "each"), [(10, 20, 2), (100, 20, 10), (7, 3, 3)])
+def test_every_device_holds_the_number_of_classes_that_is_asked_for(classes, devices, each):
+    labels = np.arange(classes * 60) % classes
+    held = counts(labels, assign.by_counted_layout(request(labels, devices), each), devices)
+    assert (np.count_nonzero(held, axis=1) == each).all()
+    assert np.ptp(np.count_nonzero(held, axis=0)) <= 1
+    assert all(np.ptp(column[column > 0]) <= 1 for column in held.T)
+
+
+@pytest.mark.parametrize("each", [0, 3, 11])
+def test_a_number_of_classes_that_cannot_be_is_refused(each):
+    with pytest.raises(CefiError, match="need from 4 to 10 each"):
+        layouts.counted(10, 3, each)
