@@ -16,7 +16,7 @@ from cefi.core.errors import CefiError
 
 READER_FLAGS = (
     *("label", "text", "site", "group", "ignore", "keep"),
-    *("decimal", "encoding", "delimiter", "header", "sheet", "image_size"),
+    *("decimal", "encoding", "delimiter", "header", "sheet", "folders", "image_size"),
 )
 SUITES = ("quick", "cpu", "gpu", "privacy", "comparison", "paper")
 GRID_FLAGS = ("partition", "devices", "encoders", "seeds")
@@ -180,7 +180,7 @@ def _add_data_flags(command: argparse.ArgumentParser, required: bool) -> None:
         "--out", "--directory", type=Path, metavar="DIR", help="where results/ and reports/ go"
     )
     add = partial(command.add_argument_group("your own data").add_argument, action=_Once)
-    add("--data", metavar="PATH", required=required, help="an image folder, a table or an .npz")
+    add("--data", metavar="PATH", required=required, help="a table, an .npz, or a folder")
     add("--label", metavar="COLUMN", help="a name, or a position: 0 is the first, -1 the last")
     add("--text", metavar="COLUMN", help="learn from this column's text alone")
     add("--site", metavar="COLUMN", help="give each site that this column names a device")
@@ -193,6 +193,9 @@ def _add_data_flags(command: argparse.ArgumentParser, required: bool) -> None:
     add("--delimiter", metavar="SIGN", type=_unescaped, help=r"such as ; or \t; default: detected")
     add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
     add("--sheet", metavar="NAME", help="of a workbook; default: the longest that has the label")
+    add(
+        "--folders", metavar="LEVELS", help="what image folders name: class, site/class, class/site"
+    )
     add("--image-size", metavar="PIXELS", type=int, help="default: 64, or a frozen encoder's own")
     add("--partition", metavar="NAME", action="append", help="default: by the number of classes")
     add("--devices", metavar="N", type=int, help="default: 3, or one for each site")

@@ -14,6 +14,7 @@ from cefi.cli.summary import Summary, summarise
 from cefi.core.errors import CefiError
 from cefi.core.validation import LocatedError, validate
 from cefi.data import catalogue
+from cefi.data.dataset import Dataset
 from cefi.data.own import read_own
 from cefi.methods.catalogue import DEFAULT, SUITES_DEFAULTS
 
@@ -53,12 +54,13 @@ def own_suite(args: argparse.Namespace) -> tuple[dict[str, Any], Summary]:
 
         experiment["encoders"], why = encoders_for(data.texts)
         decisions.append(why)
-    if data.site_names and args.devices is None:
-        experiment["devices"] = len(data.site_names)
-    if not args.partition and data.site_names:
+    sites = _training_sites(data)
+    if sites and args.devices is None:
+        experiment["devices"] = len(sites)
+    if not args.partition and sites:
         experiment |= {"partition": ["natural"], "methods": ["solo", DEFAULT, BEST_RIVAL]}
         experiment["seed"] = list(range(args.seeds or SITES_SEEDS))
-        decisions.append(f"The devices take the sites in the order {list(data.site_names)[:40]}.")
+        decisions.append(f"The devices take the sites in the order {sites[:40]}.")
     # Any layout leaves a device one of two classes, from which it can learn nothing.
     elif not args.partition and len(data.class_names) == 2:
         experiment["partition"] = ["anchored_15"]
@@ -67,6 +69,13 @@ def own_suite(args: argparse.Namespace) -> tuple[dict[str, Any], Summary]:
             "shares. --partition names another."
         )
     return suite, summarise(data, _plan(suite), decisions)
+
+
+def _training_sites(data: Dataset) -> list[str]:
+    if data.sites is None:
+        return []
+    trained = data.sites if data.is_test is None else data.sites[~data.is_test]
+    return [name for site, name in enumerate(data.site_names) if site in trained]
 
 
 def _plan(suite: dict[str, Any]) -> Plan:

@@ -1,7 +1,6 @@
 """CIFAR-10, and CIFAR-100 with its 20 coarse classes, from the binary or the Python release."""
 
 import io
-import pickle
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -11,15 +10,10 @@ import numpy as np
 
 from cefi.core.storage import Array
 from cefi.data.dataset import Dataset, split_marks
+from cefi.data.pickles import load_arrays
 from cefi.data.release import Release
 
 PIXELS = 3 * 32 * 32
-_ARRAY_GLOBALS = {
-    ("numpy", "ndarray"),
-    ("numpy", "dtype"),
-    ("numpy._core.multiarray", "_reconstruct"),
-    ("_codecs", "encode"),
-}
 
 
 def read_cifar10(files: Sequence[Path]) -> Dataset:
@@ -70,15 +64,5 @@ def _pickled(label_keys: list[str], content: bytes) -> Array:
     return np.column_stack([*(np.uint8(batch[key]) for key in label_keys), batch["data"]])
 
 
-class _ArrayUnpickler(pickle.Unpickler):
-    """Builds lists, strings and numpy arrays, and can call nothing else."""
-
-    def find_class(self, module: str, name: str) -> Any:
-        module = module.replace("numpy.core", "numpy._core")
-        if (module, name) not in _ARRAY_GLOBALS:
-            raise pickle.UnpicklingError(f"it asks for {module}.{name}, which CIFAR does not use")
-        return super().find_class(module, name)
-
-
 def _unpickle(content: bytes) -> Any:
-    return _ArrayUnpickler(io.BytesIO(content), encoding="latin1").load()
+    return load_arrays(io.BytesIO(content))

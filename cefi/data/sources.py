@@ -12,11 +12,13 @@ _SYSTEM = re.compile(r"\..*|@eaDir|@__thumb|[#@$]recycle(\.bin)?|#snapshot|__MAC
 
 @dataclass(frozen=True)
 class Source:
-    """Attributes:
-    places: folders and archives under `data_dir` that may hold the set. Downloads go to `folder`.
-    checksums: the files to download from `url`.
-    manual: what to do for a set that cannot be downloaded.
-    megabytes: of the download.
+    """Where a published data set may lie, and how it is had.
+
+    Attributes:
+        places: folders and archives under `data_dir` that may hold it. Downloads go to `folder`.
+        checksums: the files to download from `url`.
+        manual: what to do for a set that cannot be downloaded.
+        megabytes: of the download.
     """
 
     places: tuple[str, ...]

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from cefi.core.encoder_spec import EncoderSpec
 from cefi.core.settings import Count, Fraction, Group
 
+Folders = Literal["class", "site/class", "class/site"]
 USUAL_SIDE = 64
 PRETRAINED_SIDE = 224  # of every built-in pretrained encoder
 
@@ -28,6 +29,7 @@ class DatasetSpec(Group):
     delimiter: Annotated[str, Field(pattern=r"^[\t -!#-~]$")] | None = None
     header: bool | None = None
     sheet: str | None = None
+    folders: Folders | None = None
     image_size: Count | None = None
     max_image_size: Count = USUAL_SIDE
     modality: Literal["image", "series", "vector"] | None = None

@@ -88,7 +88,7 @@ def test_a_pickle_that_calls_a_function_is_refused(tmp_path):
     files = cifar10_files("python") | {
         "cifar-10-batches-py/test_batch": pickle.dumps(MakesAFolder())
     }
-    with pytest.raises(CefiError, match="mkdir, which CIFAR does not use"):
+    with pytest.raises(CefiError, match="mkdir, which no array needs"):
         read("cifar10", tmp_path, files)
     assert not (tmp_path / "made").exists()
 

@@ -6,7 +6,7 @@ import zlib
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -35,7 +35,7 @@ def read_npz(path: Path, spec: DatasetSpec) -> Dataset:
                 raise CefiError(f"the inputs' shapes do not match: {shapes}")
             is_flat = len(shapes[0]) == 2 or spec.modality == "vector"
             limits.table(sum(sum(shape[:1]) for shape in shapes), prod(shapes[0][1:]) * is_flat)
-            parts = [_pair(archive[x], archive[y], x, y) for x, y in keys.values()]
+            parts = [with_labels(archive[x], archive[y], x, y) for x, y in keys.values()]
     except CefiError:
         raise
     except (ValueError, EOFError, KeyError, zipfile.BadZipFile, zlib.error) as error:
@@ -46,7 +46,7 @@ def read_npz(path: Path, spec: DatasetSpec) -> Dataset:
     is_test = np.repeat([split == tested for split in keys], [len(y) for _, y in parts])
     if tested:
         check_split(labels, is_test, names, notes)
-    modality, inputs = _shape(np.concatenate([x for x, _ in parts]), spec, notes)
+    modality, inputs = as_inputs(np.concatenate([x for x, _ in parts]), spec, notes)
     return Dataset(modality, inputs, labels, names, is_test if tested else None, notes=notes)
 
 
@@ -76,11 +76,17 @@ def _keys(files: list[str], notes: list[str]) -> dict[str, tuple[str, str]]:
 
 def _stored_shape(archive: Any, key: str) -> tuple[int, ...]:
     with archive.zip.open(f"{key}.npy") as file:
-        is_first = npy.read_magic(file) == (1, 0)
-        return (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(file)[0]
+        return read_header(file)
 
 
-def _pair(x: Array, y: Array, x_name: str, y_name: str) -> tuple[Array, Array]:
+def read_header(file: IO[bytes]) -> tuple[int, ...]:
+    """Reads up to an `.npy` file's content, and gives its shape."""
+    is_first = npy.read_magic(file) == (1, 0)
+    return (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(file)[0]
+
+
+def with_labels(x: Array, y: Array, x_name: str, y_name: str) -> tuple[Array, Array]:
+    """The inputs, and one label for each, which may have been a column or one-hot."""
     if y.ndim == 2 and y.shape[1] == 1:
         y = y[:, 0]
     elif y.ndim == 2 and np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all():
@@ -96,7 +102,8 @@ def _pair(x: Array, y: Array, x_name: str, y_name: str) -> tuple[Array, Array]:
     return x, np.char.decode(y) if y.dtype.kind == "S" else y
 
 
-def _shape(x: Array, spec: DatasetSpec, notes: list[str]) -> tuple[Modality, Array]:
+def as_inputs(x: Array, spec: DatasetSpec, notes: list[str]) -> tuple[Modality, Array]:
+    """The modality that the shape suggests, and the inputs with their channels first."""
     if x.dtype.kind in "US" and x.ndim == 1:
         texts = np.char.decode(x) if x.dtype.kind == "S" else x
         return "text", hash_words([plain(text) for text in texts.tolist()])

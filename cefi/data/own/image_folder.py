@@ -1,16 +1,19 @@
-"""A folder with a sub-folder of images for each class, under `train/` and `test/` or directly."""
+"""A folder with a sub-folder of images for each class, directly or under splits and sites."""
 
 import re
-from itertools import islice, product
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from cefi.core.errors import CefiError
-from cefi.data.dataset import Dataset
+from cefi.data.dataset import UNKNOWN, Dataset
 from cefi.data.own import limits
-from cefi.data.own.labels import SPLITS, check_split, index_labels, tested_split, tidy
+from cefi.data.own.labels import SPLITS, check_split, index_labels, split_named, tested_split, tidy
 from cefi.data.own.pixels import read_images
+from cefi.data.own.site_folders import take_sites
+from cefi.data.own.sites import without_tiny_sites
 from cefi.data.sources import walk
 from cefi.data.spec import DatasetSpec
 
@@ -21,14 +24,35 @@ SUFFIXES |= {".ppm", ".pgm", ".pbm", ".heic", ".heif"}
 def read_image_folder(path: Path, spec: DatasetSpec, glance: bool) -> Dataset:
     notes: list[str] = []
     files = _images(path, notes)
-    places = _places([file.relative_to(path) for file in files], notes)
-    labels, names = index_labels(np.array([name for _, name in places.values()]), notes)
-    tested = tested_split({split for split, _ in places.values()}, notes)
-    is_test = np.array([split == tested for split, _ in places.values()])
+    owners, paths = take_sites([file.relative_to(path) for file in files], spec.folders, notes)
+    places = _places(paths, notes)
+    used = [row for row, file in enumerate(paths) if file in places]
+    splits, classes = np.array([places[paths[row]] for row in used]).T
+    tested = tested_split(set(splits), notes)
+    is_test, is_labelled = splits == (tested or ""), np.ones(len(used), bool)
+    sites, site_names = None, list[str]()
+    if owners:
+        sites, found = pd.factorize(np.array(owners)[used], sort=True)
+        sites, site_names = without_tiny_sites(sites, found.tolist(), is_labelled, None, notes)
+        is_labelled = sites != UNKNOWN
+        if len(only_tested := np.setdiff1d(sites[is_labelled], sites[~is_test])):
+            untrained = [site_names[site] for site in only_tested]
+            notes.append(f"The sites {untrained} have test images only, and so no device.")
+    labels = np.full(len(used), UNKNOWN)
+    labels[is_labelled], names = index_labels(classes[is_labelled], notes)
     if tested:
-        check_split(labels, is_test, names, notes)
-    images = read_images([path / file for file in places], spec, glance, notes)
-    return Dataset("image", images, labels, names, is_test if tested else None, notes=notes)
+        check_split(labels[is_labelled], is_test[is_labelled], names, notes)
+    return Dataset(
+        "image",
+        read_images([files[row] for row in used], spec, glance, notes),
+        labels,
+        names,
+        is_test & is_labelled if tested else None,
+        groups=sites,
+        notes=notes,
+        site_names=site_names,
+        is_unlabelled=~is_labelled,
+    )
 
 
 def _images(path: Path, notes: list[str]) -> list[Path]:
@@ -78,12 +102,8 @@ def _places(files: list[Path], notes: list[str]) -> dict[Path, tuple[str, str]]:
 
 
 def _splits(inside: dict[str, set[str]]) -> dict[str, str]:
-    """None where the top folders are classes, as `train` is among vehicles: it holds images."""
-    splits = {
-        top: split
-        for top, (split, words) in product(inside, reversed(SPLITS.items()))
-        if re.search(rf"(^|[^a-z])({words})(s?et|data)?($|[^a-z])", top.lower())
-    }
+    """The split of each top folder; none where those are classes, as `train` is among vehicles."""
+    splits = {top: split for top in inside if (split := split_named(top))}
     for top in (top for top in splits if splits[top] == "train" and inside[top]):
         holds_classes = len(inside[top]) > 1 or inside[top] == {top}
         is_paired = holds_classes and len(set(splits.values())) > 1

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def tidy(value: object) -> str:
 
 
 def plain(text: str) -> str:
-    """With composed accents, and ordinary letters for full-width ones and ligatures."""
+    """The text with composed accents, and ordinary letters for full-width ones and ligatures."""
     return unicodedata.normalize("NFKC", text)
 
 
@@ -78,7 +79,17 @@ def index_labels(values: Any, notes: list[str], exact: bool = False) -> tuple[Ar
     return np.array([names.index(usual[text]) for text in texts])[codes], names
 
 
+@cache
+def split_named(folder: str) -> str | None:
+    """The split that a folder's name holds, as `seg_train` holds `train`."""
+    for split, words in SPLITS.items():
+        if re.search(rf"(^|[^a-z])({words})(s?et|data)?($|[^a-z])", folder.lower()):
+            return split
+    return None
+
+
 def tested_split(splits: Collection[str], notes: list[str]) -> str | None:
+    """Which of the given splits is the test split, if any is."""
     if "val" in splits:
         role = "more training data" if "test" in splits else "the test split"
         notes.append(f"The validation split is used as {role}.")
@@ -86,6 +97,7 @@ def tested_split(splits: Collection[str], notes: list[str]) -> str | None:
 
 
 def check_split(labels: Array, is_test: Array, names: list[str], notes: list[str]) -> None:
+    """Notes the test classes that no training sample has, and refuses a split of those alone."""
     unseen = [names[label] for label in np.setdiff1d(labels[is_test], labels[~is_test])]
     if len(unseen) == len(np.unique(labels[is_test])):
         raise CefiError(f"no test class is a training class: the test split holds {unseen[:10]}")

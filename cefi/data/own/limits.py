@@ -23,6 +23,9 @@ def table(rows: int, columns: int) -> None:
     at_most(4 * rows * columns, ARRAY_BYTES, "bytes of features")
 
 
-def unpacked(archive: Path, limit: int) -> None:
+def unpacked(archive: Path, limit: int) -> int:
+    """The bytes that a zip archive holds, which may not be over the limit."""
     with zipfile.ZipFile(archive) as packed:
-        at_most(sum(member.file_size for member in packed.infolist()), limit, "bytes, unpacked,")
+        size = sum(member.file_size for member in packed.infolist())
+    at_most(size, limit, "bytes, unpacked,")
+    return size
