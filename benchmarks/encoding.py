@@ -13,9 +13,9 @@ from timm.data.transforms_factory import create_transform
 from torch import Tensor
 
 from benchmarks.measure import fashion_mnist, race
-from cefi.bench.stages.encode import BATCH
 from cefi.core.imports import resolve
 from cefi.core.registry import ENCODERS, LIBRARIES, SETUPS
+from cefi.models.encoding import BATCH
 from cefi.models.weights import locate
 
 Plain = Callable[[list[Image.Image]], Tensor]

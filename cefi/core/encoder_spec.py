@@ -18,7 +18,7 @@ class EncoderSpec(Group):
         path: a local folder, in place of the hub.
         image_size: in place of the size that the model was trained at.
         stand_in: whether it takes the place of one of the paper's encoders.
-        precision: on a GPU. A CPU always computes in float32.
+        precision: `half` lets it run in 16 bits, where that is faster and changes little.
         takes_text: whether it is given a list of texts, and not a tensor.
         prefix: what the model expects before each text.
     """
@@ -35,5 +35,5 @@ class EncoderSpec(Group):
 
     @model_serializer(mode="wrap")
     def _without_later_defaults(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """So that cached encodings keep their folders, and stored results still merge."""
+        """Leaves out later keys that have their defaults, so that stored results still merge."""
         return {key: value for key, value in dump(self).items() if (key, value) not in USUAL}

@@ -72,6 +72,7 @@ ENCODERS = {
         library="timm",
         model="timm/resnet50.a1_in1k",
         revision="767268603ca0cb0bfe326fa87277f19c419566ef",
+        precision="float32",  # bfloat16 keeps its features only within a cosine of 0.98
     ),
     "convnextv2": EncoderSpec(
         library="timm",
@@ -82,6 +83,7 @@ ENCODERS = {
         library="transformers",
         model="facebook/dinov2-small",
         revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
+        precision="float32",  # in bfloat16, a few features fall below a cosine of 0.999
         stand_in=True,
     ),
     "dinov2_base": EncoderSpec(

@@ -24,6 +24,8 @@ PIL_FIXED_POINT = 2**22  # its resampling weights are multiples of one over this
 
 
 class Encoder(nn.Module):
+    """A pretrained model between its preprocessing and its pooling."""
+
     def __init__(
         self,
         model: nn.Module,
@@ -32,10 +34,29 @@ class Encoder(nn.Module):
     ) -> None:
         super().__init__()
         self.model, self.prepare, self.pool = model, prepare, pool
+        _keep_stem_in_float32(model)
 
     def forward(self, images: Tensor) -> Tensor:
         pixels = self.prepare(images.expand(-1, 3, -1, -1))
         return self.pool(self.model, pixels).flatten(1)
+
+
+def _keep_stem_in_float32(model: nn.Module) -> None:
+    """Exempts the first convolution from half precision, at next to no cost.
+
+    It takes small differences of pixels, and gives some models their type for all later sums.
+    This brings CLIP's features from a cosine of 0.999 with float32 to one of 0.9999.
+    """
+    stem = next((module for module in model.modules() if isinstance(module, nn.Conv2d)), None)
+    if stem is None:
+        return
+    forward = stem.forward
+
+    def in_float32(pixels: Tensor) -> Tensor:
+        with torch.autocast(pixels.device.type, enabled=False):
+            return forward(pixels.float())
+
+    stem.forward = in_float32  # type: ignore[method-assign, assignment]
 
 
 def _batched(
@@ -53,7 +74,10 @@ def _batched(
 
 
 def _resized_as_by_pil(images: Tensor, shorter: int, interpolation: str) -> Tensor:
-    """PIL rounds after each axis. torchvision's rounding moves ResNet-50's features by 0.02."""
+    """Resizes as PIL does, which rounds after each axis.
+
+    torchvision's rounding moves ResNet-50's features by 0.02.
+    """
     height, width = (shorter * side // min(images.shape[2:]) for side in images.shape[2:])
     smooth = interpolation != "nearest"
     mode = interpolation if smooth else "nearest-exact"
@@ -145,7 +169,7 @@ def from_transformers(spec: EncoderSpec, folder: Path) -> nn.Module:
 
 
 def _skip_last_patches(model: nn.Module) -> None:
-    """No attention follows the last MLP, so only the class token needs it. That saves 5%."""
+    """Gives the last MLP the class token alone, since no attention follows it. That saves 5%."""
     mlps = [module for name, module in model.named_modules() if name.endswith(".mlp")]
     for last in mlps[-1:]:
         last.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])

@@ -1,7 +1,6 @@
 """Each adapter against its library's own preprocessing and forward pass."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import open_clip
@@ -13,14 +12,9 @@ from huggingface_hub.errors import GatedRepoError
 from PIL import Image
 from safetensors.torch import save_model
 from support.needs import missing
-from support.runs import run_jobs, suite
 
 from cefi import CefiError
-from cefi.bench.plan.plan import load_plan
-from cefi.bench.stages import encode
-from cefi.bench.stages.chunks import chunk_file
 from cefi.core.encoder_spec import EncoderSpec
-from cefi.core.storage import read_array
 from cefi.models import encoders, weights
 
 pytestmark = pytest.mark.xdist_group("encoders")
@@ -152,28 +146,12 @@ def test_a_model_that_gives_no_features_of_an_image_is_refused(model_class, caus
         assert_matches(encoders.from_transformers, tmp_path, None)
 
 
-def test_an_encoder_that_overflows_in_half_precision_runs_in_float32(workdir, monkeypatch):
-    Path("loud.py").write_text(
-        "import torch\n"
-        "def build(spec, folder):\n"
-        "    return lambda images: images.flatten(1).float() @ torch.full((64, 2), 1000.0)\n"
-    )
-    monkeypatch.syspath_prepend(workdir)
-    monkeypatch.setattr(encode, "_half_type", lambda processor: torch.float16)
-
-    def encoded(**keys):
-        top = {"encoders": {"loud": {"library": "loud:build", **keys}}}
-        plan = load_plan(suite(top=top, encoders="loud"))
-        job = next(job for job in plan.jobs.values() if job.stage == "encode")
-        run_jobs(plan, job.lineage(set()))
-        return job
-
-    with pytest.raises(CefiError, match=r"overflows in half.*`precision: float32`"):
-        encoded()
-    job = encoded(precision="float32")
-    assert read_array(chunk_file(Path(job.folder), 0), "features").max() > 65_504
-    assert job.settings["encoder"]["precision"] == "float32"
-    assert "precision" not in EncoderSpec(library="timm").model_dump()
+def test_the_first_convolution_stays_in_float32_under_half_precision():
+    convolutions = torch.nn.Sequential(torch.nn.Conv2d(3, 3, 1), torch.nn.Conv2d(3, 3, 1))
+    encoder, pixels = encoders.Encoder(convolutions, lambda images: images), torch.rand(1, 3, 2, 2)
+    exact = convolutions[0](pixels)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert convolutions[0](pixels).equal(exact) and encoder(pixels).dtype == torch.bfloat16
 
 
 def test_real_weights_from_the_hub():

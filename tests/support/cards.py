@@ -1,6 +1,9 @@
 """A stand-in for the driver's nvidia-smi."""
 
 import os
+from functools import cache
+
+from cefi.bench.plan import placement
 
 
 def install_cards(folder, monkeypatch, lines, capability="9.0"):
@@ -13,3 +16,5 @@ def install_cards(folder, monkeypatch, lines, capability="9.0"):
     program.chmod(0o755)
     monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    for name in ("have_card", "have_bf16"):  # each remembers its answer
+        monkeypatch.setattr(placement, name, cache(getattr(placement, name).__wrapped__))

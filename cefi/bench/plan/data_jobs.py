@@ -4,8 +4,10 @@ from typing import Any
 
 from cefi.bench.plan.grid import Cell
 from cefi.bench.plan.job import Job
+from cefi.bench.plan.kind import Kind
 from cefi.bench.plan.names import Names
 from cefi.core import registry
+from cefi.core.encoder_spec import EncoderSpec
 from cefi.core.errors import CefiError
 from cefi.data import catalogue
 from cefi.methods.catalogue import values_of
@@ -76,9 +78,29 @@ class DataJobs:
         assert spec
         data = self.dataset(dataset)
         upstream = {"dataset": [data]}
-        if spec.path or spec.library in registry.HUB_LIBRARIES:
+        kind = Kind(
+            has_weights=bool(spec.path) or spec.library in registry.HUB_LIBRARIES,
+            is_published=isinstance(self.names.dataset(dataset), catalogue.Published),
+        )
+        if kind.has_weights:
             origin = spec.model_dump(include={"library", "model", "revision"})
             upstream["weights"] = [Job("weights", member, {"encoder": origin, "path": spec.path})]
         builder = registry.code("library", spec.library, registry.LIBRARIES)
-        settings = {"builder": builder, "encoder": spec.model_dump(exclude={"stand_in"})}
-        return Job("encode", f"{dataset}-{member}", settings, upstream, [builder], data.size)
+        settings = {
+            "builder": builder,
+            "encoder": spec.model_dump(exclude={"stand_in"}),
+            "precision": self._precision(spec),
+        }
+        label, code = f"{dataset}-{member}", [builder, "cefi.models.encoding:encode"]
+        return Job("encode", label, settings, upstream, code, data.size, kind=kind)
+
+    def _precision(self, spec: EncoderSpec) -> str:
+        """`half` if the encoder may run in half precision, and otherwise `float32`."""
+        suite = self.names.suite
+        if spec.precision == "float32":
+            return "float32"
+        if suite.encoder_precision != "auto":
+            return suite.encoder_precision
+        # On a CPU, a user's builder may call numpy, which has no bfloat16.
+        is_faster_on_cpu = spec.library in registry.HUB_LIBRARIES and suite.has_bf16_cpu
+        return "half" if is_faster_on_cpu or suite.has_card else "float32"

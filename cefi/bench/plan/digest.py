@@ -17,7 +17,9 @@ from cefi.core.registry import IMPORT_PATH
 # These word errors, and say where and when jobs run.
 UNTRACKED = ("cefi.core.errors", "cefi.bench.workflow")
 # These declare settings and methods. All that a job reads of them is in its key.
-DECLARATIONS = re.compile(r"cefi\.(core\.(settings|method_spec)|methods(\.(catalogue|\w+\.spec))?)")
+DECLARATIONS = re.compile(
+    r"cefi\.(core\.(settings|method_spec|encoder_spec)|methods(\.(catalogue|\w+\.spec))?)"
+)
 
 
 def is_ours(module: str) -> bool:
@@ -25,7 +27,7 @@ def is_ours(module: str) -> bool:
 
 
 def source_of(module: str, search: Sequence[str]) -> Path | None:
-    """Our own module, or a user's. Installed libraries are not tracked."""
+    """The file of our own module, or of a user's. Installed libraries are not tracked."""
     module = _home(module)
     top = module.partition(".")[0]
     for root in [PACKAGE.parent] if is_ours(module) else [*map(Path, search), *_checkouts(top)]:
@@ -55,7 +57,7 @@ def _checkouts(top: str) -> list[Path]:
 
 @cache
 def _installed_in(folder: Path) -> set[str]:
-    """A cluster's modules and `pip install --target` supply libraries through PYTHONPATH too."""
+    """The libraries in a folder of PYTHONPATH, as from a cluster's modules or `pip --target`."""
     records = (file.read_text("utf-8") for file in folder.glob("*.dist-info/RECORD"))
     return {Path(line.split(",")[0].split("/")[0]).stem for r in records for line in r.splitlines()}
 

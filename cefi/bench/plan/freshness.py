@@ -26,16 +26,22 @@ class Code:
     def digest(self, job: Job) -> str:
         return self._of(job)[0]
 
+    def named_digest(self, job: Job) -> str:
+        """The digest of the code that the job names, without that of its stage."""
+        return self._tracked(_named_modules(job))[0]
+
     def plugins(self, job: Job) -> list[str]:
-        """The user's own files among it."""
+        """The user's own files among the job's code."""
         return self._of(job)[1]
 
     def digests(self) -> list[str]:
         return sorted(set(map(self.digest, self.plan.jobs.values())))
 
     def _of(self, job: Job) -> tuple[str, list[str]]:
-        named = (path.partition(":")[0] for path in job.code)
-        roots, search = frozenset({f"cefi.bench.stages.{job.stage}", *named}), self.plan.plugin_path
+        return self._tracked(_named_modules(job) | {f"cefi.bench.stages.{job.stage}"})
+
+    def _tracked(self, roots: frozenset[str]) -> tuple[str, list[str]]:
+        search = self.plan.plugin_path
         if roots not in self._found:
             code = tracked(roots, search)
             plugins = [str(source_of(module, search)) for module in code if not is_ours(module)]
@@ -43,8 +49,12 @@ class Code:
         return self._found[roots]
 
 
+def _named_modules(job: Job) -> frozenset[str]:
+    return frozenset(path.partition(":")[0] for path in job.code)
+
+
 class Freshness:
-    """Each answer is kept, so make a new one after a job has run.
+    """Says which jobs are current. It keeps each answer, so make a new one after a job has run.
 
     Args:
         code: the digests that count as today's, or None to accept any code. They are handed in,
@@ -76,7 +86,7 @@ class Freshness:
 
 
 def _read(job: Job) -> dict[str, Any]:
-    """Nothing, for a record that is absent or damaged."""
+    """The job's record, or nothing if that is absent or damaged."""
     try:
         record: dict[str, Any] = json.loads(Path(job.record).read_bytes())
     except (FileNotFoundError, ValueError):
@@ -86,14 +96,14 @@ def _read(job: Job) -> dict[str, Any]:
 
 
 class OutputStamp:
-    """The same question for a suite's results folder or report, which are not in the cache."""
+    """Says whether a suite's results folder or report is current. Neither is in the cache."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = Path(CACHE, "seals", f"{folder.parent.name}-{folder.name}")
 
     def text(self, made_from: Iterable[object]) -> str:
-        """Covers the folder's own files too, which a merge or a checkout may replace."""
+        """A digest of these, and of the folder's files, which a merge or a checkout may replace."""
         return digest([*made_from, self.contents()])
 
     def contents(self) -> str:

@@ -14,6 +14,8 @@ class Kind:
         has_views: whether it starts from each device's features of the shared set.
         has_foreign_shared_set: whether that set is made up, or is another data set's.
         is_aligned: whether an earlier job has fitted the devices' CE layers.
+        has_weights: whether an earlier job has found its encoder's weights.
+        is_published: whether it encodes a published data set, and not a user's own.
     """
 
     is_frozen: bool = False
@@ -22,3 +24,5 @@ class Kind:
     has_views: bool = False
     has_foreign_shared_set: bool = False
     is_aligned: bool = False
+    has_weights: bool = False
+    is_published: bool = False

@@ -1,11 +1,11 @@
-"""The keys of a suite that say where its jobs run. Only `has_bf16` bears on a job's identity."""
+"""The keys of a suite that say where its jobs run. They bear on a key only through precision."""
 
 import os
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cefi.core.cards import have_bf16
+from cefi.core.cards import cpu_has_bf16, have_bf16, have_card
 from cefi.core.settings import Count, Group
 
 # Set by the process that submits a run, so that nodes with and without cards find the same jobs.
@@ -25,8 +25,18 @@ class Placement(Group):
     @property
     def has_bf16(self) -> bool:
         """Whether its training jobs will have a card that computes in bfloat16."""
+        return self.has_card and (bool(os.environ.get(ON_CLUSTER)) or have_bf16())
+
+    @property
+    def has_card(self) -> bool:
+        """Whether its encoding jobs will have a card of any kind."""
         if self.device == "cpu":
             return False
         if os.environ.get(ON_CLUSTER):
             return self.request_gpus != 0
-        return have_bf16(if_none=self.device == "cuda")
+        return self.device == "cuda" or have_card()
+
+    @property
+    def has_bf16_cpu(self) -> bool:
+        """Whether its jobs will have a CPU that computes in bfloat16. A cluster's are not known."""
+        return not os.environ.get(ON_CLUSTER) and cpu_has_bf16()

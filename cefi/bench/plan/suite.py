@@ -87,6 +87,7 @@ class Suite(Placement):
     rehearse: bool = False
     tune: Annotated[int, Field(ge=0, le=1000)] = 0
     evaluate_on: EvaluateOn = "test"
+    encoder_precision: Literal["auto", "half", "float32"] = "auto"
     settings: Overrides = Field(default_factory=dict)
 
     datasets: dict[str, DatasetSpec] = Field(default_factory=dict)

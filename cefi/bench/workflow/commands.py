@@ -35,6 +35,7 @@ class Commands:
             "kind": asdict(job.kind),
             "upstream": job.upstream_folders,
             "code": self.code.digest(job),
+            "named_code": self.code.named_digest(job),
             "modules": [path.partition(":")[0] for path in job.code if is_ours(path)],
             "plugins": self.code.plugins(job),
         }
@@ -48,7 +49,9 @@ class Commands:
 
     def collection(self, wildcards: object = None) -> str:
         """The suite, less what only says where jobs run, and the digests of the code."""
-        suite = self.plan.suite.model_dump(mode="json", exclude=set(Placement.model_fields))
+        # Whether jobs ask for a card decides their precision, and so their names.
+        where = Placement.model_fields.keys() - {"request_gpus"}
+        suite = self.plan.suite.model_dump(mode="json", exclude=where)
         # Not sorted: the report follows the order of the suite's experiments.
         key = digest([suite, tracked(["cefi.bench.results.collect"])])
         return json.dumps({"suite": suite, "key": key, "accepted": self.accepted_code()})

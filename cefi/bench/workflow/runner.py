@@ -105,6 +105,8 @@ def run_job(description: dict[str, Any], device: str, jobs_per_gpu: int, threads
         seconds = round(_working_clock() - started, 2)
         about = {"format": FORMAT, "settings": description["settings"], "seconds": seconds}
         about["provenance"] = describe(threads)
+        if "encoding" in record:  # results folders keep only the provenance
+            about["provenance"]["encoding"] = {"job": task.folder.name, **record["encoding"]}
         write_json(task.folder / RECORD, {**about, **record, **origin})
         shutil.rmtree(task.scratch_root, ignore_errors=True)
 
@@ -133,17 +135,17 @@ def _working_clock() -> float:
 
 
 def _collect(args: argparse.Namespace) -> None:
-    run_collection(json.loads(args.operands[0]), Path(args.operands[1]))
+    run_collection(json.loads(args.operands[0]), Path(args.operands[1]), args.device)
 
 
-def run_collection(description: dict[str, Any], out: Path) -> None:
+def run_collection(description: dict[str, Any], out: Path, device: str = "auto") -> None:
     from cefi.bench.plan.freshness import Freshness, OutputStamp
     from cefi.bench.plan.plan import Plan
     from cefi.bench.plan.suite import Suite
     from cefi.bench.results.collect import collect
     from cefi.core.storage import write_text
 
-    plan = Plan(Suite.model_validate(description["suite"]))
+    plan = Plan(Suite.model_validate({**description["suite"], "device": device}))
     freshness = Freshness(description["accepted"])
     collect(plan, out, freshness)
     seal = OutputStamp(out)

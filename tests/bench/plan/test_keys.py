@@ -10,7 +10,6 @@ from cefi import CefiError
 from cefi.bench.plan.placement import ON_CLUSTER
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.stages.task import settings_of
-from cefi.core.cards import have_bf16
 
 ATTACKED = {"methods": "cefi", "attacks": {"reconstruction": "ridge"}}
 
@@ -80,8 +79,6 @@ def test_bf16_is_keyed_where_it_acts(
 ):
     install_cards(Path.cwd(), monkeypatch, ["8192, Default, 580"] * bool(capability), capability)
     monkeypatch.setenv(ON_CLUSTER, "1" * on_cluster)
-    have_bf16.cache_clear()
     config = suite({"local": {"precision": "bf16"}}, {"device": device}, encoders="resnet8")
     found = {job.settings["local"]["precision"] for job in jobs_of(config, "local")}
-    have_bf16.cache_clear()
     assert found == {expected}

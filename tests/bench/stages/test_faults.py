@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.runs import accuracy, jobs_of, run_here, suite
+from support.runs import accuracy, run_here, suite
 
 from cefi import CefiError
-from cefi.bench.stages import encode
 from cefi.core.storage import read_array, write_arrays
 
 PLUGIN = """
@@ -53,21 +52,9 @@ def test_a_device_without_samples_is_refused_before_training(plugin):
     assert not Path("results/cache/local").exists()
 
 
-def test_encoding_resumes_from_its_last_chunk(workdir, monkeypatch):
-    config, written = suite(encoders="random_a", methods="solo"), []
-
-    def dying_once(path, arrays):
-        written.append(path.stem[-1])
-        if written == ["0", "1", "2"]:
-            raise KeyboardInterrupt
-        write_arrays(path, arrays)
-
-    monkeypatch.setattr(encode, "write_arrays", dying_once)
-    with pytest.raises(KeyboardInterrupt):
-        run_here(config)
-    assert "devices share an encoder" in run_here(config)["marks"].iloc[0]
-    assert written == ["0", "1", "2", "2", "3"]
-    assert len(list(Path(jobs_of(config, "encode")[0].folder).rglob("*.npz"))) == 4
+def test_devices_that_share_an_encoder_are_marked(workdir):
+    metrics = run_here(suite(encoders="random_a", methods="solo"))
+    assert "devices share an encoder" in metrics["marks"].iloc[0]
 
 
 def test_a_full_disk_is_named_and_leaves_the_old_file_whole(tmp_path, monkeypatch):
