@@ -16,7 +16,9 @@ from cefi.data.own import limits, numbers
 from cefi.data.own.labels import tidy, usual_spellings
 
 MAX_CATEGORIES, TEXT_WORDS = 200, 3
-ID = "looks like an id"
+ID, DATES = "looks like an id", "holds dates or times"
+SERIAL_DAYS = 367, 73_050  # a spreadsheet's numbers for the days of 1901 to 2099
+_DATE_NAME = re.compile(r"(\b|_)(date|datum|fecha|dob)(\b|_)")
 _NUMBER_NAME = re.compile(r"(\b|_)(no|nr|num|number|code|ref)\W*$")
 _CODE_NAME = re.compile(r"phone|mobile|passport|post(al)?.?code|(\b|_)(tel|fax|zip|ssn)(\b|_|code)")
 _QUANTITY = (
@@ -54,7 +56,7 @@ def classify(column: "pd.Series[Any]", keep: bool, is_nominal: bool) -> Column:
     if len(cells) and not len(words):
         return Column("number", column, cells)
     if not keep and _are_dates(cells.head(200)):
-        return Column("holds dates or times", column)
+        return Column(DATES, column)
     if len(cells) > 2 and cells.str.fullmatch(_QUANTITY).all():
         unit = cells.str.replace(_QUANTITY, r"\1\3", regex=True).str.strip()
         if unit.str.lower().nunique() == 1:
@@ -112,7 +114,7 @@ def _categories(column: "pd.Series[str]") -> Column:
 
 
 def settle(column: Column, mark: str, keep: bool) -> None:
-    """Parses written numbers, and tells a counter of the rows from a measure."""
+    """Parses written numbers, and tells a measure from a date or a counter of the rows."""
     if column.written is not None:
         distinct = column.values.drop_duplicates()
         parsed = numbers.to_numbers(column.written, mark) / (1 + 99 * distinct.str.contains("%"))
@@ -121,6 +123,9 @@ def settle(column: Column, mark: str, keep: bool) -> None:
         )
     values, name = column.values.dropna().to_numpy(float), str(column.values.name).lower()
     if keep or len(values) < 10:
+        return
+    if _DATE_NAME.search(name) and SERIAL_DAYS[0] <= values.min() <= values.max() <= SERIAL_DAYS[1]:
+        column.role = DATES
         return
     for end in {values.min(), values.max()} - {0}:
         others = values[values != end]

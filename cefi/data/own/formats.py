@@ -40,7 +40,7 @@ FAULTS = (ValueError, struct.error, pyarrow.ArrowException, CalamineError, arff.
 
 
 def parquet_parts(path: Path) -> list[Path]:
-    """A folder is one table if it holds Parquet files, and nothing else in its sub-folders."""
+    """The Parquet files that make up one table; none for a folder that is mostly of other files."""
     files = [file for file in files_under(path) if file == path or file.name[0] != "_"]
     parts = [file for file in files if file.suffix.lower() in PARQUET]
     return parts if len(parts) >= sum(file.parent != path for file in files) / 2 else []
@@ -78,9 +78,7 @@ def _text(path: Path, spec: DatasetSpec, notes: list[str]) -> pd.DataFrame:
         with opened() as file:
             lines = [line for line in map(str.strip, file.readlines(2**12)) if line[:1] not in "#"]
         if ".json" in path.name.lower() or (lines and re.match(r'\[?\{\s*"', lines[0])):
-            are_lines = bool(lines) and lines[0][0] + lines[0][-1] == "{}"
-            options: Any = {"dtype": False, "convert_dates": False, "precise_float": True}
-            return _typed(pd.read_json(opened(), lines=are_lines, **options), notes)
+            return _typed(_json(opened, lines), notes)
         if 2 * sum(bool(_LIBSVM.fullmatch(line)) for line in lines) > len(lines):
             return _typed(_libsvm(opened), notes)
         is_arff = ".arff" in path.name.lower()
@@ -89,8 +87,22 @@ def _text(path: Path, spec: DatasetSpec, notes: list[str]) -> pd.DataFrame:
         raise CefiError(f"it is not text in {encoding}. Name another with --encoding.") from error
 
 
+def _json(opened: Callable[[], IO[str]], first_lines: list[str]) -> pd.DataFrame:
+    are_lines = bool(first_lines) and first_lines[0][0] + first_lines[0][-1] == "{}"
+    options: Any = {"dtype": False, "convert_dates": False, "precise_float": True}
+    with opened() as file:
+        text = io.StringIO(file.read())
+    try:
+        table: pd.DataFrame = pd.read_json(text, lines=are_lines, **options)
+    except ValueError as error:
+        raise CefiError(
+            f"it is no table in JSON or JSON lines ({error}). Remove any comment or code fence."
+        ) from error
+    return table
+
+
 def _sample(path: Path, packing: str) -> bytes:
-    """The first block that is more than ASCII, to the end of a character: all may not fit."""
+    """Bytes to tell the encoding by: the first block that is more than ASCII."""
     with pyarrow.input_stream(path, packing) as file:
         first = block = bytes(file.read(2**16))
         size = 0
@@ -154,7 +166,7 @@ def _arff(opened: Callable[[], IO[str]], notes: list[str]) -> pd.DataFrame:
 
 
 def _typed(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Numbers stay numbers; all else becomes text, as in a CSV."""
+    """The table as a CSV file would give it: numbers stay numbers, and all else becomes text."""
     limits.table(*table.shape)
     table = table.set_axis(named(list(table.columns)), axis=1)
     for name in [name for name, dtype in table.dtypes.items() if dtype.kind not in "iuf"]:

@@ -19,12 +19,13 @@ SPLITS = {
     "val": "e?val|valid|validation|evaluation|dev",
     "test": "test(ing)?",
 }
+_UNSEEN = re.compile(r"[\0\u200b\ufeff]|\x1b\[[\d;]*m")  # the last is a terminal's colour
 STRAY = 3  # a spelling is a slip if another is so many times as common
 
 
 def tidy(value: object) -> str:
     """One spelling for what looks the same: composed accents, single spaces, 3 for 3.0."""
-    text = re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", str(value)))
+    text = _UNSEEN.sub("", unicodedata.normalize("NFC", str(value)))
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", " ".join(text.split()))
 
 

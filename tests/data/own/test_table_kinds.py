@@ -239,6 +239,11 @@ def test_which_spellings_are_one_class(counts, classes, read):
     assert set(read(table, keep=["label"]).class_names) == set(counts)
 
 
+@pytest.mark.parametrize("typed", ["oak\0", "\x1b[32moak\x1b[0m"])
+def test_what_cannot_be_seen_makes_no_new_class(typed, read):
+    assert is_the_table(read(CSV.replace("oak", typed, 1)))
+
+
 def test_na_is_no_class_unless_it_is_kept(read):
     content = CSV.replace("elm", "NA", 4).replace("oak", "?", 2)
     data = read(content)
@@ -270,6 +275,12 @@ def test_an_unusable_column_is_left_out_with_a_note(kind, read):
     data = read(beside(values))
     assert is_the_table(data) and data.columns["extra"] == "left out"
     assert any("'extra'" in note and why in note for note in data.notes)
+
+
+def test_a_spreadsheets_numbers_for_days_are_dates_where_the_name_says_so(read):
+    days = 44_000 + np.arange(30) * 37 % 29 * 11
+    assert is_the_table(read(beside(days, "Visit date")))
+    assert read(beside(days, "income")).columns["income"] == "number"
 
 
 def test_too_many_categories_are_left_out(read):
