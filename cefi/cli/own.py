@@ -23,7 +23,7 @@ SITES_SEEDS = 3  # one seed gives no interval, and so no advice
 
 
 def own_suite(args: argparse.Namespace) -> tuple[dict[str, Any], Summary]:
-    """The suite, checked here so that errors name the flags, and what it would learn from."""
+    """Makes the suite for `--data`, and a summary of what it would learn from."""
     path = Path(args.data).expanduser()
     if not args.data or not path.exists():
         raise CefiError(f"--data: {args.data!r} does not exist")
@@ -87,7 +87,7 @@ def _plan(suite: dict[str, Any]) -> Plan:
 
 
 def _name(path: Path, results: Path) -> str:
-    """The file's own name; with a digest of its path, if that name holds other results."""
+    """The results' name: the file's own, with a digest of its path if other results have that."""
     name = slug(path.name if path.is_dir() else path.stem) or "own"
     taken = {*catalogue.DATASETS, catalogue.MADE_UP, "cache", "logs", "quick"}
     name = f"own_{name}" if name in taken else name

@@ -11,7 +11,7 @@ READ = 500  # texts, to tell their script
 
 
 def encoders_for(texts: Sequence[str]) -> tuple[str, str]:
-    """The set-up's name, and a note that says why."""
+    """Chooses the encoder set-up for these texts, and gives a note that says why."""
     letters = [sign for text in texts[:: 1 + len(texts) // READ] for sign in text if sign.isalpha()]
     specs = [registry.ENCODERS[name] for name in registry.SETUPS[SETUP]]
     scratch = "so each device trains an LSTM from scratch. --encoders names others."

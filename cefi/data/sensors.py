@@ -19,7 +19,10 @@ Site = tuple[Array, Array]  # its readings, and their labels
 
 
 def read_gas_drift(files: Sequence[Path]) -> Dataset:
-    """Vergara et al. (2012). The gases are numbered, since the releases disagree on their names."""
+    """Reads each batch of Vergara et al. (2012) as a site.
+
+    The gases are numbered, since the releases disagree on their names.
+    """
     names = {f"batch {number}": f"batch{number}.dat" for number in range(1, BATCHES + 1)}
     release = Release(files, list(names.values()))
     present = {site: name for site, name in names.items() if name in release} or names
@@ -30,7 +33,7 @@ def read_gas_drift(files: Sequence[Path]) -> Dataset:
 
 
 def _batch(content: bytes) -> Site:
-    """A line is `GAS;CONCENTRATION 1:VALUE 2:VALUE ...`. One release has no concentration."""
+    """Parses lines of `GAS;CONCENTRATION 1:VALUE 2:VALUE ...`, with or without a concentration."""
     lines = [words for line in content.decode("utf-8-sig").splitlines() if (words := line.split())]
     gases = np.array([int(words[0].partition(";")[0]) - 1 for words in lines])
     values = np.array([[word.partition(":")[2] for word in words[1:]] for words in lines], float)
@@ -40,7 +43,7 @@ def _batch(content: bytes) -> Site:
 
 
 def read_landmine(files: Sequence[Path]) -> Dataset:
-    """Xue, Liao, Carin and Krishnapuram (2007): radar readings of 29 fields."""
+    """Reads each of the 29 fields of Xue, Liao, Carin and Krishnapuram (2007) as a site."""
     fields = Release(files, ["LandmineData.mat"]).parse("LandmineData.mat", _fields)
     sites = {f"field {number}": field for number, field in enumerate(fields, 1)}
     return _of_sites(sites, ["clutter", "mine"], [])

@@ -27,7 +27,7 @@ def client_numbers(path: Path) -> list[int]:
 
 
 def read_clients(path: Path, spec: DatasetSpec) -> Dataset:
-    """Each client is a site, with its own training and test samples."""
+    """Reads each client as a site, with its own training and test samples."""
     clients = client_numbers(path)
     files = [Path(split, f"{client}.npz") for split in SPLITS for client in clients]
     if absent := [str(file) for file in files if not (path / file).is_file()]:

@@ -1,7 +1,7 @@
 """Which of a table's columns are ids, and which of those says whose each row is."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import Any
 
@@ -25,8 +25,12 @@ _SERIAL = "no|nr|nbr|num|number|code|key|ref|name|#"
 _ID = "ids?|uuid|guid|identifier"
 _COUNTER = re.compile(r"#|index|idx|key|row ?(num(ber)?|no|names?|id)?|level 0|no|nr")
 _KIND = re.compile(r"\b(type|kind|class|category|status|source|disposition|level|reason|method)\b")
-_PERSONAL = re.compile(r"pid|eid|mrn|ssn|seqn|(nhs|medical record|social security) (no|number)")
+_PERSONAL = (
+    "([pseu]|study|case|record|fam|hh)id|id(no|nr|num|code)|mrn|ssn|seqn"
+    "|(nhs|medical record|social security) (no|number)"
+)
 FEW, MANY = 10, 50  # distinct values
+FIRST_COLUMNS = 20  # an id that only its values give away is looked for among them
 
 
 class Id(IntEnum):
@@ -50,10 +54,12 @@ def codes_of(column: "pd.Series[Any]") -> Array:
 def find_ids(
     table: pd.DataFrame, names: Iterable[str], labels: Array, sites: Array | None
 ) -> dict[str, Id]:
-    """The ids among these columns. `labels` and `sites` are `UNKNOWN` where a row has none."""
+    """The ids among these columns, and what each stands for."""
     found = {}
-    for name in names:
+    for place, name in enumerate(names):
         kind = _by_name(table[name])
+        if kind is None and place < FIRST_COLUMNS and _runs_share_labels(table[name], labels):
+            kind = Id.THING
         if kind in (Id.THING, Id.CATEGORY):
             kind = _by_values(codes_of(table[name]), kind is Id.CATEGORY, labels, sites)
         if kind is not None:
@@ -75,7 +81,7 @@ def _by_name(column: "pd.Series[Any]") -> Id | None:
     # These names leave a doubt, so the column must hold enough different codes too.
     doubtful = (
         (rf"(.* )?({_PEOPLE}) ?({_SERIAL})|{_PEOPLE}", FEWEST, Id.PERSON),
-        (rf"{_PERSONAL.pattern}|({_PERHAPS_PEOPLE}) ?({_SERIAL})", FEW, Id.PERSON),
+        (rf"{_PERSONAL}|({_PERHAPS_PEOPLE}) ?({_SERIAL})", FEW, Id.PERSON),
         (rf"(?!pa?t$)({_PERHAPS_PEOPLE})", MANY, Id.PERSON),
         (rf"({_RECORDS}) ?({_SERIAL})", FEW, Id.THING),
     )
@@ -138,13 +144,29 @@ def repeating_ids(table: pd.DataFrame, ids: dict[str, Id]) -> list[str]:
     return sorted(ranks, key=ranks.__getitem__, reverse=True)
 
 
-def note_runs(columns: Iterable["pd.Series[Any]"], notes: list[str]) -> None:
+def _run_starts(column: "pd.Series[Any]") -> Array | None:
+    """Marks each value's first row, if many values each fill one run of the first rows."""
+    first = column.head(2000)
+    starts: Array = (first != first.shift()).to_numpy()
+    is_whole = column.dtype.kind != "f" or (first == first.round()).all()
+    is_few = FEW <= starts.sum() <= len(first) / 1.5
+    return starts if is_few and is_whole and starts.sum() == first.nunique() else None
+
+
+def _runs_share_labels(column: "pd.Series[Any]", labels: Array) -> bool:
+    """Whether its values fill runs, and the label changes often between them but hardly within."""
+    if (starts := _run_starts(column)) is None:
+        return False
+    before, after = labels[: len(starts) - 1], labels[1 : len(starts)]
+    changes = (before != after) & (before != UNKNOWN) & (after != UNKNOWN)
+    between, within = changes[starts[1:]], changes[~starts[1:]]
+    return bool(between.sum() >= FEW and within.mean() < between.mean() / 10)
+
+
+def note_runs(columns: Sequence["pd.Series[Any]"], notes: list[str]) -> None:
     """Names the first feature whose values come in runs of rows, as a person's id would."""
-    for column in columns:
-        first = column.head(2000)
-        runs = int((first != first.shift()).sum())
-        is_whole = column.dtype.kind not in "f" or (first == first.round()).all()
-        if FEW <= runs <= len(first) / 1.5 and is_whole and runs == first.nunique():
+    for column in columns[:FIRST_COLUMNS]:
+        if _run_starts(column) is not None:
             notes.append(
                 f"Each value of {column.name!r} fills a run of rows. If it says whose they are, "
                 f"give --group {column.name!r}, or the scores will be too high."

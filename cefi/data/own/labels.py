@@ -39,7 +39,7 @@ def _are_ordinary(cases: Collection[str]) -> bool:
 
 
 def usual_spellings(counts: Counter[str], are_labels: bool) -> dict[str, str]:
-    """The name that each stands for. `Aa` and `aa` are two if both are common."""
+    """The usual spelling of each text. `Aa` and `aa` are two if both are common."""
     groups: dict[str, dict[str, list[str]]] = {}
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         stem = plain(text).removesuffix(".")

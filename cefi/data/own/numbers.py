@@ -46,7 +46,7 @@ def blanks(cells: "pd.Series[Any]", exact: bool, what: str, notes: list[str]) ->
 
 
 def bare(cells: "pd.Series[str]") -> "pd.Series[str]":
-    """All but the gaps, without currency and per cent signs, and an accountant's (1) as -1."""
+    """The filled cells without currency and per cent signs, and with an accountant's (1) as -1."""
     cells = cells[~cells.str.lower().isin(GAPS)]
     if (unusual := ~cells.str.isascii()).any():
         cells = cells.mask(unusual, cells[unusual].str.translate(_SIGNS))

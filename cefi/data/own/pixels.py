@@ -58,7 +58,7 @@ def _open(file: Path) -> Image.Image | Array:
 
 
 def _deep(content: bytes) -> Array | None:
-    """A TIFF or PNG of over 8 bits, which Pillow would clip, wrap or cut to its top 8."""
+    """Decodes a TIFF or PNG of over 8 bits, which Pillow would spoil; None for any other image."""
     is_png = imagecodecs.png_check(content) and content[24:25] == b"\x10"
     if not is_png and not imagecodecs.tiff_check(content):
         return None

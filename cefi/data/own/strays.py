@@ -19,7 +19,7 @@ def without_strays(table: pd.DataFrame, label: str, notes: list[str]) -> pd.Data
     # A lone cell is a remark only where samples fill more.
     usual = (table[has_label].head(1000).replace("", np.nan).count(axis=1) - 1).median()
     is_stray = is_filled.sum(axis=1).to_numpy() <= (1 if usual > 1 else 0)
-    for name in rows.select_dtypes("str"):
+    for name in rows.columns[rows.dtypes == "str"]:
         says_total = rows[name].str.fullmatch(_TOTAL) & ~rows[name].isin(table[name][has_label])
         is_stray |= says_total.to_numpy()
     is_stray |= _are_sums(rows, table[has_label])

@@ -20,7 +20,6 @@ from cefi.data.own.strays import without_strays
 from cefi.data.spec import DatasetSpec
 
 PROSE_WORDS, FEW_FEATURES, MANY_CLASSES = 6, 2, 20
-FIRST_COLUMNS = 20  # an id stands among them
 
 
 def read_table(path: Path, spec: DatasetSpec) -> Dataset:
@@ -78,7 +77,7 @@ class TableReader:
         chosen = _choose(self._candidates(ids), notes)
         self.roles |= {name: column.role for name, column in chosen.items()}
         if persons is None and self.spec.group is None:
-            note_runs([column.values for column in chosen.values()][:FIRST_COLUMNS], notes)
+            note_runs([column.values for column in chosen.values()], notes)
         about: dict[str, Any] = {
             "notes": notes,
             "columns": dict.fromkeys(self.names, "left out") | self.roles,

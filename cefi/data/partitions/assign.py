@@ -104,7 +104,7 @@ def _holders(request: Request, layout: str | Sequence[Sequence[int]], classes: i
 
 
 def by_layout(request: Request, layout: str | Sequence[Sequence[int]]) -> Array:
-    """A class's samples are split evenly among its holders."""
+    """Gives each device the layout's classes, splitting a class evenly among its holders."""
     return deal(request.labels, _holders(request, layout, request.classes), request.rng)
 
 
@@ -114,7 +114,7 @@ def by_counted_layout(request: Request, each: int) -> Array:
 
 
 def by_fine_layout(request: Request, layout: str | Sequence[Sequence[int]]) -> Array:
-    """The layout acts on the fine classes within each class (CIFAR-100)."""
+    """Applies the layout to the fine classes within each class, as for CIFAR-100."""
     fine = _fine(request)
     shares = np.ones((int(fine.max()) + 1, request.devices))
     for label in np.unique(request.labels):

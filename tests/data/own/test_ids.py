@@ -29,7 +29,9 @@ def same_groups(found, expected):
 NAMES = ["id", "patient_id", "PatientID", "patient_nbr", "Patient No.", "USUBJID", "subject"]
 
 
-@pytest.mark.parametrize("name", [*NAMES, "PID", "MRN", "id_paciente", "plant_id", "woman"])
+@pytest.mark.parametrize(
+    "name", [*NAMES, "PID", "idnum", "MRN", "id_paciente", "plant_id", "woman"]
+)
 def test_an_id_that_repeats_is_the_group_and_one_that_does_not_is_left_out(name, read):
     data = read({name: 7000 + WHO * 13})
     assert data.columns[name] == "group" and same_groups(data.persons, WHO)
@@ -92,6 +94,9 @@ def test_the_person_wins_over_other_ids_and_the_flags_over_both(read):
         read(ids, group="label")
 
 
-def test_runs_of_one_value_under_an_unknown_name_get_a_note(read):
-    assert "--group 'chick'" in read({"chick": np.sort(WHO)}).notes[-1]
+def test_runs_of_one_value_are_an_id_if_they_share_labels_and_else_get_a_note(read):
+    runs = np.sort(WHO)
+    assert same_groups(read({"chick": runs, "label": BASE["label"][runs]}).persons, runs)
+    assert read({"score": runs, "label": runs > 30}).columns["score"] == "number"
+    assert "--group 'chick'" in read({"chick": runs}).notes[-1]
     assert "--group" not in read({"chick": WHO}).notes[-1]
