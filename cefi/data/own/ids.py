@@ -154,13 +154,15 @@ def _run_starts(column: "pd.Series[Any]") -> Array | None:
 
 
 def _runs_share_labels(column: "pd.Series[Any]", labels: Array) -> bool:
-    """Whether its values fill runs, and the label changes often between them but hardly within."""
+    """Whether its values fill runs, and the label changes between them but hardly within."""
     if (starts := _run_starts(column)) is None:
         return False
     before, after = labels[: len(starts) - 1], labels[1 : len(starts)]
     changes = (before != after) & (before != UNKNOWN) & (after != UNKNOWN)
     between, within = changes[starts[1:]], changes[~starts[1:]]
-    return bool(between.sum() >= FEW and within.mean() < between.mean() / 10)
+    # In a table sorted by its label, so would a measure's. But that does not count from one.
+    counts = column.head(len(starts))[starts].tolist() == list(range(1, starts.sum() + 1))
+    return bool((counts or between.sum() >= FEW) and within.mean() < between.mean() / 10)
 
 
 def note_runs(columns: Sequence["pd.Series[Any]"], notes: list[str]) -> None:

@@ -97,6 +97,7 @@ def test_the_person_wins_over_other_ids_and_the_flags_over_both(read):
 def test_runs_of_one_value_are_an_id_if_they_share_labels_and_else_get_a_note(read):
     runs = np.sort(WHO)
     assert same_groups(read({"chick": runs, "label": BASE["label"][runs]}).persons, runs)
+    assert same_groups(read({"chick": runs + 1, "label": runs > 30}).persons, runs)
     assert read({"score": runs, "label": runs > 30}).columns["score"] == "number"
     assert "--group 'chick'" in read({"chick": runs}).notes[-1]
     assert "--group" not in read({"chick": WHO}).notes[-1]
