@@ -1,12 +1,14 @@
 """A training step as a CUDA graph: one launch in place of hundreds."""
 
 import os
+import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -42,7 +44,7 @@ class Graphs:
         self.abandoned: set[object] = set()
 
     def free_abandoned(self) -> None:
-        """The steps that are still in use warm up again, and are captured anew."""
+        """Frees all graphs if any step is gone. The steps still in use are then captured anew."""
         gone, self.abandoned = self.abandoned, set()
         if any(owner in gone for owner, _ in self.held):
             self.free()
@@ -63,21 +65,31 @@ def computing_on(processor: torch.device, cuda_graphs: bool = True) -> Iterator[
     if processor.type != "cuda":
         yield
         return
-    outer, own = torch.cuda.current_stream(processor), torch.cuda.Stream(processor)
-    own.wait_stream(outer)
-    token = _wanted.set(cuda_graphs and _wanted.get())
-    try:
-        with deterministic(), torch.cuda.device(processor), torch.cuda.stream(own):
-            yield
-    finally:
-        _wanted.reset(token)
-        own.synchronize()
-        _graphs.free_abandoned()
+    with deterministic(), torch.cuda.device(processor):
+        own = _stream_of(torch.cuda.current_device(), threading.get_ident())
+        own.wait_stream(torch.cuda.current_stream())
+        token = _wanted.set(cuda_graphs and _wanted.get())
+        try:
+            with torch.cuda.stream(own):
+                yield
+        finally:
+            _wanted.reset(token)
+            own.synchronize()
+            _graphs.free_abandoned()  # on this card, or it would open a context on the first
+
+
+@cache
+def _stream_of(card: int, thread: int) -> torch.cuda.Stream:
+    """The same stream each time, since torch keeps a cuBLAS workspace for each one for good.
+
+    Threads share none, or one's capture would take in the other's work.
+    """
+    return torch.cuda.Stream(card)
 
 
 @contextmanager
 def deterministic() -> Iterator[None]:
-    """So that the same fit gives the same layers. The caller's own choice comes back after it."""
+    """Chooses algorithms that give the same result each time, and then the caller's own again."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     was_on, searched = torch.are_deterministic_algorithms_enabled(), torch.backends.cudnn.benchmark
     if not was_on:

@@ -83,6 +83,8 @@ class Literals(TorchFunctionMode):
         kwargs = dict(kwargs or {})
         if function in (torch.tensor, torch.as_tensor) and kwargs.get("device") == DEVICE:
             return function(*args, **kwargs | {"device": "cpu"}).to(DEVICE)
+        if function is torch.Tensor.new_tensor and isinstance(args[0], Remote):
+            return args[0].local.new_tensor(*args[1:], **kwargs).to(DEVICE)
         if function is torch.Tensor.__getitem__:
             indices = args[1] if isinstance(args[1], tuple) else (args[1],)
             args = (args[0], tuple(map(_as_index, indices)))

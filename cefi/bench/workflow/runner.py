@@ -16,6 +16,7 @@ from importlib.util import cache_from_source
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cefi.core.cards import have_card
 from cefi.core.errors import CefiError
 from cefi.core.locks import exclusive
 
@@ -51,6 +52,9 @@ def preload(words: Sequence[str]) -> None:
                 import_module(module)
             if job["stage"] == "cooperate":  # which its methods import late
                 import_module("scipy.optimize")
+            if "torch" in sys.modules and args.device != "cpu" and have_card():
+                # Deterministic mode imports this, which takes 1.5 s. It starts no CUDA.
+                import_module("torch._inductor.config")
         finally:
             gc.freeze()
             gc.enable()
@@ -113,7 +117,7 @@ def run_job(description: dict[str, Any], device: str, jobs_per_gpu: int, threads
 
 @contextmanager
 def _guarding(task: "Task") -> Iterator[None]:
-    """A user's own data, and all that is made from them, are for their owner alone."""
+    """Keeps a user's own data, and all that is made from them, for their owner alone."""
     is_own = task.description["stage"] == "dataset" and task.values["options"] is not None
     upstream = (folder for role in task.description["upstream"] for folder in task.all(role))
     if not (is_own or any(not folder.stat().st_mode & 0o077 for folder in upstream)):
@@ -129,7 +133,8 @@ def _guarding(task: "Task") -> Iterator[None]:
 
 
 def _working_clock() -> float:
-    """Stands still while the job waits for a card. Importing `hardware` here would load torch."""
+    """A clock that stands still while the job waits for a card."""
+    # Importing `hardware` here would load torch.
     hardware = sys.modules.get("cefi.core.hardware")
     return time.perf_counter() - float(hardware.seconds_waited() if hardware else 0)
 

@@ -1,13 +1,11 @@
 """What the rules tell Snakemake's scheduler, here and on a cluster.
 
-Only this file touches Snakemake's `workflow` object. Batches and the lifting of its rate limit have
-no public form, so pyproject.toml bounds its version, and a test checks both.
-
-Snakemake reads the Snakefile before it knows its executor. So whatever depends on that is a
-function, which it calls as it plans.
+Only this file touches Snakemake's internals. Batches, the lifting of its rate limit and its
+executor have no public form, so pyproject.toml bounds its version, and tests check all three.
 """
 
 import os
+import traceback
 from collections import Counter
 from functools import cached_property
 from typing import Any
@@ -21,16 +19,28 @@ BATCH = "batch"  # the name under a profile's `group-components` that turns batc
 
 
 def note_cluster(workflow: Any) -> None:
-    """Before any job is named. On one machine, `--jobs` is the number of cores."""
-    limits = workflow.resource_settings
-    if limits.nodes not in (None, limits.cores):
+    """Sets `ON_CLUSTER` if jobs are submitted, or would be but for a dry run. Call it first."""
+    if workflow.remote_exec or not _executor().common_settings.local_exec:
         os.environ[ON_CLUSTER] = "1"
+
+
+def _executor() -> Any:
+    """The executor that the command line or a profile names.
+
+    Snakemake hands it to the workflow only after the jobs are named, and in a dry run never. So it
+    is read from the arguments of the call that is reading the Snakefile.
+    """
+    from snakemake.cli import args_to_api
+    from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
+
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    named = (f.f_locals["args"].executor for f in frames if f.f_code is args_to_api.__code__)
+    return ExecutorPluginRegistry().get_plugin(next(named, "local"))
 
 
 class Scheduling:
     def __init__(self, workflow: Any, job_resources: JobResources) -> None:
         self.workflow, self.job_resources = workflow, job_resources
-        self._cores = workflow.resource_settings.cores  # Snakemake sets it to 1 where no job runs
         if job_resources.gpu_slots and "gpu_slot" not in workflow.global_resources:
             workflow.register_resource("gpu_slot", job_resources.gpu_slots)
         self.on_cpu = {"mem_mb": job_resources.mem_mb, "runtime": self._runtime, "turn": self._turn}
@@ -46,22 +56,18 @@ class Scheduling:
 
     @property
     def minds_code(self) -> bool:
-        """Not under `--rerun-triggers mtime`."""
+        """Whether an edit to code reruns jobs. Under `--rerun-triggers mtime`, it does not."""
         return any(trigger.name in ("CODE", "PARAMS") for trigger in self.workflow.rerun_triggers)
 
     @property
     def on_cluster(self) -> bool:
-        workflow, nodes = self.workflow, self.workflow.resource_settings.nodes
-        # A dry run, or one that only makes environments, has no executor to go by.
-        is_planned = self._cores is None or (workflow.dryrun and self._cores != nodes)
-        would_submit = nodes is not None and is_planned
-        return bool(workflow.remote_exec or not workflow.local_exec or would_submit)
+        return bool(os.environ.get(ON_CLUSTER))
 
     def lift_rate_limit(self) -> None:
-        """The default of 100 jobs a second never binds here, and no flag removes it.
+        """Removes the default limit of 100 jobs a second. It never binds, and no flag ends it.
 
         Under any limit, Snakemake plans all the waiting jobs again each second, once for every job
-        that has ended. benchmarks/scheduler.py shows what that costs.
+        that has ended. That takes up to half a core.
         """
         scheduler = self.workflow.scheduler
         limiter = scheduler.job_rate_limiter
@@ -92,7 +98,7 @@ class Scheduling:
         return 1 if self.batch(wildcards) else None
 
     def _runtime(self, wildcards: Wildcards, attempt: int) -> int:
-        """More at each attempt, but no submission asks for what would queue for ever."""
+        """A job's minutes: more at each attempt, but within `max_minutes` for its submission."""
         plan, batch = self.job_resources.plan, self.batch(wildcards)
         own = self.job_resources.minutes(plan.jobs[wildcards.job], bool(batch))
         whole = self._batch_minutes[batch] if batch else own
@@ -106,5 +112,5 @@ class Scheduling:
         return minutes
 
     def _gpu_slot(self, wildcards: Wildcards) -> int | None:
-        """A cluster's jobs take none of the cards of the machine that submits them."""
+        """The slots that a job takes on this machine's cards. A cluster's job takes none."""
         return 1 if self.job_resources.gpu_slots and self.workflow.local_exec else None

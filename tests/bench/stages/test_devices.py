@@ -82,6 +82,23 @@ def test_no_stage_leaves_a_tensor_on_the_wrong_device(remote, workdir, monkeypat
 
 
 @pytest.mark.filterwarnings("ignore:.*to a meta parameter")
+@pytest.mark.filterwarnings("ignore:.*tells nothing of the classes")
+def test_no_personal_model_leaves_a_tensor_on_the_wrong_device(remote, workdir, monkeypatch):
+    monkeypatch.setattr(replay, "WARM_UP", 0)
+    monkeypatch.setattr(optimiser, "FUSED_ON", [elsewhere.DEVICE.type])
+    captured = graphs.use(monkeypatch)
+    methods = ["cefi_auto", "fed_md", "fed_proto", "fed_gh", "self_training"]
+    brief = {"steps": 2, "rounds": 2, "round_steps": 2}
+    settings = SHORT | dict.fromkeys(methods[1:], brief)
+    variants = {
+        "adapted": {"method": "cefi_auto", "settings": {"auto": {"adapt": True}}},
+        "private": {"method": "cefi_auto", "settings": {"privacy": {"epsilon": 8}}},
+    }
+    metrics = run_here(suite(settings, methods=methods, variants=variants))
+    assert set(metrics["method"]) == set(methods) and captured
+
+
+@pytest.mark.filterwarnings("ignore:.*to a meta parameter")
 def test_no_attack_or_defence_leaves_a_tensor_on_the_wrong_device(remote, workdir, monkeypatch):
     monkeypatch.setattr(optimiser, "FUSED_ON", [elsewhere.DEVICE.type])
     monkeypatch.setattr(regression, "LIFTS", 32)

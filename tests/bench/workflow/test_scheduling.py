@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections import Counter, defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -9,8 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 from support.cards import install_cards
-from support.runs import ROOT, snakemake, suite, write_suite
+from support.runs import ROOT, command, jobs_of, snakemake, suite, write_suite
 
+from cefi.bench.plan.placement import ON_CLUSTER
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.workflow.batches import pack
 from cefi.bench.workflow.resources import JobResources
@@ -18,31 +20,31 @@ from cefi.bench.workflow.scheduling import Scheduling
 
 
 @pytest.mark.parametrize(
-    ("cores", "nodes", "executor", "environment"),
+    ("flags", "is_cluster"),
     [
-        (4, None, "local", "train.yaml"),
-        (4, 4, "local", "train.yaml"),
-        (4, None, "dry run", "train.yaml"),
-        (4, 4, "dry run", "train.yaml"),
-        (None, 50, "cluster", "train-cuda.yaml"),
-        (64, 50, "cluster", "train-cuda.yaml"),
-        (1, 50, "dry run", "train-cuda.yaml"),
-        (None, 50, "none", "train-cuda.yaml"),
-        (4, None, "compute node", "train-cuda.yaml"),
+        (["--cores", "2", "--jobs", "1"], False),
+        (["--jobs", "4"], False),
+        (["--executor", "slurm", "--cores", "4", "--jobs", "4"], True),
+        (["--profile", str(ROOT / "workflow/profiles/slurm")], True),
     ],
 )
-def test_only_a_cluster_is_taken_for_one(cores, nodes, executor, environment, monkeypatch):
-    monkeypatch.setattr(os, "environ", {"PATH": ""})
-    workflow = SimpleNamespace(
-        resource_settings=SimpleNamespace(cores=cores, nodes=nodes),
-        local_exec=executor != "cluster",
-        remote_exec=executor == "compute node",
-        dryrun=executor == "dry run",
+def test_only_a_cluster_is_taken_for_one(flags, is_cluster, workdir, monkeypatch):
+    """Only there are the jobs planned for a card that this machine lacks."""
+    install_cards(Path.cwd(), monkeypatch, [])
+    config = suite(
+        {"local": {"precision": "bf16"}}, {"device": "auto"}, encoders="resnet8", methods="solo"
     )
-    scheduling = Scheduling(workflow, JobResources(load_plan(suite(top={"device": "auto"})), True))
-    if executor == "none":
-        workflow.resource_settings.cores = 1
-    assert Path(scheduling.train_environment(None)).name == environment
+    (here,) = jobs_of(config, "local")
+    start = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
+    planned = command([*start, "--configfile", write_suite(config), "--dry-run", *flags])
+    assert "local_models" in planned and (here.name not in planned) == is_cluster
+
+
+@pytest.mark.parametrize(("on_cluster", "file"), [("", "train.yaml"), ("1", "train-cuda.yaml")])
+def test_a_cluster_gets_cuda_builds(on_cluster, file, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"PATH": "", ON_CLUSTER: on_cluster})
+    scheduling = Scheduling(None, JobResources(load_plan(suite(top={"device": "auto"})), True))
+    assert Path(scheduling.train_environment(None)).name == file
 
 
 def test_snakemake_starts_no_more_jobs_than_the_card_has_room_for(workdir, monkeypatch):
@@ -79,12 +81,12 @@ def test_the_papers_batches_are_few_and_none_waits_for_itself():
 
 
 @pytest.mark.parametrize("batched", [False, True])
-def test_a_retry_asks_for_more_time_but_no_submission_passes_the_cap(batched):
+def test_a_retry_asks_for_more_time_but_no_submission_passes_the_cap(batched, monkeypatch):
+    monkeypatch.setenv(ON_CLUSTER, "1")
     plan = load_plan({"suite_file": ROOT / "config/paper.yaml", "max_minutes": 600})
     workflow = SimpleNamespace(
-        resource_settings=SimpleNamespace(cores=None, nodes=50),
         group_settings=SimpleNamespace(group_components={"batch": 9} if batched else {}),
-        **{"local_exec": False, "remote_exec": False, "dryrun": False, "parent_groupids": {}},
+        parent_groupids={},
         global_resources={"gpu_slot": 1},
         register_resource=lambda *_: None,
     )

@@ -1,11 +1,13 @@
 """Jobs share their imports through a warm worker, and nothing else."""
 
 import re
+import sys
 import time
 from pathlib import Path
 
 import psutil
-from support.runs import snakemake, suite, write_suite
+from support.cards import install_cards
+from support.runs import command, snakemake, suite, write_suite
 
 PARTITIONS = """
 import os, signal, sys
@@ -35,3 +37,14 @@ def test_one_worker_forks_all_jobs_outlives_a_killed_one_and_ends_with_the_run(w
             return
         time.sleep(0.1)
     raise AssertionError("the worker is still there")
+
+
+def test_beside_a_card_a_job_imports_nothing_to_become_deterministic(workdir, monkeypatch):
+    install_cards(Path.cwd(), monkeypatch, ["8192, Default, 580"])
+    script = (
+        "import sys; from cefi.bench.workflow.runner import preload\n"
+        """preload(["job", '{"stage": "local", "modules": []}', "--log", "log"])\n"""
+        "import torch; before = set(sys.modules); torch.use_deterministic_algorithms(True)\n"
+        "print(sorted(sys.modules.keys() - before), torch.cuda.is_initialized())"
+    )
+    assert command([sys.executable, "-c", script]).splitlines()[-1] == "[] False"
