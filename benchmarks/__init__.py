@@ -1,1 +1,1 @@
-"""Our stages beside plain renderings of the paper and beside other libraries, in one run."""
+"""Measurements of the library and the workflow: time, memory, and what a member gains."""

@@ -7,32 +7,18 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from benchmarks import (
-    alignment,
     distance,
     encoding,
     memory,
-    moments,
     network,
     queries,
-    scaling,
-    sparse_text,
-    training,
 )
 from cefi.bench.workflow.provenance import describe
 from cefi.core.hardware import choose
 
 BENCHMARKS = {
-    "local": training.local_epoch,
-    "contrastive": training.contrastive_epoch,
-    "cooperation": training.cooperation,
-    "moments": moments.against_others,
-    "tables": moments.on_tables,
-    "alignment": alignment.against_equation_1,
-    "libraries": alignment.against_libraries,
-    "encoding": encoding.against_libraries,
-    "scaling": scaling.growth,
+    "encoding": encoding.half_against_float32,
     "memory": memory.largest_jobs,
-    "sparse": sparse_text.time_and_memory,
     "query": queries.one_row,
     "network": network.against_one_process,
     "network_secrecy": network.cost_of_secrecy,
@@ -43,7 +29,7 @@ BENCHMARKS = {
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}")
-parser.add_argument("--data-dir", type=Path, default=Path("data"), help="for Fashion-MNIST")
+parser.add_argument("--data-dir", type=Path, default=Path("data"), help="for CIFAR-10")
 args = parser.parse_args()
 if unknown := set(args.names) - set(BENCHMARKS):
     parser.error(f"unknown benchmark {min(unknown)!r}")

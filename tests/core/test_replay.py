@@ -2,14 +2,18 @@
 
 import gc
 import weakref
+from contextlib import contextmanager, nullcontext
+from functools import cache
+from unittest.mock import Mock
 
 import pytest
 import torch
+from deployment import on_card, steps
 from support import elsewhere, graphs
+from support.loops import Loops, same
 
-from benchmarks import on_card, steps
-from benchmarks.loops import Loops, same
 from cefi import CefiError
+from cefi.core import replay
 from cefi.core.replay import Replayed, deterministic
 
 CPU = torch.device("cpu")
@@ -89,6 +93,27 @@ def test_graphs_are_freed_together_and_never_by_the_collector(monkeypatch):
         [k + 1] * 2 for k in range(5)
     ]
     assert len(captured) == 1
+
+
+def test_a_card_has_one_stream_and_its_graphs_are_freed_while_it_is_current(monkeypatch):
+    current, streams, freed_on = [0], [], []
+
+    @contextmanager
+    def making_current(card):
+        current.append(card.index)
+        yield
+        current.pop()
+
+    cuda = Mock(device=making_current, current_device=lambda: current[-1], stream=nullcontext)
+    cuda.Stream = lambda card: streams.append(card) or Mock()
+    monkeypatch.setattr(torch, "cuda", cuda)
+    monkeypatch.setattr(replay, "deterministic", nullcontext)
+    monkeypatch.setattr(replay, "_stream_of", cache(replay._stream_of.__wrapped__))
+    monkeypatch.setattr(replay._graphs, "free_abandoned", lambda: freed_on.append(current[-1]))
+    for card in (1, 1, 2, 1):
+        with replay.computing_on(torch.device("cuda", card)):
+            pass
+    assert streams == [1, 2] and freed_on == [1, 1, 2, 1]
 
 
 def test_the_callers_choice_of_algorithms_comes_back(monkeypatch):

@@ -7,8 +7,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 cd "$root"
-"$python" -m benchmarks.steps
-"$python" -m benchmarks.on_card
+PYTHONPATH=tests "$python" -m deployment.steps
+PYTHONPATH=tests "$python" -m deployment.on_card
 for run in first second; do
     "$python" -m snakemake results/quick/metrics.csv --directory "$work/$run" --cores all \
         --scheduler greedy --quiet all --config device=cuda

@@ -1,8 +1,8 @@
 import pytest
 import torch
+from support.aligning import aligned
 from support.wires import tap
 
-from benchmarks.views import aligned
 from cefi import consensus_loss
 from cefi.bench.analysis.geometry import retrieval
 from cefi.core.draws import seeded

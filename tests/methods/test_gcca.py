@@ -3,10 +3,10 @@ import pytest
 import torch
 from cca_zoo.linear import GCCA
 from scipy.linalg import subspace_angles
+from support.aligning import aligned
 from support.wires import tap
 from torch.overrides import TorchFunctionMode
 
-from benchmarks.views import aligned
 from cefi.methods.catalogue import Settings
 from cefi.methods.cefi_strict import gcca
 

@@ -1,4 +1,4 @@
-"""On a GPU, every training loop with and without CUDA graphs: python -m benchmarks.steps
+"""On a GPU, every training loop with and without CUDA graphs: make check-gpu
 
 Prints the milliseconds of a step, and fails unless both ways give the same weights, bit for bit.
 """
@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable
 
 import torch
+from support.loops import Loops, Trained, same
 from torch import Tensor
 
-from benchmarks.loops import Loops, Trained, same
 from cefi.bench.workflow.provenance import describe
 from cefi.core.errors import CefiError
 from cefi.core.hardware import choose

@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from benchmarks.views import aligned
 from cefi import Device, Federation
 from cefi.core.draws import seeded
 from cefi.core.settings import AttackSettings, LocalSettings, ModelSettings
@@ -21,6 +20,7 @@ from cefi.methods.cefi_plus import ratios
 from cefi.methods.common.local_tensors import LocalTensors, OwnData
 from cefi.models.local import LocalModel, head_builder, train_local
 from cefi.privacy.decoder import train_decoder
+from support.aligning import aligned
 
 Trained = tuple[int, list[Tensor]]
 CLASSES = 10

@@ -1,4 +1,4 @@
-"""The library on a GPU: python -m benchmarks.on_card
+"""The library on a GPU: make check-gpu
 
 It fails unless a fit repeats, with CUDA graphs and without, and unless a member can fit while it
 answers queries. That last check needs nats-server.
