@@ -40,7 +40,7 @@ def sliced(inputs: Any, rows: slice) -> Any:
 
 
 def in_batches(inputs: Any, size: int) -> Iterator[Any]:
-    """No last batch of one row, which a model that calls `squeeze` may fail on."""
+    """Yields batches. The last has two rows or more, for a model that calls `squeeze`."""
     total, inputs = count(inputs), inputs.tocsr() if sparse.issparse(inputs) else inputs
     starts = range(0, max(1, total - (size > 1)), size)
     return (sliced(inputs, slice(a, b)) for a, b in zip(starts, [*starts[1:], total], strict=True))
@@ -54,8 +54,19 @@ def every(inputs: Any, step: int) -> Any:
     return sliced(inputs, slice(None, None, step))
 
 
+def picked(inputs: Any, rows: list[int]) -> Any:
+    """Gives the samples at these places, held as `inputs` are."""
+    if isinstance(inputs, Mapping):
+        return {name: picked(values, rows) for name, values in inputs.items()}
+    if hasattr(inputs, "to_pandas") and hasattr(inputs, "take"):  # pyarrow's
+        return inputs.take(rows)
+    if not hasattr(inputs, "shape"):
+        return [inputs[row] for row in rows]
+    return (inputs.tocsr() if sparse.issparse(inputs) else getattr(inputs, "iloc", inputs))[rows]
+
+
 def digests(inputs: Any) -> Iterator[bytes]:
-    """Of each row."""
+    """Yields a digest of each row."""
     if isinstance(inputs, Mapping):
         parts = zip(*(digests(inputs[name]) for name in sorted(inputs)), strict=True)
         yield from (hashlib.sha256(b"".join(part)).digest() for part in parts)
@@ -79,6 +90,14 @@ def labelled(data: Any) -> tuple[Any, Any]:
     if not (isinstance(data, tuple | list) and len(data) == 2 and data[1] is not None):
         raise CefiError("data must be (inputs, labels), or a DataLoader that gives both")
     return data[0], data[1]
+
+
+def maybe_labelled(data: Any) -> tuple[Any, Any]:
+    """Gives the inputs, and the labels or None, from a pair, a loader or bare inputs."""
+    if isinstance(data, DataLoader | Dataset):
+        return _loaded(data)
+    is_pair = isinstance(data, tuple | list) and len(data) == 2
+    return (data[0], data[1]) if is_pair else (data, None)
 
 
 def unlabelled(inputs: Any, is_ordered: bool = False) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from cefi.adapters import batches
 from cefi.adapters.calls import Model, Outputs
 from cefi.core.errors import CefiError, CefiWarning
 from cefi.core.storage import Array
@@ -32,6 +33,16 @@ class Transforms:
 
 
 @dataclass
+class Rates:
+    """The tail of a member that has no model. It gives every sample its classes' `shares`."""
+
+    shares: list[float]
+
+    def __call__(self, features: Any) -> Array:
+        return np.tile(self.shares, (batches.count(features), 1))
+
+
+@dataclass
 class Choices:
     """The number of the class that the estimator's own `predict` gives."""
 
@@ -50,7 +61,7 @@ class Choices:
 
 @dataclass(frozen=True)
 class Parts:
-    """`inner` are the transforms of a pipeline that the tail holds within it."""
+    """An estimator in parts. `inner` are the transforms of a pipeline within its tail."""
 
     head: Model
     tail: Model
@@ -60,14 +71,14 @@ class Parts:
 
 
 def split_estimator(estimator: Any) -> Parts:
-    """A pipeline's last step is the tail. Any other estimator is a tail on the bare inputs."""
+    """Splits a pipeline before its last step. Any other estimator is a tail on the inputs."""
     if (classes := getattr(estimator, "classes_", None)) is None or not len(classes):
         raise CefiError(
             f"from_sklearn needs a fitted classifier, not this {type(estimator).__name__}"
         )
     if np.ndim(classes[0]):
         raise CefiError("from_sklearn needs a classifier with one label for each sample")
-    steps, last = _unrolled(estimator)
+    steps, last = unrolled(estimator)
     if any(
         hasattr(part, name) for part in _within(last) for name in ("threshold", "best_threshold_")
     ):
@@ -78,7 +89,7 @@ def split_estimator(estimator: Any) -> Parts:
             stacklevel=3,
         )
     head, choices = Transforms(steps) if steps else unchanged, Choices(last)
-    found = (_unrolled(part)[0] for part in _within(last))
+    found = (unrolled(part)[0] for part in _within(last))
     inner = next((Transforms(steps) for steps in found if steps), None)
     is_pairwise = getattr(last, "decision_function_shape", "") == "ovo" and len(classes) > 2
     can_choose = hasattr(last, "predict") and hasattr(last, "classes_")
@@ -93,7 +104,7 @@ def split_estimator(estimator: Any) -> Parts:
     return Parts(head, choices.as_probabilities, "probabilities", choices, inner)
 
 
-def _unrolled(estimator: Any) -> tuple[list[Any], Any]:
+def unrolled(estimator: Any) -> tuple[list[Any], Any]:
     """The transforms of a pipeline, or of a search's best, and the estimator after them."""
     last, steps = getattr(estimator, "best_estimator_", estimator), []
     while isinstance(last, Pipeline):
@@ -103,7 +114,7 @@ def _unrolled(estimator: Any) -> tuple[list[Any], Any]:
 
 
 def _within(estimator: Any) -> Iterator[Any]:
-    """It, and the estimators that it wraps."""
+    """Yields the estimator, and all those that it wraps."""
     yield estimator
     held: Any = next(
         (vars(estimator)[n] for n in WITHIN if n in getattr(estimator, "__dict__", ())), []

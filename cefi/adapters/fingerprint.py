@@ -89,7 +89,7 @@ def _outputs(model: Split, samples: Any, has_head: bool, names: Any) -> dict[str
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """Without `has_head`, the samples are features, and tell only the tail."""
+    """Some samples, and a model's outputs. Without `has_head`, the samples are features."""
 
     samples: Any
     has_head: bool
@@ -103,6 +103,14 @@ class Fingerprint:
             name: kept[name] for name in ("features", "scores") if name in kept
         }
         return cls(restored(kept), bool(kept["has_head"]), outputs)
+
+    def check(self, model: Split, rows: int | None = None) -> None:
+        """Refuses a model that differs from the one that it was taken of."""
+        if how := self.difference(model, rows):
+            raise CefiError(
+                f"these layers were fitted to another model than that of {model}: {how}. "
+                "A retrained model needs a new fit."
+            )
 
     def difference(self, model: Split, rows: int | None = None) -> str | None:
         """How the model differs from the one that it was taken of, on so many samples."""
@@ -127,7 +135,7 @@ def _is_alike(found: Tensor, before: Tensor, rows: int) -> bool:
 
 
 def take(model: Split, shared: Any) -> dict[str, Tensor]:
-    """Nothing, if the model answers no made-up sample, or not twice in the same way."""
+    """Takes a model's fingerprint, if it answers made-up samples, and twice in the same way."""
     size = 1
     with suppress(TypeError, ValueError):
         size = calls.as_tensor(batches.first(shared, 1)).nbytes

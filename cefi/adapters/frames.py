@@ -4,30 +4,40 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cefi.core.errors import CefiError
+from cefi.core.storage import Array
 
 
 def columns_of(inputs: Any) -> list[str] | None:
-    """As text. None unless `inputs` are a frame: pandas', polars' or pyarrow's."""
+    """Gives the names of a frame of pandas, polars or pyarrow, as text. Otherwise None."""
     if not hasattr(inputs, "columns"):
         return None
     return [str(name) for name in getattr(inputs, "column_names", inputs.columns)]
 
 
 def as_pandas(inputs: Any) -> Any:
-    """Another library's frame or series; anything else stays as it is."""
+    """Converts another library's frame or series. Anything else stays as it is."""
     return inputs.to_pandas() if hasattr(inputs, "to_pandas") else inputs
 
 
+def is_blank(inputs: Any) -> Array | bool:
+    """Marks the rows of a table in which every value is missing. Other inputs give False."""
+    table = as_pandas(inputs)
+    if not isinstance(table, pd.DataFrame | np.ndarray) or table.ndim != 2:
+        return False
+    return np.asarray(pd.isna(np.asarray(table)).all(axis=1))
+
+
 def are_numbered(columns: Sequence[str]) -> bool:
-    """As pandas names the columns of a bare array, and CatBoost too."""
+    """Says whether the names are 0, 1, and so on, as pandas names a bare array's columns."""
     return list(columns) == [str(place) for place in range(len(columns))]
 
 
 def _places(found: Sequence[str]) -> dict[str, int]:
-    """LightGBM knows `width a` as `width_a`."""
+    """Gives each name's place, also as LightGBM spells it: `width_a` for `width a`."""
     places = {name: place for place, name in enumerate(found)}
     return {name.replace(" ", "_"): place for name, place in places.items()} | places
 
@@ -38,7 +48,7 @@ def lacking(inputs: Any, columns: Sequence[str] | None) -> list[str]:
 
 
 def arranged(inputs: Any, columns: Sequence[str] | None) -> Any:
-    """With just `columns`, in that order. A narrower frame passes, since a head may need fewer."""
+    """Keeps just `columns`, in that order. A narrower frame passes: a head may need fewer."""
     if not columns or (found := columns_of(inputs)) is None or found == columns:
         return inputs
     if twice := [name for name, count in Counter(found).items() if count > 1 and name in columns]:

@@ -14,7 +14,7 @@ ClassMix = Literal["own"] | Mapping[Any, float]
 
 
 def shares_of(mix: ClassMix, classes: Sequence[Label], own_counts: Mapping[str, float]) -> Array:
-    """`[C]`. A class that is not named gets none."""
+    """Gives the share of each of `classes`. One that is not named gets none."""
     stated: Any = own_counts if isinstance(mix, str) and mix == "own" else mix
     if not hasattr(stated, "items"):
         raise CefiError(f"class_mix must be 'own', or map classes to their shares, not {mix!r}")

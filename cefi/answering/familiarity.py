@@ -1,15 +1,15 @@
-"""How far a query lies from all that a device saw in the fit. Far out, no answer is confident."""
+"""How far a query lies from all that a device saw in the fit. Far out, its peers have no say."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
 from torch import Tensor
 
-from cefi.answering.own_view import Rows
-from cefi.methods.common.robust_scaler import REACH, typical_distances
+from cefi.methods.common.robust_scaler import REACH, thinned, typical_distances
 from cefi.methods.common.whitening import principal
 from cefi.protocol.messages import Tensors, as_kind, under
+from cefi.protocol.participant import Participant
 
 KIND, COMPONENTS = "familiar", 64
 RARE = 0.1  # a column in which fewer rows differ has no size of its own
@@ -24,6 +24,8 @@ class Familiarity:
     Attributes:
         gains: `[R]`, by how much each direction's variance shortens the distance.
         limit: the squared distance up to which an answer is left as it is.
+        rate: `[own classes]`, each one's share at the own site.
+        boldness: how far the own model's logits spread, at most, on an ordinary sample.
     """
 
     centre: Tensor
@@ -31,11 +33,30 @@ class Familiarity:
     directions: Tensor
     gains: Tensor
     limit: Tensor
+    rate: Tensor | None = None
+    boldness: Tensor | None = None
 
     @classmethod
-    def fit(cls, features: Tensor) -> Self:
-        """Half of the rows shape the distance, and the others set its limit."""
-        shaping, held_out = features[::2], features[1::2]
+    def after_fit(cls, me: Participant) -> Self:
+        """Learns from some of the shared set, and some of the participant's records."""
+        shared, logits = thinned(me.features(me.shared)).cpu(), thinned(me.logits(me.shared)).cpu()
+        own, counts = shared[:0], me.class_counts.cpu().double()
+        if me.has_records:
+            own, own_logits = (part.cpu() for part in some_records(me))
+            logits = torch.cat([logits, own_logits])
+        elif (counts == 1).all():  # it has stated none
+            counts = logits.double().softmax(1).sum(0)
+        boldness = ROOM * _spread(logits).quantile(0.99).clamp(min=1e-6)
+        return replace(cls.fit(shared, own), rate=counts / counts.sum(), boldness=boldness)
+
+    @classmethod
+    def fit(cls, shared: Tensor, own: Tensor) -> Self:
+        """Shapes the distance by half of these features, and sets its limit by the others.
+
+        No own row shapes a direction, since an odd record would be one of them.
+        """
+        public, private = _halves(shared), _halves(own)
+        shaping, held_out = (torch.cat(halves) for halves in zip(public, private, strict=True))
         centre, typical = typical_distances(shaping)
         gaps = shaping - centre
         sizes = typical.maximum(
@@ -44,9 +65,9 @@ class Familiarity:
         is_rare = (gaps != 0).float().mean(0) < RARE
         usual = sizes[~is_rare].median() if not is_rare.all() else sizes.max().clamp(min=1e-6)
         scale = 1 / torch.where(is_rare, sizes.maximum(usual), sizes)
-        standard = (gaps * scale).clamp(-REACH, REACH)
-        variances, directions = principal(standard, min(COMPONENTS, max(1, len(shaping) // 2)))
-        total, width = standard.square().mean(0).sum(), features.shape[1]
+        standard = (gaps * scale).clamp(-REACH, REACH)[: len(public[0])]
+        variances, directions = principal(standard, min(COMPONENTS, max(1, len(standard) // 2)))
+        total, width = standard.square().mean(0).sum(), shared.shape[1]
         rest = (total - variances.sum()) / max(1, width - len(variances))
         rest = rest.maximum(FLOOR * total / width).clamp(min=1e-12)
         shape = centre, scale, directions, variances / (variances + rest)
@@ -60,18 +81,35 @@ class Familiarity:
         return cls(**found) if (found := under(KIND, kept)) else None
 
     def tensors(self) -> Tensors:
-        return as_kind(KIND, asdict(self))
+        return as_kind(KIND, {name: v for name, v in vars(self).items() if v is not None})
 
     def distances(self, features: Tensor) -> Tensor:
         standard = ((features - self.centre) * self.scale).clamp(-1e12, 1e12)
         return standard.square().sum(1) - (standard @ self.directions).square() @ self.gains
 
     def trust(self, features: Tensor) -> Tensor:
-        """`[N]`: 1 within the limit, and a quarter at twice that."""
+        """Gives `[N]`: 1 within the limit, and a quarter at twice that."""
         return (self.distances(features) / self.limit).double().abs().clamp(min=1) ** -2.0
 
+    def composure(self, logits: Tensor) -> Tensor:
+        """Gives `[N]`: 1 while the own logits spread as they did, and a quarter at twice that."""
+        if self.boldness is None:
+            return torch.ones_like(logits[:, 0]).double()
+        return (_spread(logits) / self.boldness).double().clamp(min=1) ** -2.0
 
-def flattened(probabilities: Rows, trust: Rows, even: Rows | float) -> Rows:
-    """Towards `even` chances for the classes that are possible. Their order stays."""
-    mixed: Rows = trust[:, None] * probabilities + (1 - trust[:, None]) * even
-    return mixed
+
+def some_records(me: Participant) -> tuple[Tensor, Tensor]:
+    """Gives the features and the logits of enough of its records for a median."""
+    return me.view_of_records(thinned(torch.arange(len(me.records().labels))))
+
+
+def _spread(logits: Tensor) -> Tensor:
+    """Gives `[N]`, from each row's lowest logit to its highest. No logits spread by 0."""
+    padded = torch.cat([logits, logits.sum(1, keepdim=True) / max(1, logits.shape[1])], 1)
+    bounded = padded.clamp(-1e12, 1e12)
+    return bounded.amax(1) - bounded.amin(1)
+
+
+def _halves(rows: Tensor) -> tuple[Tensor, Tensor]:
+    order = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))
+    return rows[order[::2]], rows[order[1::2]]

@@ -1,6 +1,5 @@
 """An origin that answers alone, as a fitted scikit-learn classifier."""
 
-import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,52 +11,48 @@ from sklearn.utils import Tags
 
 from cefi.adapters import frames
 from cefi.adapters.labels import in_own_terms
+from cefi.api import deployed, old_pickles
+from cefi.api.deployed import Deployed
 from cefi.api.export import cooperative_inputs, export
 from cefi.api.origin import Origin
-from cefi.api.resolved import ResolvedMethod
-from cefi.api.serving import serve
 from cefi.core.errors import CefiError
 from cefi.core.storage import Array
-from cefi.stored.releases import Releases
+
+old_pickles.alias_moved_modules()  # every pickle of a classifier imports this module first
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """It holds the device's model and layers, and needs no peers, no hub and no labelled data."""
+    """A device's model, and those of its layers that an answer needs. It asks no peer."""
 
     @classmethod
-    def of(cls, origin: Origin, resolved: ResolvedMethod) -> Self:
+    def of(cls, origin: Origin) -> Self:
         if origin.method.spec.sends_queries:
             raise CefiError(
                 "under this method the peers answer each query, so no classifier can stand alone. "
                 "Fit by one whose origin answers alone, such as cefi_auto."
             )
-        made, about = cls(), origin.layers.metadata
-        made._device, made._layers, made._resolved = (
-            copy.copy(origin.device),
-            origin.layers,
-            resolved,
-        )
-        made._device.data, made._device.layers, made._device.releases = None, None, Releases()
-        classes = in_own_terms(about.classes, origin.device.classes)
+        made = cls()
+        made._take(Deployed.of(origin))
+        return made
+
+    def _take(self, parts: Deployed) -> None:
+        self._parts, about = parts, parts.layers.metadata
+        classes = in_own_terms(about.classes, parts.device.classes)
         is_mixed = len(set(map(type, classes))) > 1
         names = np.array([str(label) for label in classes] if is_mixed else classes)
-        made._order = names.argsort()  # scikit-learn's scorers expect sorted classes
-        made.classes_ = names[made._order]
-        if columns := origin.device.columns or about.columns:
-            made.n_features_in_ = len(columns)
+        self._order = names.argsort()  # scikit-learn's scorers expect sorted classes
+        self.classes_ = names[self._order]
+        if columns := parts.device.columns or about.columns:
+            self.n_features_in_ = len(columns)
             if not frames.are_numbered(columns):
-                made.feature_names_in_ = np.array(columns, object)
-        return made
+                self.feature_names_in_ = np.array(columns, object)
 
     @cached_property
     def _origin(self) -> Origin:
-        position = self._layers.metadata.position
-        cluster = serve([(self._device, self._layers)], self._resolved, 0, None)
-        method, peers = cluster.instances[position], cluster.peers(position)
-        return Origin(self._device, self._layers, method, peers, {position: "itself"})
+        return self._parts.origin()
 
     def _inputs(self, inputs: Any) -> Any:
-        """scikit-learn's tools, and model servers, hand over a frame's values without its names."""
+        """Names the columns of bare values, as scikit-learn's tools and model servers give."""
         names = getattr(self, "feature_names_in_", None)
         if names is None or not isinstance(inputs, np.ndarray | list):
             return inputs
@@ -74,8 +69,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         found = self._origin.predict(self._inputs(X))
         return np.array(found.labels.tolist(), self.classes_.dtype)
 
-    def fit(self, X: Any = None, y: Any = None) -> Self:
-        """It changes nothing, like that of scikit-learn's `FrozenEstimator`."""
+    def fit(self, X: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Self:
+        """Changes nothing, like the `fit` of scikit-learn's `FrozenEstimator`."""
         return self
 
     def to_onnx(self, path: str | Path, example: Any) -> None:
@@ -83,7 +78,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         export(self._origin, self._order, self._inputs(example), Path(path))
 
     def onnx_inputs(self, X: Any) -> dict[str, Array]:
-        """What the exported graph takes for these queries, from the device's own model."""
+        """Gives what the exported graph takes for these queries, from the device's own model."""
         found = cooperative_inputs(self._origin, self._order, self._inputs(X))
         return {name: tensor.numpy() for name, tensor in found.items()}
 
@@ -96,4 +91,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_origin"}
+        return self._parts.state()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        is_old = "format" not in state
+        self._take(old_pickles.upgraded(state) if is_old else deployed.restored(state))

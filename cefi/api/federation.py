@@ -1,6 +1,5 @@
 """Devices that answer together."""
 
-import copy
 import math
 import warnings
 from collections.abc import Iterable, Mapping
@@ -30,8 +29,10 @@ from cefi.methods.catalogue import Settings
 from cefi.privacy.reconstruction import Attack
 from cefi.protocol.cluster import LocalCluster
 from cefi.protocol.method import Method, union
+from cefi.protocol.peers import Peers
 from cefi.protocol.transport import Wrap
 from cefi.scoring.evaluation import Evaluation
+from cefi.stored.device_store import Holder, check_model
 from cefi.stored.layers import Layers, LayersMetadata
 from cefi.stored.releases import Releases
 
@@ -72,8 +73,9 @@ class Federation:
             compute_on or ("cuda" if torch.cuda.is_available() else "cpu")
         )
         self.training_bytes: dict[str, int] = {}
-        self._layers: dict[Device, Layers] = {}
+        self._holder = Holder()
         self._served: tuple[list[Layers], LocalCluster[Method]] | None = None
+        self._origins: dict[Device, Origin] = {}
 
     @property
     def settings(self) -> Settings:
@@ -127,8 +129,8 @@ class Federation:
             ):
                 self._replace(device, joining.without(device, held, gone, self.resolved))
         self.devices = others
-        self._layers.pop(leaver, None)
-        self._served = None
+        leaver.store.let_go(self._holder)
+        self._forget()
         return self
 
     @torch.inference_mode(False)
@@ -142,23 +144,26 @@ class Federation:
             if is_joining:
                 joining.resume(cluster, list(map(self._layers_of, self.devices)), resolved)
             ledger = cluster.fit()
-            kept = [keep(cluster.nodes[k], me, resolved) for k, me in enumerate(members)]
+            kept = [keep(cluster.instances[k], resolved) for k in range(len(members))]
         self.devices, self.training_bytes, self.resolved = devices, dict(ledger), resolved
-        self._layers, self._served = dict(zip(devices, kept, strict=True)), None
-        for device, layers in self._layers.items():
-            device.layers = layers
+        for device, layers in zip(devices, kept, strict=True):
+            device.store.add(self._holder, layers)
+        self._forget()
         return self
 
     def _layers_of(self, device: Device) -> Layers | None:
-        return self._layers.get(device, device.layers)
+        return device.store.layers_for(self._holder)
 
     def _held(self, devices: list[Device]) -> list[LayersMetadata]:
         return [layers.metadata for layers in map(self._layers_of, devices) if layers]
 
     def _replace(self, device: Device, layers: Layers) -> None:
-        if device.layers is self._layers_of(device):
-            device.layers = layers
-        self._layers[device], self._served = layers, None
+        device.store.revise(self._holder, layers)
+        self._forget()
+
+    def _forget(self) -> None:
+        """Drops what was loaded for queries, since the layers have changed."""
+        self._served, self._origins = None, {}
 
     def _members(
         self, devices: list[Device], shared: Any, resolved: ResolvedMethod
@@ -178,7 +183,7 @@ class Federation:
         return resolved.method.cluster(
             resolved.settings,
             dict(enumerate(members)),
-            lambda: DeviceParticipant(Device.without_model(), self.processor, members[0].shared),
+            lambda: DeviceParticipant(Device.of_server(), self.processor, members[0].shared),
             self.seed,
             self.processor,
             wrap,
@@ -194,7 +199,7 @@ class Federation:
         *,
         attacks: Iterable[str | Attack] = ("nearest", "least_squares", "ridge", "kernel"),
     ) -> Audit:
-        """How well a peer could rebuild the queries `inputs`. No device's layers change.
+        """Measure how well a peer could rebuild the queries `inputs`. No layers change.
 
         It makes a trial fit, in which the peer has also seen the origin's messages for `shared`.
 
@@ -211,9 +216,9 @@ class Federation:
         if held and not resolved.settings.model_fields_set:
             resolved = resolved.as_fitted(held[0])
         # Copies, since a trial spends nothing of a budget.
-        trial = [copy.copy(device) for device in (leader, victim, *others)]
+        trial = [device.twin(Releases()) for device in (leader, victim, *others)]
         for device in trial:
-            device.releases, device.privacy_budget = Releases(), math.inf
+            device.privacy_budget = math.inf
         members, named = self._members(trial, shared, resolved), attacks_by_name(attacks)
 
         def assembled(tap: Wrap) -> LocalCluster[Method]:
@@ -270,7 +275,7 @@ class Federation:
         class_mix: ClassMix | None = None,
         lean: bool | None = None,
     ) -> Evaluation:
-        """Solo against cooperation, on labelled samples that no model was trained on."""
+        """Set Solo against cooperation, on labelled samples that no model was trained on."""
         asking = self._origin(origin, absent)[0]
         return asking.evaluate(inputs, labels, rule=rule, class_mix=class_mix, lean=lean)
 
@@ -285,32 +290,35 @@ class Federation:
         return self
 
     def foreign_share(self, origin: Who = 0) -> float:
-        """The share of its queries that `origin` expects to come from other sites."""
-        return self._alone(origin).method.foreign_share
+        """Gives the share of its queries that `origin` expects to come from other sites."""
+        return self._alone(origin).foreign_share
 
     def screening(self, origin: Who = 0) -> pd.DataFrame:
-        """For each peer: whether `origin` has `dropped` it, and the `reason`.
+        """Gives, for each peer, whether `origin` has `dropped` it, and the `reason`.
 
         `alone` and `with_peer` are the accuracies of the origin's class means on its own rows.
         """
         return self._alone(origin).screening()
 
     def classifier(self, origin: Who = 0) -> Classifier:
-        """`origin` as a fitted scikit-learn classifier, if it answers alone."""
-        return Classifier.of(self._alone(origin), self.resolved)
+        """Gives `origin` as a fitted scikit-learn classifier, if it answers alone."""
+        return Classifier.of(self._alone(origin))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_served": None}
+        return {**vars(self), "_served": None, "_origins": {}}
 
     def _alone(self, who: Who) -> Origin:
-        """It needs no other device to have layers."""
+        """Finds the device that asks, whether or not the others have layers."""
         asking = self.devices[self._index(who)]
         return self._origin(
             who, [d for d in self.devices if d is not asking and not self._layers_of(d)]
         )[0]
 
     def _origin(self, who: Who, absent: Who | Iterable[Who]) -> tuple[Origin, dict[int, int]]:
-        """And the place in `devices` of each who is present, by fitted position."""
+        """Finds the device that asks, and the peers that can answer it.
+
+        The second result gives each one's place in `devices`, by its fitted position.
+        """
         if isinstance(absent, str) or not isinstance(absent, Iterable):
             absent = [absent]
         asking, gone = self._index(who), set(map(self._index, absent))
@@ -320,8 +328,15 @@ class Federation:
         indices = {layers.metadata.position: index for index, layers in present.items()}
         names = {k: self.devices[index].name or str(index) for k, index in indices.items()}
         cluster, position = self._cluster(present), present[asking].metadata.position
-        method, peers = cluster.instances[position], cluster.peers(position, list(indices))
-        return Origin(self.devices[asking], present[asking], method, peers, names), indices
+        device, layers, method = self.devices[asking], present[asking], cluster.instances[position]
+        if method.spec.sends_queries:
+            peers = cluster.peers(position, list(indices))
+            return Origin(device, layers, method, peers, names), indices
+        origin = self._origins.get(device)
+        if not origin or origin.method is not method or origin.names != names:
+            origin = Origin(device, layers, method, Peers.none(method.node), names)
+            self._origins[device] = origin
+        return origin, indices
 
     def _index(self, who: Who) -> int:
         for index, device in enumerate(self.devices):
@@ -331,7 +346,7 @@ class Federation:
         raise CefiError(unknown("device", str(who), names))
 
     def _present(self, indices: list[int]) -> dict[int, Layers]:
-        """Once it has used a device's layers, no other federation's fit takes their place."""
+        """Checks that these devices' layers belong together, and keeps to them from now on."""
         found: dict[int, Layers] = {}
         for index in indices:
             device = self.devices[index]
@@ -349,8 +364,8 @@ class Federation:
                 raise CefiError(f"{device} has loaded the same layers as another device")
             positions.add(layers.metadata.position)
             self.resolved.check_answering(layers.metadata)
-            if device not in self._layers:
-                device.check_model(layers)
+            if not device.store.is_held_by(self._holder):
+                check_model(device, layers)
         if self.resolved.is_named and first.method != self.resolved.ref:
             warnings.warn(
                 "the devices' layers were fitted by another method, or with other options, than "
@@ -358,15 +373,18 @@ class Federation:
                 CefiWarning,
                 stacklevel=4,
             )
-        self._layers |= {self.devices[index]: layers for index, layers in found.items()}
+        for index, layers in found.items():
+            self.devices[index].store.hold(self._holder, layers)
         return found
 
     def _cluster(self, present: Mapping[int, Layers]) -> LocalCluster[Method]:
-        """Built again only when other layers are needed."""
+        """Loads the layers for queries, unless they are loaded already."""
         served = self._served
         if not served or not all(layers in served[0] for layers in present.values()):
-            pairs = list(self._layers.items())
-            served = list(self._layers.values()), serve(pairs, self.resolved, self.seed, self.wrap)
+            held = [d for d in self.devices if d.store.is_held_by(self._holder)]
+            pairs = [(d, layers) for d in held if (layers := self._layers_of(d))]
+            cluster = serve(pairs, self.resolved, self.seed, self.wrap)
+            served = [layers for _, layers in pairs], cluster
             self._served = served
         return served[1]
 

@@ -1,7 +1,10 @@
 """All that happens at the device that holds a query. It needs nothing of the other devices."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -10,27 +13,32 @@ import pandas as pd
 import torch
 
 from cefi.adapters import batches
+from cefi.adapters.column_ranges import ColumnRanges
 from cefi.adapters.labels import in_own_terms, labels_of
 from cefi.answering.class_mix import ClassMix, shares_of
-from cefi.answering.familiarity import Familiarity, flattened
-from cefi.answering.own_view import OwnView
+from cefi.answering.familiarity import Familiarity
 from cefi.answering.prediction import Prediction
-from cefi.api import fit_warnings
+from cefi.answering.reply import Safeguards, reply
+from cefi.answering.steps import Draft
 from cefi.api.device import Device
 from cefi.api.participant import Batch, DeviceParticipant
-from cefi.core.errors import CefiError
+from cefi.core.errors import CefiError, CefiWarning
 from cefi.core.storage import Array
-from cefi.methods.count_rules import reweighted
-from cefi.methods.rules import as_array, softmax
+from cefi.methods.ensemble import Ensemble
+from cefi.protocol.abilities import Adapting, LearningAtHome, Screening
 from cefi.protocol.method import Answer, Method, union
+from cefi.protocol.participant import Label
 from cefi.protocol.peers import Peers
-from cefi.scoring.evaluation import Evaluation
+from cefi.scoring.evaluation import Answered, Evaluation
 from cefi.stored.layers import Layers
+
+FAR_OUT = 0.1  # the familiarity under which a query is more than an unusual patient
+MOST_WARNINGS = 5  # about one batch's odd columns
 
 
 @dataclass(frozen=True)
 class Origin:
-    """It is made anew for each call, so that its peers' ledger and failures are that call's.
+    """A fitted device, asking. If it asks its peers, each call needs a new one, for a new ledger.
 
     Attributes:
         method: this device's instance, loaded from `layers`.
@@ -43,9 +51,13 @@ class Origin:
     peers: Peers
     names: Mapping[int, str]
 
-    @property
-    def familiarity(self) -> Familiarity | None:
-        return Familiarity.of(self.method.node.tensors)
+    @cached_property
+    def safeguards(self) -> Safeguards:
+        return Safeguards(Familiarity.of(self.method.node.tensors), self.layers.metadata.leans)
+
+    @cached_property
+    def classes(self) -> list[Label]:
+        return in_own_terms(self.layers.metadata.classes, self.device.classes)
 
     @torch.no_grad()
     def predict(
@@ -56,48 +68,36 @@ class Origin:
         class_mix: ClassMix | None = None,
         min_confidence: float = 0,
         lean: bool | None = None,
+        warn: bool = True,
     ) -> Prediction:
+        """Answers as `Federation.predict` does. Without `warn`, doubts are listed but not shown."""
         if not (isinstance(min_confidence, Real) and 0 <= min_confidence <= 1):
             raise CefiError(f"min_confidence must lie between 0 and 1, not {min_confidence}")
-        classes = in_own_terms(self.layers.metadata.classes, self.device.classes)
-        inputs, shares = self._queries(inputs), self._shares(class_mix)
-        spec, lean = self.method.spec, self._leans(lean, rule)
-        is_many = batches.count(inputs) >= fit_warnings.FEWEST_QUERIES
-        is_checked = is_many and spec.cooperates and not spec.hedges
-        batch = Batch(inputs, with_logits=lean or is_checked)
-        answer, found = (
-            self.method.answer(batch, self.peers, rule),
-            list(self.layers.metadata.doubts),
-        )
-        if lean:
-            answer = self._view(answer, batch).leaning()
-        elif is_checked:
-            view = self._view(answer, batch)
-            found += fit_warnings.about_answers(view, self.method.node.position, self.names)
-            found += fit_warnings.about_class_mix(view) if shares is None else []
-        fit_warnings.announce(found := list(dict.fromkeys(found)))
-        answer = self._reweighted(answer, shares)
-
-        trust, is_mixed = self._trust(batch), len(set(map(type, classes))) > 1
-        is_possible = np.ones(len(classes), bool) if shares is None else shares > 0
-        probabilities = flattened(answer.probabilities, trust, is_possible / is_possible.sum())
-        names = np.array(classes, object if is_mixed or min_confidence else None)
-        is_solo = not spec.cooperates and shares is None
-        labels = names[self._solo(batch) if is_solo else answer.scores.argmax(axis=1)]
-        if min_confidence:
-            labels[probabilities.max(axis=1) < min_confidence] = None
-        return Prediction(
-            labels,
-            answer.scores,
+        shares = self._shares(class_mix)
+        with self._asked(inputs) as batch:
+            answer = self.method.answer(batch, self.peers, rule)
+            draft = self._finished(answer, batch, shares, self._leans(lean, rule))
+            places = self._chosen(draft, batch, shares)
+        is_mixed = len(set(map(type, self.classes))) > 1
+        names = np.array(self.classes, object if is_mixed or min_confidence else None)
+        odd_columns, doubts = self._far_out(batch, draft.familiarity.numpy())
+        found = Prediction(
+            names[places],
+            draft.scores.numpy(),
             device_scores=torch.stack(list(answer.logits.values())).numpy(),
             devices=list(answer.logits),
-            classes=classes,
+            classes=list(self.classes),
             bytes_sent=self.peers.ledger.total(),
             missing=sorted(self.peers.failed.keys() - answer.logits.keys()),
-            probabilities=probabilities,
-            doubts=found,
-            familiarity=trust,
+            probabilities=draft.probabilities.numpy(),
+            doubts=[*self.layers.metadata.doubts, *doubts],
+            familiarity=draft.familiarity.numpy(),
+            odd_columns=odd_columns,
         )
+        if min_confidence:
+            found.labels[found.confidence < min_confidence] = None
+        announce(found.doubts if warn else ())
+        return found
 
     @torch.no_grad()
     def evaluate(
@@ -109,49 +109,53 @@ class Origin:
         class_mix: ClassMix | None = None,
         lean: bool | None = None,
     ) -> Evaluation:
-        """The inputs go out once, as queries do. The labels stay here."""
+        """Sets Solo against cooperation. The inputs go out once, and the labels stay here."""
         method, node, shares = self.method, self.method.node, self._shares(class_mix)
-        given, inputs = labels_of(labels, self.device.classes), self._queries(inputs)
-        union([node.classes, given])  # which refuses a class that is spelt otherwise
-        truth, names = (np.array([str(label) for label in part]) for part in (given, node.classes))
-        if len(truth) != batches.count(inputs):
-            raise CefiError(f"there are {batches.count(inputs)} inputs and {len(truth)} labels")
-        if not np.isin(truth, names).any():
-            raise CefiError(f"no label is one of the federation's classes, {node.classes}")
-        batch = Batch(inputs, with_logits=True)
-        own = softmax(as_array(node.spread(node.me.logits(batch))))
-        alone, trust = (names[self._solo(batch)], own), self._trust(batch)
+        names = np.array([str(label) for label in node.classes])
+        with self._asked(inputs) as batch:
+            truth = self._truth(labels, self._me.count(batch))
 
-        def answered(answer: Answer) -> tuple[Array, Array]:
-            if self._leans(lean, rule):
-                answer = self._view(answer, batch).leaning()
-            answer = self._reweighted(answer, shares)
-            is_possible = np.ones(len(names), bool) if shares is None else shares > 0
-            even = is_possible / is_possible.sum()
-            return names[answer.scores.argmax(axis=1)], flattened(answer.probabilities, trust, even)
+            def answered(answer: Answer) -> Answered:
+                draft = self._finished(answer, batch, shares, self._leans(lean, rule))
+                return Answered(
+                    names[self._chosen(draft, batch, shares)], draft.probabilities.numpy()
+                )
 
-        answer = method.answer(batch, self.peers, rule)
-        others = method.without_each(answer, self.peers, rule)
-        without = {self.names[peer]: answered(found)[0] for peer, found in others.items()}
-        together = answered(answer) if method.spec.cooperates or shares is not None else alone
-        held = [name for name, count in self.device.class_counts.items() if count]
-        return Evaluation.of(truth, alone, together, without, names.tolist(), held)
-
-    @torch.no_grad()
-    def names_for(self, inputs: Any) -> Array:
-        """The labels of `predict`, as text, and with none of its warnings."""
-        batch = Batch(self._queries(inputs), with_logits=True)
-        answer = self.method.answer(batch, self.peers)
-        answer = self._view(answer, batch).leaning() if self._leans(None, None) else answer
-        names: Array = np.array(self.layers.metadata.classes, str)[answer.scores.argmax(axis=1)]
-        return names
+            own = node.spread(node.me.logits(batch)).double().softmax(1).numpy()
+            answer, others, without_peers = method.answer(batch, self.peers, rule), {}, None
+            if isinstance(method, Ensemble):
+                others = method.without_each(answer, self.peers, rule)
+            if isinstance(method, LearningAtHome):
+                logits = method.without_peers(batch)
+                if logits is not None:
+                    without_peers = answered(Answer(logits.numpy(), {node.position: logits}))
+            return Evaluation.of(
+                truth,
+                solo=Answered(names[self._solo(batch)], own),
+                together=answered(answer),
+                without_peers=without_peers,
+                without_each={self.names[k]: answered(found).labels for k, found in others.items()},
+                classes=names.tolist(),
+                own_classes=[name for name, count in self.device.class_counts.items() if count],
+            )
 
     def adapted(self, inputs: Any) -> Layers:
-        """Its layers, once they have learnt from unlabelled queries. Nothing is sent."""
-        self.method.adapt(Batch(self._queries(inputs)))
+        """Gives its layers, once they have learnt from unlabelled queries. Nothing is sent."""
+        if not isinstance(self.method, Adapting):
+            raise _lacks("adapt")
+        with self._asked(inputs) as batch:
+            self.method.adapt(batch)
         return self.layers.adapted_as(self.method)
 
+    @property
+    def foreign_share(self) -> float:
+        if not isinstance(self.method, Adapting):
+            raise _lacks("foreign_share")
+        return self.method.foreign_share
+
     def screening(self) -> pd.DataFrame:
+        if not isinstance(self.method, Screening):
+            raise _lacks("screening")
         if (verdicts := self.method.screening()) is None:
             raise CefiError(f"{self.device} had no labelled data to screen its peers on")
         names = [self.names.get(k, f"at position {k}") for k in verdicts]
@@ -163,41 +167,82 @@ class Origin:
         assert isinstance(self.method.node.me, DeviceParticipant)
         return self.method.node.me
 
-    def _trust(self, batch: Batch) -> Array:
-        if familiarity := self.familiarity:
-            return familiarity.trust(self._me.features(batch)).numpy()
-        return np.ones(self._me.count(batch))
-
-    def _solo(self, batch: Batch) -> Array:
-        """The own model's answers, as numbers of the federation's classes."""
-        own = self.device.choices(self._me.arranged(batch.inputs))
-        own = self._me.logits(batch).argmax(1).numpy() if own is None else own
-        found: Array = self.method.node.columns.numpy()[own]
-        return found
-
-    def _queries(self, inputs: Any) -> Any:
+    @contextmanager
+    def _asked(self, inputs: Any) -> Iterator[Batch]:
+        """Checks the queries, and that the model is still the one that was fitted."""
         inputs = batches.unlabelled(inputs, is_ordered=True)
         if not (count := batches.count(inputs)):
             raise CefiError("there are no inputs to answer")
-        self._me.check_unchanged(count)
-        return inputs
+        spec = self.method.spec
+        with self._me.answering(count):
+            yield Batch(inputs, with_logits=spec.hedges or not spec.cooperates)
+
+    def _finished(self, answer: Answer, batch: Batch, shares: Array | None, leans: bool) -> Draft:
+        safeguards = replace(self.safeguards, leans=leans)
+        return reply(self.method, self.peers, batch, answer, safeguards, shares)
+
+    def _chosen(self, draft: Draft, batch: Batch, shares: Array | None) -> Array:
+        """Gives the numbers of the classes that are answered."""
+        if not self.method.spec.cooperates and shares is None:
+            return self._solo(batch)
+        places: Array = draft.scores.numpy().argmax(axis=1)
+        return places
+
+    def _solo(self, batch: Batch) -> Array:
+        """Gives the own model's answers. An estimator may have a threshold of its own."""
+        node, own = self.method.node, self.device.choices(self._me.arranged(batch.inputs))
+        if not self.device.classes:
+            return np.zeros(self._me.count(batch), int)
+        found: Array = node.columns.numpy()[node.me.logits(batch).argmax(1) if own is None else own]
+        return np.atleast_1d(found)
+
+    def _far_out(self, batch: Batch, familiarity: Array) -> tuple[list[str | None], list[str]]:
+        """Gives each row's odd column, and a warning for each such column.
+
+        No warning holds a count, which would make it a new one with every batch.
+        """
+        odd: list[str | None] = [None] * len(familiarity)
+        if not (rows := np.flatnonzero(familiarity < FAR_OUT).tolist()):
+            return odd, []
+        if ranges := ColumnRanges.of(self.method.node.tensors):
+            table = self._me.arranged(batches.picked(batch.inputs, rows))
+            for row, name in zip(rows, ranges.odd_columns(table), strict=True):
+                odd[row] = name
+        causes = [
+            f"the column {name!r} lies far outside its range"
+            for name in sorted({*filter(None, odd)})
+        ]
+        causes += ["every value is missing"] if self._me.is_blank(batch).any() else []
+        return odd, [
+            f"in some queries to {self.device}, {cause}. Check their units and their codes for "
+            "missing values. Those answers fall back on the own model and the own rate."
+            for cause in causes[:MOST_WARNINGS]
+        ]
+
+    def _truth(self, labels: Iterable[Any], count: int) -> Array:
+        classes, given = self.method.node.classes, labels_of(labels, self.device.classes)
+        union([classes, given])  # which refuses a class that is spelt otherwise
+        truth = np.array([str(label) for label in given])
+        if len(truth) != count:
+            raise CefiError(f"there are {count} inputs and {len(truth)} labels")
+        if not np.isin(truth, [str(label) for label in classes]).any():
+            raise CefiError(f"no label is one of the federation's classes, {classes}")
+        return truth
 
     def _leans(self, lean: bool | None, rule: str | None) -> bool:
-        return self.layers.metadata.leans and not rule if lean is None else lean
-
-    def _view(self, answer: Answer, batch: Batch) -> OwnView:
-        node = self.method.node
-        return OwnView.of(self.method, answer, node.spread(node.me.logits(batch)), self.peers)
+        return self.safeguards.leans and not rule if lean is None else lean
 
     def _shares(self, mix: ClassMix | None) -> Array | None:
-        return (
-            None
-            if mix is None
-            else shares_of(mix, self.layers.metadata.classes, self.device.class_counts)
-        )
+        if mix is None:
+            return None
+        return shares_of(mix, self.layers.metadata.classes, self.device.class_counts)
 
-    def _reweighted(self, answer: Answer, shares: Array | None) -> Answer:
-        if shares is None:
-            return answer
-        assumed = self.method.assumed_counts(answer, self.peers)
-        return Answer(reweighted(answer.probabilities, shares, assumed), answer.logits)
+
+def announce(doubts: Iterable[str]) -> None:
+    """Warns from one place, so that Python shows each text once."""
+    for doubt in doubts:
+        warnings.warn(doubt, CefiWarning, stacklevel=1)
+
+
+def _lacks(ability: str) -> CefiError:
+    return CefiError(f"{ability} needs layers of a method that offers it, as cefi_auto does")

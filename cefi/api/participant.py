@@ -2,11 +2,13 @@
 
 import copy
 import hashlib
+import json
+import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
-from math import ceil
 from typing import Any
 
 import pandas as pd
@@ -14,22 +16,26 @@ import torch
 from torch import Tensor, nn
 
 from cefi.adapters import batches, calls, fingerprint, frames, made_up
+from cefi.adapters.column_ranges import ColumnRanges
 from cefi.adapters.fingerprint import Fingerprint
 from cefi.adapters.layout import Layout
+from cefi.adapters.refitting import left_out_logits
 from cefi.adapters.tapping import Whole
 from cefi.api.device import Device
 from cefi.core.errors import CefiError
 from cefi.core.rows import digest_of_records
 from cefi.core.settings import PrivacySettings
-from cefi.methods.common.robust_scaler import MOST_ROWS, thinned
+from cefi.methods.common.robust_scaler import thinned
 from cefi.protocol.messages import Tensors
 from cefi.protocol.node import TENSORS
-from cefi.protocol.participant import Participant, Records
+from cefi.protocol.participant import MessageForm, Participant, Records, Unseen
 from cefi.stored.layers import Layers
+from cefi.stored.migrations import release_name_of_format_3
 
 FILLING = "missing_features"
 CHECKED_ROWS = 4  # of the fingerprint
-SHARED_SECONDS = 0.005  # for which a check holds; too short to train a model in
+PAUSE = 0.005  # seconds between two queries that are too few to train a model in
+LONGEST_UNCHECKED = 0.25  # seconds
 
 
 @dataclass
@@ -47,12 +53,14 @@ class Batch:
 
 
 class DeviceParticipant(Participant):
-    """Args:
-    shared: the shared set, for a fit.
-    may_use_scores: whether its model's scores may count among its features.
+    """Runs a device's model for a method, and keeps its outputs for the shared set and own rows.
+
+    Args:
+        shared: the shared set, for a fit.
+        may_use_scores: whether its model's scores may count among its features.
 
     Attributes:
-    columns: of the shared set, if it is a frame. Packed inputs follow that order.
+        columns: of the shared set, if it is a frame. Packed inputs follow that order.
     """
 
     def __init__(
@@ -65,14 +73,14 @@ class DeviceParticipant(Participant):
         self.device, self.processor = device, processor
         self.classes, self._may_use_scores = device.classes, may_use_scores
         self._fingerprint: Fingerprint | None = None
-        self._next_check = 0.0
+        self._checked_at = self._answered_at = -math.inf
         self.class_counts = torch.tensor(
             [device.class_counts.get(n, 0.0) for n in device.class_names]
         )
         head = getattr(device.head, "__self__", device.head)
         self.has_learnt_features = isinstance(head, nn.Module) and bool(list(head.parameters()))
         self.has_public_head, self.has_records = device.has_public_head, bool(device.data)
-        self.secret = device.releases.secret
+        self.has_model, self.secret = device.has_model, device.store.releases.secret
         self._own = Batch(device.data[0]) if device.data else None
         self._share(shared)
 
@@ -100,9 +108,54 @@ class DeviceParticipant(Participant):
     def digests(self, inputs: Any) -> Iterable[bytes]:
         return batches.digests(self.arranged(inputs))
 
-    def release(self, name: str, privacy: PrivacySettings, draw: Callable[[], Tensors]) -> Tensors:
-        key = hashlib.sha256(name.encode() + self.digest()).hexdigest()
-        return self.device.releases.once(key, privacy, self.device.privacy_budget, draw)
+    def release(
+        self, form: MessageForm, privacy: PrivacySettings, draw: Callable[[], Tensors]
+    ) -> Tensors:
+        shaping = {name: form.options[name] for name in form.shaping}
+        name = json.dumps([form.kind, shaping, privacy.epsilon, privacy.delta], sort_keys=True)
+        names, made_from = (name, release_name_of_format_3(form, privacy)), self.digest()
+        keys = [hashlib.sha256(name.encode() + made_from).hexdigest() for name in names]
+        return self.device.store.releases.once(keys, privacy, self.device.privacy_budget, draw)
+
+    def disclose(self, records: bytes, release: bytes) -> None:
+        try:
+            self.device.store.releases.count(records, release, self.device.release_limit)
+        except CefiError as error:
+            raise CefiError(f"device {self.device.name or 'without a name'}: {error}") from error
+
+    def records_mark(self) -> str | None:
+        """Gives a text that changes with its records, and tells nothing without its secret."""
+        if not self.has_records:
+            return None
+        return hashlib.sha256(self.secret + self.digest_of_records()).hexdigest()
+
+    def unseen(self) -> Unseen | None:
+        return self._unseen
+
+    @cached_property
+    def _unseen(self) -> Unseen | None:
+        device = self.device
+        if device.held_out:
+            inputs, labels = device.held_out[0], device.numbers_of(device.held_out[1])
+            return Unseen(inputs, labels.to(self.processor), self.logits(inputs), False)
+        if not device.data:
+            return None
+        records = self.records()
+        logits = left_out_logits(device, self.arranged(records.inputs), records.labels)
+        if logits is None:
+            return None
+        return Unseen(records.inputs, records.labels, logits.to(self.processor), True)
+
+    def view_of_records(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """It runs the model on these rows alone, since the head may be slow."""
+        batch = Batch(batches.picked(self.records().inputs, rows.tolist()), with_logits=True)
+        return self.features(batch), self.logits(batch)
+
+    def is_blank(self, inputs: Any) -> Tensor:
+        batch = self.seen(inputs)
+        assert batch.features is not None
+        is_blank = batch.features.isnan().all(1).numpy()
+        return torch.from_numpy(is_blank | frames.is_blank(self.arranged(batch.inputs)))
 
     @cached_property
     def layout(self) -> Layout:
@@ -112,26 +165,24 @@ class DeviceParticipant(Participant):
     def feature_shape(self) -> tuple[int, ...]:
         return self.device.feature_shape(self.arranged(self.shared), self.layout)
 
-    def check_unchanged(self, queries: int) -> None:
-        """Its owner may train the model further. Single rows in quick succession share a check."""
-        if self._fingerprint and (queries > 1 or time.monotonic() > self._next_check):
-            self.device.check_against(self._fingerprint, CHECKED_ROWS)
-            self._next_check = time.monotonic() + SHARED_SECONDS * (queries == 1)
+    @contextmanager
+    def answering(self, queries: int) -> Iterator[None]:
+        """Refuses a model that has changed since the fit. Single rows in a run share a check."""
+        now = time.monotonic()
+        is_fresh = now - self._answered_at < PAUSE and now - self._checked_at < LONGEST_UNCHECKED
+        if self._fingerprint and (queries > 1 or not is_fresh):
+            self._fingerprint.check(self.device, CHECKED_ROWS)
+            self._checked_at = time.monotonic()
+        yield
+        self._answered_at = time.monotonic() if queries == 1 else -math.inf
 
     def extra_state(self) -> dict[str, Tensor]:
-        """What it needs beside a method's layers, once the shared set is gone."""
+        """Gives what it needs beside a method's layers, once the shared set is gone."""
         kept = fingerprint.take(self.device, self.arranged(self.shared))
+        seen = [part for part in (self.shared, self.device.own_inputs) if part is not None]
+        if ranges := ColumnRanges.fit(*map(self.arranged, seen)):
+            kept |= ranges.tensors()
         return kept | ({} if self._shared.features is None else {FILLING: self.filling})
-
-    def familiar_features(self) -> Tensor:
-        """Of some of the shared set, and some of its own data."""
-        parts = [thinned(self.features(self.shared))]
-        if self._own and self._own.features is None:
-            step = ceil(self.count(self._own) / MOST_ROWS)
-            parts.append(self.features(batches.every(self._own.inputs, step)))
-        elif self._own:
-            parts.append(thinned(self.features(self._own)))
-        return torch.cat(parts).cpu()
 
     def resume(self, layers: Layers) -> None:
         about, kept = layers.metadata, layers.states.get(TENSORS, {})
@@ -150,7 +201,7 @@ class DeviceParticipant(Participant):
         return thinned(features).nanmedian(0).values.nan_to_num()
 
     def arranged(self, inputs: Any) -> Any:
-        """As the device's head takes them."""
+        """Puts a frame's columns in the order in which the device's head takes them."""
         own = self.device.columns
         if own and self.columns and frames.are_numbered(own) and not {*own} & {*self.columns}:
             own = None  # it knows no names, and takes the shared set's order
@@ -217,10 +268,7 @@ class DeviceParticipant(Participant):
                 "Give it data=(inputs, labels), or use the method 'cefi_auto'."
             )
         inputs, names = self.device.data
-        columns = {name: column for column, name in enumerate(self.device.class_names)}
-        return Records(
-            inputs, torch.tensor([columns[name] for name in names], device=self.processor)
-        )
+        return Records(inputs, self.device.numbers_of(names).to(self.processor))
 
     def records(self) -> Records:
         return self._records

@@ -9,6 +9,7 @@ from cefi.adapters import batches
 from cefi.api.device import Device
 from cefi.core.errors import CefiError
 from cefi.core.method_spec import Spec
+from cefi.core.settings import PrivacySettings
 from cefi.core.validation import checked
 from cefi.methods.assemble import MethodClass
 from cefi.methods.catalogue import (
@@ -35,8 +36,12 @@ def reference_to(method: MethodArgument) -> MethodRef:
 
 @dataclass(frozen=True)
 class ResolvedMethod:
-    """`is_named` is False where the user has left the method to us, and `given` are the
-    settings that the user has changed, as `group.key`."""
+    """A method's class, with its checked settings.
+
+    Attributes:
+        is_named: False where the user has left the method to us.
+        given: the settings that the user has changed, as `group.key`.
+    """
 
     method: MethodClass
     settings: Settings
@@ -80,12 +85,12 @@ class ResolvedMethod:
 
     @property
     def may_use_scores(self) -> bool:
-        """As features. They owe much to private data, so no epsilon could cover them."""
+        """Whether a model's scores may count among its features. No epsilon could cover them."""
         return not self.settings.privacy.epsilon
 
     @property
     def unread(self) -> frozenset[str]:
-        """An audit reads `attack`, and `check_settings` looks at a defence that is on."""
+        """The given settings that nothing reads. An audit reads `attack`."""
         if self.spec.reads is None:
             return frozenset()
         always = ("attack.", "defence.") if self.settings.defence.is_on else ("attack.",)
@@ -93,7 +98,7 @@ class ResolvedMethod:
         return frozenset(key for key in others if not key.startswith(always))
 
     def check_settings(self, classes: float = math.inf) -> None:
-        """Whoever sets one relies on it, so none may be without effect."""
+        """Refuses a setting or a defence that would have no effect, since its user relies on it."""
         if self.unread:
             raise CefiError(f"this method does not read the settings {sorted(self.unread)}")
         if (defence := self.settings.defence).is_on and not self._is_defended(classes):
@@ -117,8 +122,7 @@ class ResolvedMethod:
         return narrows or (defence.in_fit and acts)
 
     def as_fitted(self, about: LayersMetadata) -> "ResolvedMethod":
-        """By the method of these layers, unless the user has named another, and by their settings,
-        but for the groups that the user has given."""
+        """Takes the method and the settings of these layers, wherever the user has given none."""
         given = self.settings.model_dump(include=self.settings.model_fields_set)
         settings = Settings.model_validate(about.settings.model_dump() | given)
         if about.method == self.ref:
@@ -128,7 +132,7 @@ class ResolvedMethod:
         return replace(self, method=MethodClass.of(about.method), settings=settings)
 
     def after(self, held: Sequence[LayersMetadata]) -> "ResolvedMethod":
-        """For a new fit of members that hold these layers. It takes none of their protections away.
+        """Gives the method for a new fit of members that hold these layers, with their protections.
 
         With no method named, it goes on with theirs, if no query leaves under that.
         """
@@ -156,7 +160,7 @@ class ResolvedMethod:
         return replace(self, settings=self.settings.model_copy(update={"attack": attack}))
 
     def check_fit(self, devices: Mapping[int, Device], shared: Any) -> None:
-        """Before anything is sent."""
+        """Refuses a fit that these devices cannot make, before anything is sent."""
         if shared is None:
             if self.spec.needs_shared_set:
                 raise CefiError(f"this method needs a shared set; only {DEFAULT} can do without")
@@ -167,9 +171,13 @@ class ResolvedMethod:
                 )
         elif (count := batches.count(shared)) < 2:
             raise CefiError(f"fitting needs at least 2 shared samples, not {count}")
+        for device in devices.values():
+            device.check_as_wrapped()
         for position, device in devices.items() if self.spec.cooperates else ():
             try:
-                device.check_privacy(self.settings.privacy)
+                _check_privacy(device, self.settings.privacy)
+                if not device.has_model and self.spec.reads_labels in ("no", "not known"):
+                    raise CefiError(f"this method needs a model, and it has none. Use {DEFAULT}.")
                 if device.has_other_counts and self.spec.sends_in_fit:
                     raise CefiError(
                         "this method counts the classes in its data, and its class_counts differ "
@@ -179,7 +187,7 @@ class ResolvedMethod:
                 raise CefiError(f"device {device.name or position}: {error}") from error
 
     def check_answering(self, fitted: LayersMetadata) -> None:
-        """Layers answer as they were fitted, and no protection that is asked for may lapse."""
+        """Refuses layers that lack a protection which the user has asked for."""
         if lapse := lapsing(self.settings, fitted.settings):
             raise CefiError(
                 f"the layers were fitted under {lapse[1]}, and not {lapse[0]}. Fit again."
@@ -192,8 +200,25 @@ class ResolvedMethod:
             )
 
 
+def _check_privacy(device: Device, privacy: PrivacySettings) -> None:
+    """Refuses a fit that would break the device's guarantee. A leader may read these errors."""
+    if not privacy.epsilon:
+        device.store.releases.check(privacy, device.privacy_budget)
+    elif not device.data:
+        raise CefiError(
+            "no epsilon covers a model's scores, and it has no data. Give it data=(inputs, labels)."
+        )
+    elif not device.has_public_head:
+        raise CefiError(
+            "its head may have seen its private data, as a pipeline's fitted scaler has, and "
+            "then privacy.epsilon guarantees nothing. Make the whole model the tail: "
+            "Device(np.asarray, model.predict_proba, model.classes_, outputs='probabilities'). "
+            "If the head has never seen those data, say public_head=True."
+        )
+
+
 def lapsing(before: Settings, after: Settings) -> tuple[str, str] | None:
-    """A protection that `after` does not keep, and what stands in its place."""
+    """Names a protection that `after` does not keep, and what stands in its place."""
     for name in PROTECTIONS:
         if (old := getattr(before, name)).is_on and old != (new := getattr(after, name)):
             return f"the {name} {old.name!r}", f"the {name} {new.name!r}"

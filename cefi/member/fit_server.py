@@ -144,7 +144,6 @@ class FitServer:
             if proposal.base in self.store.fits.stored and self.store.shared is not None:
                 served = self.store.served(proposal.base)
                 founders = served.stored.members
-                self.store.devices[0].check_model(served.layers)
                 is_first = proposal.members[: proposal.founders] == founders
                 return is_first and take_up(method, served.layers, resolved, len(founders))
         return False
@@ -177,7 +176,7 @@ class FitServer:
         if not node.fit:
             raise CefiError("the fit has not been finished")
         with SEEDING:
-            layers = keep(node, attempt.me, self.resolved(proposal.method))
+            layers = keep(attempt.method, self.resolved(proposal.method))
         # What `adapt` has learnt of the member's queries is not for a leader to undo.
         layers = layers.adapted_as(live.method) if live else layers
         stored = Stored(

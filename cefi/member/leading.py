@@ -24,6 +24,7 @@ from cefi.network.link import Link
 from cefi.network.sent_log import SentLog
 from cefi.network.status import Status, statuses
 from cefi.network.transport import Remote
+from cefi.protocol.abilities import Withdrawing
 from cefi.protocol.connection import connect
 from cefi.protocol.messages import Message, Tensors, from_json
 from cefi.protocol.node import SERVER
@@ -102,6 +103,7 @@ class Leader:
             resumed = {name for name, reply in replies.items() if opened(reply)[1].round}
             resumed |= {fit_server.name} if attempt.is_resumed else set()
             if proposal.founders and resumed >= {*proposal.members[: proposal.founders]}:
+                assert isinstance(attempt.method, Withdrawing)
                 attempt.method.founders = list(range(proposal.founders))
             ledger = self._run(proposal, patient)
             fit_server.keep()
@@ -124,7 +126,7 @@ class Leader:
         own, handle_own, local = method.node.position, fit_server.step, {}
         if method.spec.has_server:  # it runs here too, beside this member's own client
             server = DeviceParticipant(
-                Device.without_model(), fit_server.processor, fit_server.store.shared
+                Device.of_server(), fit_server.processor, fit_server.store.shared
             )
             method, local = (
                 fit_server.instance(proposal, SERVER, server),

@@ -98,7 +98,9 @@ class Member:
                         f"{self.name} is serving already. To only ask, say serve=False."
                     )
                 stack.enter_context(lock)
-            stack.enter_context(device.releases.kept_in(self.folder / RELEASES, is_written=serve))
+            stack.enter_context(
+                device.store.releases.kept_in(self.folder / RELEASES, is_written=serve)
+            )
             self._store = FitStore(self.folder, self.name, device, shared, stored | accepted)
             if problem := self._store.problem:
                 warnings.warn(f"{self.name} starts, but {problem}", CefiWarning, stacklevel=2)
@@ -256,11 +258,11 @@ class Member:
         """As `Federation.classifier`. It keeps the live fit, whatever fit comes later."""
         served = self._served()
         origin = self._service.origin(served)
-        return Classifier.of(origin, self._store.servable[served.stored.method])
+        return Classifier.of(origin)
 
     def foreign_share(self) -> float:
         """As `Federation.foreign_share`."""
-        return self._service.origin(self._served()).method.foreign_share
+        return self._service.origin(self._served()).foreign_share
 
     def screening(self) -> pd.DataFrame:
         """As `Federation.screening`."""

@@ -118,7 +118,7 @@ class Service:
         return Origin(served.device, served.layers, served.method, peers, dict(enumerate(names)))
 
     def _labels(self, served: Served, inputs: Any) -> Array:
-        return self.origin(served).names_for(inputs)
+        return self.origin(served).predict(inputs, warn=False).labels.astype(str)
 
     async def _handle(self, peer: str, content: bytes) -> bytes:
         work: Callable[[], bytes]

@@ -1,6 +1,5 @@
 """A member's stored fits, ready to answer. It follows the index, whichever process changes that."""
 
-import copy
 import logging
 import threading
 from collections.abc import Callable, Mapping
@@ -61,7 +60,7 @@ class FitStore:
     def _about(self, fit: str) -> LayersMetadata | None:
         with suppress(CefiError):  # it is named when it is wanted
             layers = Layers.load(layers_file(self.folder, fit))
-            self.devices[0].releases.take_up(layers.releases)
+            self.devices[0].store.releases.take_up(layers.releases)
             return layers.metadata
         return None
 
@@ -115,8 +114,8 @@ class FitStore:
         return []
 
     def take_device(self, device: Device) -> None:
-        self.devices[0].releases.take_up(device.releases.tensors())
-        device.releases = self.devices[0].releases
+        self.devices[0].store.releases.take_up(device.store.releases.tensors())
+        device.store.releases = self.devices[0].store.releases
         self.devices = [device, *(old for old in self.devices if old is not device)][:3]
         self._loaded = {k: one for k, one in self._loaded.items() if not isinstance(one, str)}
 
@@ -133,14 +132,14 @@ class FitStore:
         why = f"it was fitted by {stored.method}, which this member does not accept."
         for device in self.devices if stored.method in self.servable else ():
             try:
-                return self._with(copy.copy(device), stored)
+                return self._with(device.twin(), stored)
             except CefiError as error:
                 why = f"{str(error).rstrip('.')}."
         log.warning("%s cannot serve the fit %s: %s", self.name, stored.fit[:12], why)
         return f"it cannot serve the fit {stored.fit[:12]}: {why}"
 
     def _with(self, device: Device, stored: Stored) -> Served:
-        device.layers, resolved = None, self.servable[stored.method]
+        resolved = self.servable[stored.method]
         device.load(layers_file(self.folder, stored.fit))
         layers = device.layers
         assert layers

@@ -77,12 +77,3 @@ def ratio(logits: Array, context: RuleContext) -> Array:
     """For log density ratios. Weighted by its holders' counts, a class's ratio is its posterior."""
     weighted = logits + log(context.need("class_counts"))[:, None]
     return logsumexp(np.moveaxis(weighted, 0, -1))[..., 0]
-
-
-def reweighted(probabilities: Array, shares: Array, assumed: Array) -> Array:
-    """Log-probabilities by Bayes' rule, where classes occur as `shares` and not as `assumed`."""
-    # A class that nobody was trained on stays as unlikely as it is.
-    weights = shares / np.where(assumed > 0, assumed, assumed.sum())
-    scores = np.where(shares > 0, log(probabilities) + log(weights), -np.inf)
-    normalised: Array = scores - logsumexp(scores)
-    return normalised

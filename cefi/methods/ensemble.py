@@ -47,6 +47,7 @@ class Ensemble(Method):
 
     @property
     def awaits_rule(self) -> bool:
+        """Whether it polls its peers, and leaves the rule to whoever asks."""
         return not self.rule
 
     @abstractmethod
@@ -75,16 +76,8 @@ class Ensemble(Method):
         scores = apply_rule(torch.stack(list(logits.values())), rule, context)
         return Answer(scores, logits, temperature_of_rule(rule, context))
 
-    def predict_shared(self, peers: Peers) -> Answer | None:
-        kept, told = self.node.tensors, self._told("scores")
-        if not (self.rule and told and "shared_logits" in kept):
-            return None
-        logits = {self.node.position: kept["shared_logits"]} | {
-            k: kept[f"scores/{k}"] for k in told
-        }
-        return self.combined(logits, peers)
-
     def without_each(self, answer: Answer, peers: Peers, rule: str | None) -> dict[int, Answer]:
+        """Gives, for each peer that has answered, what the answer would be without it."""
         logits = answer.logits
         return {
             peer: self.combined({k: logits[k] for k in logits if k != peer}, peers, rule)
@@ -93,6 +86,7 @@ class Ensemble(Method):
         }
 
     def plain_vote(self, answer: Answer, peers: Peers) -> Array:
+        """Gives probabilities `[N, C]` by a vote, which depends less on the shared set."""
         logits = as_array(torch.stack(list(answer.logits.values())))
         counts = self._counts(list(answer.logits), peers)
         return softmax((soft_vote if counts is None else count_vote)(logits, RuleContext(counts)))
@@ -103,7 +97,7 @@ class Ensemble(Method):
         return super().assumed_counts(answer, peers) if counts is None else counts.sum(axis=0)
 
     def _counts(self, members: Sequence[int], peers: Peers) -> Array | None:
-        """Where the method's own rule reads no counts, nobody is asked for them."""
+        """Gives the members' class counts, if the method's own rule reads them."""
         kinds = {"class_counts"} & {*needs_of(self.rule or DEFAULT_RULE)}
         return self.facts(list(kinds), members, peers).get("class_counts")
 
@@ -113,6 +107,7 @@ class Ensemble(Method):
         return [int(position) for first, _, position in names if first == kind and position]
 
     def forget(self) -> None:
+        """Frees what was worked out for the last query."""
         self._memos = {}
 
     def facts(self, kinds: Sequence[str], members: Sequence[int], peers: Peers) -> dict[str, Any]:
@@ -132,7 +127,7 @@ class Ensemble(Method):
         return {f"{kind}/{k}": reply[kind] for k, reply in replies.items() if reply.tensors}
 
     def share(self, kinds: Sequence[str], peers: Peers) -> None:
-        """Anyone may be an origin, so each is told the facts of all the others."""
+        """Tells each member the facts of all the others, since anyone may be an origin."""
         for kind in kinds:
             told = self._gather(kind, peers.members, peers)
             others = {

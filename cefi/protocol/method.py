@@ -38,7 +38,7 @@ def operation(function: Function) -> Function:
 
 
 def replayable(function: Function) -> Function:
-    """An operation for `peers.repeating`. It may draw nothing, since a graph cannot be seeded."""
+    """Marks an operation for `peers.repeating`. It may not draw: a graph cannot be seeded."""
     vars(function)["draws"] = False
     return function
 
@@ -55,10 +55,10 @@ class Part(ABC):
 
     @abstractmethod
     def fit(self, peers: Peers) -> None:
-        """Runs at the coordinator."""
+        """Leads the fit, at the coordinator."""
 
     def lead(self, peers: Peers) -> None:
-        """`fit`, under the coordinator's own random state."""
+        """Runs `fit` under the coordinator's own random state."""
         with seeded(self.node.seed, "lead", self.node.position):
             self.fit(peers)
 
@@ -91,29 +91,24 @@ class Answer:
 
 
 class Method(Part):
-    """Attributes:
-    Options: the model of the method's own settings, which `options` then holds.
-    spec: what it is, needs and gives away.
-    rule: that by which it combines several answers, if it has one.
-    adapts: the names of the node's tensors that `adapt` changes.
-    founders: at the coordinator of a join, the position that each member had in the fit that is
-        being joined. Only those after them are asked for a message.
+    """A way to cooperate. `cefi.protocol.abilities` has what only some methods can do.
+
+    Attributes:
+        Options: the model of the method's own settings, which `options` then holds.
+        spec: what it is, needs and gives away.
+        rule: that by which it combines several answers, if it has one.
+        answers_with: the names of the node's tensors that a query needs. A classifier that is
+            deployed gets these alone. None stands for all of them.
     """
 
     Options: ClassVar[type[Group]] = Group
     spec = Spec()
     rule: str | None = None
-    adapts: ClassVar[tuple[str, ...]] = ()
-    founders: list[int] | None = None
+    answers_with: ClassVar[tuple[str, ...] | None] = None
 
     def __init__(self, node: Node, settings: CommonSettings, options: Any) -> None:
         self.options = options
         super().__init__(node, settings)
-
-    @property
-    def awaits_rule(self) -> bool:
-        """Whether it polls its peers, and leaves the rule to whoever asks."""
-        return False
 
     @abstractmethod
     def query(self, inputs: Any, peers: Peers) -> Tensor:
@@ -152,30 +147,8 @@ class Method(Part):
         temperature = float(self.node.tensors.get(TEMPERATURE, 1))
         return Answer(logits.cpu().double().numpy(), {self.node.position: logits}, temperature)
 
-    def predict_shared(self, peers: Peers) -> Answer | None:
-        """Its answer to the shared set, if this participant can work that out alone."""
-        return None if self.spec.sends_queries else self.answer(self.node.me.shared, peers)
-
-    def imitation(self, inputs: Any) -> Tensor | None:
-        """`[N, C]` logits from those of its layers that are meant to copy its own model, if any."""
-        return None
-
-    def without_each(self, answer: Answer, peers: Peers, rule: str | None) -> dict[int, Answer]:
-        """For each peer that has answered, what the answer would be without it."""
-        return {}
-
-    def preview(self, inputs: Any) -> None:
-        """The benchmark shows it the queries that it will be scored on, without their labels."""
-
-    def forget(self) -> None:
-        """Frees what was worked out for the last query."""
-
-    def plain_vote(self, answer: Answer, peers: Peers) -> Array:
-        """`[N, C]` probabilities, by the simplest use of what was answered."""
-        return answer.probabilities
-
     def assumed_counts(self, answer: Answer | None, peers: Peers) -> Array:
-        """`[C]`, in proportion to the mix of classes that `answer` assumes, or any answer."""
+        """Gives `[C]`, in proportion to the mix of classes that `answer`, or any, assumes."""
         equal = torch.ones(len(self.node.classes))
         return self.node.tensors.get(POOLED_COUNTS, equal).cpu().double().numpy()
 
@@ -187,38 +160,16 @@ class Method(Part):
             raise CefiError(f"{who} gave NaN or infinite logits")
         return logits
 
-    # What only some methods can do.
-
-    def adapt(self, inputs: Any) -> None:
-        """Learns from unlabelled queries."""
-        raise _lacks("adapt")
-
-    @property
-    def foreign_share(self) -> float:
-        raise _lacks("foreign_share")
-
-    def screening(self) -> dict[int, tuple[str, float, float]] | None:
-        """By peer: why it was dropped, if it was; and an accuracy without it, and with it."""
-        raise _lacks("screening")
-
-    def can_be_joined(self, members: int) -> bool:
-        """Whether a restored fit is of so many, and of the shared set that the node has now."""
-        return False
-
-    def withdraw(self, position: int, kept: Tensors) -> None:
-        """Answer as if the one at `position`, who `kept` these tensors, had never taken part."""
-        raise CefiError("a method that is additive needs a function `withdraw`")
-
     # Every fit opens and closes in the same way.
 
     def coordinate(self, peers: Peers) -> None:
-        """A whole fit, wherever it runs."""
+        """Leads a whole fit: it opens, runs and closes it."""
         self.open(peers)
         self.lead(peers)
         self.close(peers)
 
     def guard(self, members: int, shared_size: int) -> Guard:
-        """Of the messages that its parts declare, each with its base classes."""
+        """Builds the check of all the messages that its parts and their base classes declare."""
         self.node.agreed = Agreed(members, shared_size)
 
         def declared() -> Exchanges:
@@ -271,12 +222,8 @@ class Method(Part):
         self.node.fit = to_json(message["digests"])
 
 
-def _lacks(ability: str) -> CefiError:
-    return CefiError(f"{ability} needs layers of a method that offers it, as cefi_auto does")
-
-
 def union(classes: list[list[Label]]) -> list[Label]:
-    """Sorted, so that no participant's own order matters. 3 and "3" are one class."""
+    """Joins lists of classes into one sorted list, in which 3 and "3" are one class."""
     named = {str(label): label for own in reversed(classes) for label in own}
     spellings = defaultdict[str, set[str]](set)
     for name in named:

@@ -120,7 +120,7 @@ class Node:
         if self._columns is None:
             places = {str(label): place for place, label in enumerate(self.classes)}
             columns = [places[str(label)] for label in self.me.classes]
-            self._columns = torch.tensor(columns).to(self.processor)
+            self._columns = torch.tensor(columns, dtype=torch.long).to(self.processor)
         return self._columns
 
     @cached_property
@@ -130,7 +130,9 @@ class Node:
         return counts.index_copy(0, self.columns, self.me.class_counts.to(counts))
 
     def spread(self, logits: Tensor) -> Tensor:
-        """Its own logits over the federation's classes. Those that it lacks rank below them all."""
+        """Widens own logits to the federation's classes. Those that it lacks rank below all."""
+        if not logits.shape[1]:  # a member with neither a model nor labels
+            return logits.new_zeros(len(logits), len(self.classes))
         floor = logits.logsumexp(1, keepdim=True) + math.log(FLOOR)
         if logits.shape[1] < len(self.classes):
             logits = logits.maximum(floor)
@@ -149,7 +151,7 @@ class Node:
         return {**layers, TENSORS: dict(self.tensors)}
 
     def digest(self) -> str:
-        """Of its layers."""
+        """Gives a digest of its layers."""
         found = hashlib.sha256()
         for _, layer in sorted(self.layers.items()):
             for value in layer.state_dict().values():

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from cefi.core.errors import CefiError
@@ -24,8 +25,41 @@ class Records:
     labels: Tensor
 
 
+@dataclass(frozen=True)
+class Unseen:
+    """Labelled rows of the participant's site, with answers of a model that never trained on them.
+
+    Attributes:
+        labels: `[N]`, which index its own `classes`.
+        logits: `[N, own classes]`.
+        are_records: whether these are its `records()`, in their order, each answered by a refit
+            without it. Otherwise the user has held them out, and no message is made from them.
+    """
+
+    inputs: Any
+    labels: Tensor
+    logits: Tensor
+    are_records: bool
+
+
+@dataclass(frozen=True)
+class MessageForm:
+    """What shapes a message under an epsilon, beside the records and the shared set.
+
+    Attributes:
+        kind: a name for what is sent, which stays when the method's code is moved or renamed.
+        shaping: the names of those of the method's `options` that change the message.
+    """
+
+    kind: str
+    options: dict[str, Any]
+    shaping: tuple[str, ...] = ()
+
+
 class Participant(ABC):
-    """Inputs may be of any type, so a method only hands them back to these functions.
+    """A member's model and data, as a method reaches them.
+
+    Inputs may be of any type, so a method only hands them back to these functions.
 
     Attributes:
         classes: the names of its model's outputs.
@@ -35,6 +69,7 @@ class Participant(ABC):
         takes_half: whether its head trains in bfloat16.
         has_learnt_features: whether its head is known to be a network.
         has_public_head: whether its head is known to owe nothing to its private data.
+        has_model: False for a member of rows alone. Its logits are then its classes' rates.
         has_records: whether it can read its labelled data again.
         secret: for draws that nobody else may foresee. A node's generator follows the common seed.
         in_distribution: only in an idealised ablation: the shared rows whose classes it holds.
@@ -47,13 +82,38 @@ class Participant(ABC):
     takes_half = False
     has_learnt_features = True
     has_public_head = False
+    has_model = True
     has_records = True
     secret: bytes
     in_distribution: Tensor
 
-    def release(self, name: str, privacy: PrivacySettings, draw: Callable[[], Tensors]) -> Tensors:
-        """A message that spends an epsilon. `name` must tell its method and settings apart."""
+    def release(
+        self, form: MessageForm, privacy: PrivacySettings, draw: Callable[[], Tensors]
+    ) -> Tensors:
+        """Gives a message that spends an epsilon: the one that was sent before, or a new `draw`."""
         return draw()
+
+    def disclose(self, records: bytes, release: bytes) -> None:
+        """Counts a noisy message that no epsilon covers, and refuses one too many.
+
+        Args:
+            records: a digest of the records that it is made from. Each digest has its own count.
+            release: a digest of all that shapes its noise. The same one again is not counted.
+        """
+        return  # a simulation fits once
+
+    def unseen(self) -> Unseen | None:
+        """Gives rows on which its own model can be judged fairly, if it has any."""
+        return None
+
+    def view_of_records(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Gives the features and the logits of the records at these places."""
+        features = self.features(self.records().inputs)[rows]
+        return features, self.classify(features)
+
+    def is_blank(self, inputs: Any) -> Tensor:
+        """Gives `[N]`, True for a sample in which every value is missing."""
+        return torch.zeros(self.count(inputs), dtype=torch.bool)
 
     def make_up(self, most: int) -> Tensors:
         """At most so many made-up samples that look like its own, for a fit with no shared set."""
@@ -65,14 +125,18 @@ class Participant(ABC):
 
     @abstractmethod
     def digests(self, inputs: Any) -> Iterable[bytes]:
-        """Of each raw sample."""
+        """Gives a digest of each raw sample."""
 
-    def digest(self) -> bytes:
-        """Of its labelled data, in any order, and of the shared set."""
+    def digest_of_records(self) -> bytes:
+        """Gives a digest of its labelled data, which does not depend on their order."""
         records = self.records()
         labels = [self.classes[column] for column in records.labels.tolist()]
-        own = digest_of_records(self.digests(records.inputs), labels)
-        return hashlib.sha256(own + b"".join(self.digests(self.shared))).digest()
+        return digest_of_records(self.digests(records.inputs), labels)
+
+    def digest(self) -> bytes:
+        """Gives a digest of its labelled data, in any order, and of the shared set."""
+        shared = b"".join(self.digests(self.shared))
+        return hashlib.sha256(self.digest_of_records() + shared).digest()
 
     @abstractmethod
     def count(self, inputs: Any) -> int:

@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 from cefi.protocol.messages import Message, Tensors
-from cefi.protocol.transport import Round, Step, Transport, copied
+from cefi.protocol.node import Node
+from cefi.protocol.transport import InProcess, Round, Step, Transport, copied
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,13 @@ class Peers:
     ledger: Counter[str] = field(default_factory=Counter)
     failed: Mapping[int, str] = field(default_factory=dict)
 
+    @classmethod
+    def none(cls, node: Node) -> Self:
+        """Gives the peers of a participant that asks nobody."""
+        return cls(node.position, [node.position], InProcess({}, node.processor), node.handle)
+
     def ask(self, messages: Round) -> dict[int, Message]:
-        """A whole round, and its replies in the same order. A message to oneself does not cross.
+        """Sends a round of messages, and gives the replies. One to oneself does not cross.
 
         Over a network, a query's round lacks the replies of peers that have failed.
         """
@@ -39,9 +46,9 @@ class Peers:
     def ask_all(
         self, operation: str, tensors: Tensors | None = None, round: int = 0
     ) -> dict[int, Message]:
-        """One message to every member."""
+        """Sends one message to every member."""
         return self.ask(dict.fromkeys(self.members, Message(operation, tensors or {}, round)))
 
     def repeating(self, step: Step) -> Step:
-        """For rounds that recur with the same shapes. See `cefi.core.replay.Replayed`."""
+        """Wraps a step whose rounds recur with the same shapes. See `cefi.core.replay.Replayed`."""
         return self.transport.repeating(step)

@@ -1,10 +1,12 @@
-"""What a device has sent under an epsilon, so that it never draws that noise a second time."""
+"""What a device has sent of its records, so that noise is never drawn a second time unnoticed."""
 
+import hashlib
 import math
 import secrets
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Integral
 from pathlib import Path
 
 import torch
@@ -14,20 +16,28 @@ from cefi.core.settings import PrivacySettings
 from cefi.protocol.messages import Tensors, as_kind, under
 from cefi.stored.tensor_files import read_tensors, write_tensors
 
-COST, SECRET = "cost", "secret"
+COST, SECRET, COUNTED = "cost", "secret", "counted"
+RELEASE_LIMIT = 4  # messages of the same records. Their mean has half the noise of one.
 _lock = threading.RLock()  # not an attribute, since a device can be copied and pickled
 
 
 class Releases:
-    """A release is one noisy message, stored under a digest of all that it was made from.
+    """A device's record of its releases. A release is one noisy message.
+
+    One under an epsilon is stored, by a digest of all that it was made from. Any other is counted.
 
     Attributes:
-        secret: for the noise of an epsilon or of a defence.
+        secret: from which all the device's noise follows.
         files: to which each release is written before it is sent.
     """
 
-    def __init__(self) -> None:
-        self.secret, self.files = secrets.token_bytes(32), set[Path]()
+    def __init__(self, secret: bytes | str | int | None = None) -> None:
+        if not isinstance(secret, bytes | str | Integral | None) or secret in ("", b""):
+            raise CefiError("secret must be some text, some bytes or a whole number")
+        given = secret if isinstance(secret, bytes) else str(secret).encode()
+        self.secret = secrets.token_bytes(32) if secret is None else given
+        self._is_secret_given, self.files = secret is not None, set[Path]()
+        self._counted: set[bytes] = set()  # each is a digest of records, and then one of a release
         self._sent: dict[str, Tensors] = {}
 
     @property
@@ -37,22 +47,42 @@ class Releases:
         return sum(cost[0] for cost in costs), sum(cost[1] for cost in costs)
 
     def once(
-        self, key: str, privacy: PrivacySettings, budget: float | None, draw: Callable[[], Tensors]
+        self,
+        keys: Sequence[str],
+        privacy: PrivacySettings,
+        budget: float | None,
+        draw: Callable[[], Tensors],
     ) -> Tensors:
-        """The stored release, or else a new one, if the budget allows that."""
+        """Gives the release that is stored under any of `keys`, or else draws one for the first."""
         with _lock:
+            key = next((key for key in keys if key in self._sent), keys[0])
             if key not in self._sent:
                 self.check(privacy, budget)
                 self.note(key, privacy, draw())
             self._write()
             return {name: value for name, value in self._sent[key].items() if name != COST}
 
+    def count(self, records: bytes, release: bytes, limit: float) -> None:
+        """Counts a release that no epsilon covers, and refuses more than `limit` of the records."""
+        prefix = hashlib.sha256(records).digest()
+        entry = prefix + hashlib.sha256(self.secret + release).digest()
+        with _lock:
+            made = sum(other.startswith(prefix) for other in self._counted)
+            if entry not in self._counted and made >= limit:
+                raise CefiError(
+                    f"it has already sent {made} different messages of these records, and a peer "
+                    "could average their noise away. Fit with the shared set and the settings of "
+                    "an earlier fit, or give the device a higher release_limit."
+                )
+            self._counted.add(entry)
+            self._write()
+
     def note(self, key: str, privacy: PrivacySettings, message: Tensors) -> None:
         cost = torch.tensor([privacy.epsilon, privacy.delta], dtype=torch.float64)
         self._sent.setdefault(key, {**{k: v.cpu() for k, v in message.items()}, COST: cost})
 
     def check(self, privacy: PrivacySettings, budget: float | None) -> None:
-        """Without a budget, the epsilon of a fit must hold for all the fits together."""
+        """Refuses a fit that would pass the budget, which is by default the fit's own epsilon."""
         spent = self.spent[0]
         if not privacy.epsilon:
             if (spent or budget) and budget != math.inf:
@@ -71,19 +101,26 @@ class Releases:
 
     def tensors(self) -> Tensors:
         found = {SECRET: torch.tensor(list(self.secret), dtype=torch.uint8)}
+        if self._counted:
+            entries = [list(entry) for entry in sorted(self._counted)]
+            found[COUNTED] = torch.tensor(entries, dtype=torch.uint8)
         for key, release in self._sent.items():
             found |= as_kind(key, release)
         return found
 
-    def take_up(self, tensors: Tensors) -> None:
+    def take_up(self, tensors: Tensors, with_secret: bool = True) -> None:
         """Adds stored releases. None is forgotten, so an older file gives no budget back."""
         with _lock:
-            self.secret = bytes(tensors[SECRET].tolist()) if SECRET in tensors else self.secret
-            for key in {name.partition("/")[0] for name in tensors} - {SECRET}:
+            if with_secret and SECRET in tensors and not self._is_secret_given:
+                self.secret = bytes(tensors[SECRET].tolist())
+            if COUNTED in tensors:
+                self._counted |= {bytes(entry) for entry in tensors[COUNTED].tolist()}
+            for key in {name.partition("/")[0] for name in tensors} - {SECRET, COUNTED}:
                 self._sent.setdefault(key, under(key, tensors))
 
     @contextmanager
     def kept_in(self, path: Path, is_written: bool) -> Iterator[None]:
+        """Takes up the record at `path`. If `is_written`, each release is stored there first."""
         if path.exists():
             self.take_up(read_tensors(path, "the record of releases")[1])
         self.files |= {path} if is_written else set()

@@ -36,9 +36,9 @@ FRAME = pd.DataFrame(X, columns=[f"p{k}" for k in range(64)])
 
 
 def reloaded(federation, fresh, folder):
-    for old, new in zip(federation.devices, fresh, strict=True):
-        old.save(folder / "layers")
-        new.load(folder / "layers")
+    for k, (old, new) in enumerate(zip(federation.devices, fresh, strict=True)):
+        old.save(folder / f"layers-{k}")
+        new.load(folder / f"layers-{k}")
     return Federation(fresh)
 
 

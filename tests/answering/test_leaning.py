@@ -1,4 +1,4 @@
-"""Cooperation is no worse than Solo, or it warns and says why."""
+"""A poor shared set is named, and the answers then lean on the origin's own model."""
 
 import numpy as np
 import pytest
@@ -14,7 +14,7 @@ from support.members import (
     linear,
 )
 
-from cefi import CefiWarning, Device, Federation
+from cefi import CefiWarning, Federation
 from cefi.bench.analysis.accuracy import calibration_error
 
 pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
@@ -54,24 +54,12 @@ def test_a_poor_shared_set_is_named_and_does_no_harm(cause, tmp_path):
 
 def test_a_shared_set_from_elsewhere_is_named():
     noise = np.random.default_rng(0).normal(size=(300, 64)) * (np.arange(64) % 8 == 3)
-    with pytest.warns(CefiWarning, match="unlike those data"):
+    with pytest.warns(CefiWarning, match="too seldom in the shared set"):
         fitted(linear(), shared=noise)
 
 
-def test_cefi_warns_of_a_garbage_member_and_keeps_the_papers_answer():
-    weights = np.random.default_rng(0).normal(size=(64, 6)) * 30
-    garbage = Device(np.asarray, lambda x: x @ weights, range(6), name="odd")
-    federation = fitted([*linear()[:2], garbage], "cefi")
-    loud = federation.predict(INPUTS, rule="logit_mean")
-    assert "come from the device odd" in loud.doubts[-1]
-    found = federation.predict(INPUTS)
-    assert found.doubts and (found.labels == TRUTH).mean() < 0.8
-    np.testing.assert_array_equal(found.scores, federation.predict(INPUTS, lean=False).scores)
-    assert accuracy(federation, absent="odd") > 0.9
-
-
-def test_queries_of_the_own_classes_alone_are_pointed_out():
-    federation = fitted(linear([rows[Y[rows] // 2 == k] for k, rows in enumerate(EVEN)]))
-    own = INPUTS[TRUTH < 2]
-    assert "class_mix='own'" in federation.predict(own).doubts[0]
-    assert not federation.predict(own, class_mix="own").doubts
+def test_the_papers_method_keeps_its_answer_on_a_poor_shared_set():
+    with pytest.warns(CefiWarning, match="5 samples for 6 classes"):
+        federation = fitted(linear(), "cefi", X[SHARED[:5]])
+    found, plain = (federation.predict(INPUTS, lean=lean).scores for lean in (None, False))
+    np.testing.assert_array_equal(found, plain)

@@ -34,7 +34,7 @@ def test_it_answers_as_its_origin_in_scikit_learns_tools_and_in_another_process(
     assert dependence["average"].shape == (6, 3)
 
     content = pickle.dumps((model, INPUTS))
-    assert federation.devices[1].releases.secret not in content
+    assert federation.devices[1].store.releases.secret not in content
     program = "import pickle, sys; m, x = pickle.load(sys.stdin.buffer); print(*m.predict(x))"
     said = subprocess.run([sys.executable, "-c", program], input=content, capture_output=True)
     assert list(map(int, said.stdout.split())) == list(wanted.labels)
@@ -50,7 +50,7 @@ def test_a_method_that_asks_the_peers_gives_none():
     ("method", "shared", "inputs"),
     [
         ("cefi_auto", SHARED, {"features", "own_logits"}),
-        ("cefi_moments", SHARED, {"features"}),
+        ("cefi_moments", SHARED, {"features", "own_logits"}),
         ("cefi_plus", SHARED[:50], {"tuned_features", "own_logits", "features"}),  # which leans
     ],
 )
@@ -61,6 +61,8 @@ def test_onnxruntime_gives_the_same_probabilities(method, shared, inputs, tmp_pa
     model.to_onnx(tmp_path / "part.onnx", X[:2])
     session = onnxruntime.InferenceSession(tmp_path / "part.onnx")
     assert {given.name for given in session.get_inputs()} == inputs
-    for queries in (X[:1], np.vstack([X, X, X[:5] * 30])):
+    assert b".py" not in (tmp_path / "part.onnx").read_bytes()
+    wild = np.where(np.arange(64) == 20, -999, X[:50])
+    for queries in (X[:1], np.vstack([X, X, X[:5] * 30, wild])):
         (found,) = session.run(None, model.onnx_inputs(queries))
         np.testing.assert_allclose(found, model.predict_proba(queries), atol=1e-4)

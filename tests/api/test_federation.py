@@ -10,7 +10,7 @@ from support.settings import read_by
 from torch import nn
 
 from cefi import CefiError, Device, Federation
-from cefi.api.device import FLOOR
+from cefi.protocol.node import FLOOR
 from cefi.stored import tensor_files
 
 pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")

@@ -56,7 +56,7 @@ class Benchmarked:
         for position in range(3):
             data = device_data.labelled(position)
             model = device_data.trained_model(position, data[0])
-            options = {"data": data, "tune_head": encoders == "mlp"}
+            options = {"data": data, "tune_head": encoders == "mlp", "secret": f"{SEED} {position}"}
             self.devices.append(Device(model.head, model.tail, range(10), **options))
             own = {"device": self.devices[-1], "shared": self.shared, "queries": self.queries}
             torch.save(own, folder / f"{position}.pt")
@@ -99,17 +99,23 @@ def test_all_three_give_the_same_answers_and_the_ledger_is_what_crossed(method, 
 
     row = cell.metrics[cell.metrics["method"] == method].iloc[0]
     for origin in range(3):
-        found, (scores, sent) = (
+        found, (scores, sent) = federation.predict(cell.queries, origin), apart.ask(origin)
+        # The processes apart run the method alone, and none of the steps after it.
+        plain, is_usual = (
             federation.predict(cell.queries, origin, lean=False),
-            apart.ask(origin),
+            found.familiarity == 1,
         )
-        np.testing.assert_allclose(scores, found.scores, atol=1e-4)
+        np.testing.assert_allclose(scores[is_usual], plain.scores[is_usual], atol=1e-4)
         assert (found.labels == cell.predictions[f"{method}/{row['rule']}"][origin]).all()
         rows = cell.metrics[cell.metrics["method"] == method].iloc[origin]
         right = found.labels == cell.predictions["labels"]
-        bins = (found.confidence * 15).clip(max=14).astype(int)
-        gaps = [(found.confidence - right)[bins == k].sum() for k in range(15)]
+        highest = found.probabilities.max(axis=1)
+        bins = (highest * 15).clip(max=14).astype(int)
+        gaps = [(highest - right)[bins == k].sum() for k in range(15)]
         assert rows["calibration_error"] == pytest.approx(np.abs(gaps).sum() / len(right), abs=0.01)
+        report = federation.evaluate(cell.queries, cell.predictions["labels"], origin)
+        measured = [rows[name] for name in ("accuracy", "balanced_accuracy", "auc", "log_loss")]
+        assert list(report.measures["together"]) == pytest.approx(measured, abs=2e-3)
         own = np.isin(cell.predictions["labels"], cell.devices[origin].data[1])
         assert rows["own_accuracy"] == pytest.approx(right[own].mean(), abs=1e-5)
         assert sent == found.bytes_sent == row["query_bytes"] * len(cell.queries)

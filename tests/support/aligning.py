@@ -26,7 +26,7 @@ class Viewer(DeviceParticipant):
     """Its copy of the shared set is its view of it."""
 
     def __init__(self, view: Tensor) -> None:
-        super().__init__(Device.without_model(), view.device, view)
+        super().__init__(Device.of_server(), view.device, view)
 
     def features(self, inputs: Any, head: nn.Module | None = None) -> Tensor:
         view: Tensor = inputs

@@ -52,7 +52,7 @@ class Process:
     def begin(self, folder, method, settings, seed):
         sys.path.append(folder)
         self.own = torch.load(f"{folder}/{self.position}.pt", weights_only=False)
-        device = self.own.get("device") or Device.without_model()
+        device = self.own.get("device") or Device.of_server()
         me, chosen = (
             DeviceParticipant(device, CPU, self.own["shared"]),
             ResolvedMethod.of(method, settings),

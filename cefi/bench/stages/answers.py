@@ -6,33 +6,42 @@ from typing import cast
 
 import numpy as np
 import torch
-from scipy.special import log_softmax
 
+from cefi.answering.reply import Safeguards, reply
 from cefi.bench.stages.participants import EVALUATION
 from cefi.bench.stages.task import Record, Task
-from cefi.core.storage import Array, write_arrays
-from cefi.methods.count_rules import reweighted
+from cefi.core.storage import write_arrays
 from cefi.methods.ensemble import Ensemble
 from cefi.methods.rules import FACTS, as_array
+from cefi.protocol.abilities import Adapting
 from cefi.protocol.cluster import LocalCluster
-from cefi.protocol.method import Answer, Method
+from cefi.protocol.method import Method
 
 
+@torch.no_grad()
 def save_answers(task: Task, cluster: LocalCluster[Method]) -> Record:
+    """Saves each origin's answers, as the library would give them."""
     first = cluster.instances[cluster.members[0]]
-    if first.awaits_rule:
+    if isinstance(first, Ensemble) and first.awaits_rule:
         return _save_logits(task, cluster)
     labels, scores, own_mix, sent = [], [], [], 0
     has_sites = task.record("partition").get("has_sites")
     for origin in cluster.members:
-        cluster.instances[origin].preview(EVALUATION)
-        answer, bytes_sent = cluster.answer(origin, EVALUATION)
-        labels.append(answer.scores.argmax(axis=1))
-        scores.append(log_softmax(answer.scores / answer.temperature, axis=1))
-        sent += bytes_sent
+        method, peers = cluster.instances[origin], cluster.peers(origin)
+        if isinstance(method, Adapting) and getattr(method.options, "adapt", False):
+            method.adapt(EVALUATION)
+        answer, safeguards = method.answer(EVALUATION, peers), _safeguards(method)
+        sent += peers.ledger.total()
+        draft = reply(method, peers, EVALUATION, answer, safeguards)
+        labels.append(draft.scores.numpy().argmax(axis=1))
+        scores.append(draft.probabilities.clamp(min=1e-300).log().numpy())
         if has_sites:
-            own_mix.append(_expecting_own_mix(cluster, origin, answer))
-        cluster.instances[origin].forget()
+            if method.spec.cooperates:  # Solo expects its own mix already
+                own = as_array(method.node.class_counts)
+                draft = reply(method, peers, EVALUATION, answer, safeguards, own)
+            own_mix.append(draft.scores.numpy().argmax(axis=1))
+        if isinstance(method, Ensemble):
+            method.forget()
     arrays = {"labels": np.stack(labels), "scores": np.stack(scores, dtype=np.float32)}
     arrays |= {"own_mix": np.stack(own_mix)} if own_mix else {}
     write_arrays(task.folder / "answers.npz", arrays)
@@ -40,20 +49,16 @@ def save_answers(task: Task, cluster: LocalCluster[Method]) -> Record:
     return {"rule": rule, "query_bytes": sent // np.size(labels)}
 
 
-def _expecting_own_mix(cluster: LocalCluster[Method], origin: int, answer: Answer) -> Array:
-    """The labels that the library gives with `class_mix="own"`. Solo expects that mix already."""
-    method, probabilities = cluster.instances[origin], answer.probabilities
-    if method.spec.cooperates:
-        own = as_array(method.node.class_counts)
-        assumed = method.assumed_counts(answer, cluster.peers(origin))
-        probabilities = reweighted(probabilities, own / own.sum(), assumed)
-    labels: Array = probabilities.argmax(axis=1)
-    return labels
+def _safeguards(method: Method) -> Safeguards:
+    """Under the papers' own methods, no step changes an answer."""
+    if not (method.spec.doubts_far_queries or method.spec.may_lean):
+        return Safeguards()
+    return Safeguards.after_fit(method, f"device {method.node.position}")
 
 
 @torch.no_grad()
 def _save_logits(task: Task, cluster: LocalCluster[Method]) -> Record:
-    """For a method without a rule of its own: the scorer tries each of the experiment's."""
+    """Saves all the devices' logits, so that the scorer can try each of the experiment's rules."""
     methods = cast("dict[int, Ensemble]", cluster.instances)
     first, peers = methods[cluster.members[0]], cluster.peers(cluster.members[0])
     first.share(FACTS, peers)

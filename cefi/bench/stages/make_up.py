@@ -6,7 +6,7 @@ from cefi.adapters.made_up import make_up, shared_set
 from cefi.bench.stages.device_data import DeviceData
 from cefi.bench.stages.task import Record, Task
 from cefi.core.storage import write_arrays
-from cefi.methods.cefi_auto.method import made_up_rows
+from cefi.methods.cefi_auto.sending import made_up_rows
 
 
 def run(task: Task) -> Record:

@@ -12,6 +12,7 @@ from cefi.core.seeds import derive
 from cefi.core.storage import Array, read_array, read_arrays, write_arrays
 from cefi.methods.common.confidence import temperature_of_rule
 from cefi.methods.rules import RuleContext, apply_rule, function_of, needs_of, oracle
+from cefi.scoring.measures import measured
 
 NO_RULE = "none"
 Answered = tuple[Array, Array]  # one origin's labels, and its log-probabilities `[N, C]`
@@ -48,7 +49,7 @@ class Scorer:
             rows += [
                 {"rule": rule, "origin": origin, "training_bytes": sent}
                 | self._measured(origin, *answered)
-                | self._at_own_site(origin, answered[0], folders[0])
+                | self._at_own_site(origin, *answered, folders[0])
                 for origin, answered in enumerate(by_origin)
                 if not self.faults[origin]
             ]
@@ -63,8 +64,7 @@ class Scorer:
         labels, counts = self.labels, self.counts[origin]
         is_right, mix = predicted == labels, measures.mix_weights(labels, counts)
         return {
-            **measures.scores(labels, predicted, len(counts)),
-            "auc": measures.auc(labels, scores),
+            **_scored(labels, predicted, scores),
             "calibration_error": measures.calibration_error(np.exp(scores.max(axis=1)), is_right),
             "own_accuracy": measures.own_accuracy(labels, predicted, counts),
             "mix_accuracy": float(mix @ is_right) if mix.any() else None,
@@ -73,21 +73,24 @@ class Scorer:
             "classes": measures.class_accuracy(labels, predicted, len(counts)),
         }
 
-    def _at_own_site(self, origin: int, predicted: Array, folder: Path) -> Record:
+    def _at_own_site(self, origin: int, predicted: Array, scores: Array, folder: Path) -> Record:
         if self.at_site is None or not (is_own := self.at_site[origin]).any():
             return {}
         answers = {"site_accuracy": predicted}
         file = folder / "answers.npz"
         if file.exists() and "own_mix" in (arrays := read_arrays(file)):
             answers["site_accuracy_own_mix"] = arrays["own_mix"][origin]
+        at_site = _scored(self.labels[is_own], predicted[is_own], scores[is_own])
         return {
+            "site_auc": at_site["auc"],
+            "site_log_loss": at_site["log_loss"],
             **{name: (found == self.labels)[is_own].mean() for name, found in answers.items()},
             "own_folds": measures.by_fold(predicted == self.labels, is_own, self.folds),
             "site": self.task.record("partition")["sites"][origin],
         }
 
     def _pooling(self) -> dict[str, int]:
-        """`centralised` is no federation. It is charged the size of the others' samples."""
+        """Charges `centralised`, which is no federation, the size of the others' samples."""
         return {"input": int(self.counts[1:].sum()) * self.task.record("dataset")["sample_bytes"]}
 
     def _own(self, folders: list[Path]) -> list[Answered]:
@@ -115,6 +118,12 @@ class Scorer:
                 scores = log_softmax(ruled / temperature_of_rule(rule, context), axis=1)
                 found[rule].append((ruled.argmax(axis=1), scores))
         return dict(found)
+
+
+def _scored(labels: Array, predicted: Array, scores: Array) -> Record:
+    """Scores log-probabilities. The AUC of a single class is None."""
+    found = measured(labels, predicted, np.exp(scores.astype(float)))
+    return {name: None if np.isnan(value) else value for name, value in found.items()}
 
 
 def run(task: Task) -> Record:

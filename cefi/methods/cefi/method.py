@@ -76,9 +76,6 @@ class PerDevice(Ensemble):
     def embed(self, inputs: Any) -> Tensor:
         return infer(self.node.layers[CONSENSUS], self.node.me.features(inputs))
 
-    def imitation(self, inputs: Any) -> Tensor:
-        return infer(self.node.layers["output"], self.embed(inputs))
-
     def poll(self, inputs: Any, peers: Peers) -> dict[int, Tensor]:
         message = Message("classify", {"embedding": self.embed(inputs)}, read_only=True)
         replies = peers.ask(dict.fromkeys(peers.members, message))

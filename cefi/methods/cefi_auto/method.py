@@ -1,78 +1,44 @@
 """Each member sends one message and gets everybody's. All the rest happens at the origin."""
 
-from dataclasses import replace
+import hashlib
 from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from cefi.core.errors import CefiError
 from cefi.core.storage import Array
-from cefi.methods.cefi_auto.claims import Claims, Site, joined
+from cefi.methods.cefi_auto.claims import Claims, joined
 from cefi.methods.cefi_auto.hedge import TINY, Hedge
 from cefi.methods.cefi_auto.mixture import Components, Mixture, OwnMoments
 from cefi.methods.cefi_auto.screening import REASONS, screen
+from cefi.methods.cefi_auto.sending import Sending, drawn_in
 from cefi.methods.cefi_auto.spec import SPEC, AutoSettings
 from cefi.methods.cefi_auto.view import PROFILES, view_of
-from cefi.methods.common.additive import FEWEST_RECORDS, MEMBERS, SCATTER, SUMS, VIEW, Additive
+from cefi.methods.common.additive import MEMBERS, SCATTER, SUMS, VIEW
 from cefi.methods.common.discriminant import class_sums, means, scatter
-from cefi.methods.common.noise import normal_from
 from cefi.methods.common.robust_scaler import thinned
 from cefi.methods.rules import as_array
 from cefi.models.training import infer
-from cefi.protocol.guard import SIZE, TEXT, Exchange, Exchanges, Shape
-from cefi.protocol.messages import Message, Tensors, as_kind, under
+from cefi.protocol.abilities import Adapting, Screening
+from cefi.protocol.guard import TEXT, Exchange, Exchanges, Shape
+from cefi.protocol.messages import Message, Tensors, as_kind, from_json, to_json, under
 from cefi.protocol.method import Answer, operation, union
 from cefi.protocol.peers import Peers
 
 OWN, ALL = "own", "claims"  # a node's claims: its exact ones, and everybody's as they were sent
 PROFILE, SHARE, CALIBRATION = "profile", "own_share", "calibration"
 COMPONENTS, WEIGHTS, SCREENING = "components", "weights", "screening"
-MADE_UP_ROWS = 2000
-SOFTENING, SHARPENING = 3, 2  # of a model's scores, where there are no data
 UNCALIBRATED = (4.0, 4.0)  # the temperature and the margin of an origin without data
 BATCH = 2048
-LONGEST = 5  # times the median record's length
 
 
-def made_up_rows(members: int) -> int:
-    """The most that each of them makes up."""
-    return max(FEWEST_RECORDS, MADE_UP_ROWS // members)
-
-
-def _drawn_in(own: Tensor, shared: Tensor) -> Tensor:
-    """One wild record, such as a cell of 9999, would be all of its class's mean."""
-    lengths = own.norm(dim=1, keepdim=True)
-    limit = LONGEST * max(float(lengths.median()), float(shared.norm(dim=1).median()))
-    drawn: Tensor = own * (limit / lengths.clamp(min=1e-12)).clamp(max=1)
-    return drawn
-
-
-class Auto(Additive):
+class Auto(Sending, Adapting, Screening):
     Options = AutoSettings
     options: AutoSettings
     spec = SPEC
     adapts = (SHARE,)
-
-    def open(self, peers: Peers) -> None:
-        if self.node.me.shared is None:
-            most = torch.tensor(made_up_rows(len(peers.members)))
-            replies = peers.ask_all("make_up", {"sizes": most}).items()
-            tables = {f"{name}/{k}": v for k, reply in replies for name, v in reply.tensors.items()}
-            peers.ask_all("adopt", tables)
-
-    @operation
-    def make_up(self, message: Message) -> Tensors:
-        return self.node.me.make_up(min(int(message["sizes"]), MADE_UP_ROWS))
-
-    @operation
-    def adopt(self, message: Message) -> None:
-        rows, columns = message.under("made_up"), message.under("columns")
-        if rows.keys() != columns.keys():
-            raise CefiError("made-up rows have come without their columns")
-        order = sorted(rows, key=int)
-        self.node.me.adopt([{"made_up": rows[k], "columns": columns[k]} for k in order])
+    answers_with = (COMPONENTS, WEIGHTS, CALIBRATION, SHARE)
 
     def fit(self, peers: Peers) -> None:
         self.settings.defence.check_for_sums()
@@ -80,7 +46,10 @@ class Auto(Additive):
         earlier = self._earlier(peers).by_position() if self.founders else {}
         parts = [(now, earlier[then]) for now, then in enumerate(self.founders or ())]
         parts += [(k, Claims.of(reply.tensors, self.shared_view)) for k, reply in replies.items()]
-        told = Message("learn_claims", joined(parts).tensors(), read_only=True)
+        # The leader names the fit, since under a defence each gets other numbers.
+        claims = joined(parts)
+        named = claims.tensors() | {"digests": from_json(claims.digest())}
+        told = Message("learn_claims", named, read_only=True)
         peers.ask(dict.fromkeys(peers.members, told))
 
     def _earlier(self, peers: Peers) -> Claims:
@@ -100,45 +69,22 @@ class Auto(Additive):
         node.layers["view"], profile = view_of(node.shared_features, me.has_learnt_features)
         shared = infer(node.layers["view"], node.shared_features)
         node.tensors = {VIEW: shared, PROFILE: torch.tensor(PROFILES.index(profile))}
-        own, told = self._from_records() if me.has_records else self._from_model()
+        if me.has_records:
+            own, told = self._from_records()
+        else:
+            own, told = self.claims_of_model(), self.message_of_model()
         node.tensors |= as_kind(OWN, own.only(own.counts > 0).tensors())
         return told
 
     def _from_records(self) -> tuple[Claims, Tensors]:
-        """In a whitened view, `view(s) . mean` is a least-squares estimate of the density ratio."""
-        node, me, shared = self.node, self.node.me, self.shared_view.double()
+        """Keeps the exact moments of its records. Gives its exact claims, and its message."""
+        node, me = self.node, self.node.me
         view, labels = self._own_view(), me.records().labels
-        own = _drawn_in(view, shared)
+        own = drawn_in(view, self.shared_view.double())
         counts, sums = class_sums(own, labels, len(me.classes))
         node.tensors[SUMS] = sums[counts > 0]
         node.tensors[SCATTER] = scatter(own, labels, means(counts, sums))
-
-        def claims(counts: Tensor, sums: Tensor) -> Claims:
-            scores = shared @ means(counts, sums).T
-            return Claims([Site(me.classes)], counts.float(), scores.float())
-
-        exact, settings = claims(counts, sums), self.options
-        if self.settings.privacy.epsilon:
-            # Not `own`: under an epsilon, no record may bear on how another is cut.
-            return exact, self.private_message(
-                view, lambda counts, sums: claims(counts, sums).only(counts > 0).tensors()
-            )
-        # Noise like that of sampling hides single records. It follows from the records themselves,
-        # so a fit repeats, and asking again tells nothing.
-        draws = normal_from(me.digest(), torch.Size([len(counts), len(shared)])).to(shared)
-        noise = settings.noise * (counts / len(shared)).sqrt()[:, None] * (draws @ shared)
-        return exact, claims(counts, sums + noise).only(counts >= FEWEST_RECORDS).tensors()
-
-    def _from_model(self) -> tuple[Claims, Tensors]:
-        me = self.node.me
-        counts, logits = me.class_counts.to(self.shared_view), me.logits(me.shared)
-        if (counts == 1).all():  # it has stated none, and its classes may be far from even
-            counts = logits.softmax(1).mean(0).clamp(min=1e-4).sqrt()
-        votes = (logits / SOFTENING).softmax(1) ** SHARPENING
-        scores = votes / votes.mean(0).clamp(min=1e-12) - 1
-        own = Claims([Site(me.classes, from_model=True)], counts, scores)
-        are_shares = counts.max() <= 1
-        return own, own.only(counts > 0 if are_shares else counts >= FEWEST_RECORDS).tensors()
+        return self.claims_of(counts, sums), self.message_of_records(view)
 
     def _own_view(self) -> Tensor:
         me = self.node.me
@@ -150,16 +96,18 @@ class Auto(Additive):
         if SUMS in node.tensors:
             node.me.records()  # or a newcomer would go unscreened
         self._solve(claims)
+        node.fit = to_json(message["digests"])
 
     def withdraw(self, position: int, kept: Tensors) -> None:
         parts = self._kept(ALL).by_position()
         self._solve(joined([(k, part) for k, part in parts.items() if k != position]))
+        self.node.fit = hashlib.sha256(f"{self.node.fit} less {position}".encode()).hexdigest()[:32]
 
     def _solve(self, claims: Claims) -> None:
         node, kept = self.node, self.node.tensors
         peers = {k: part for k, part in claims.by_position().items() if k != node.position}
         node.classes = union([*(site.classes for site in claims.sites), node.me.classes])
-        node.fit, sample = claims.digest(), self._sample()
+        sample = self._sample()
         mixture = self._mixture(peers)
         if sample:
             likelihoods = mixture.left_out(*sample, mixture.told)
@@ -202,7 +150,7 @@ class Auto(Additive):
         components = labels.new_tensor([places.get(str(c), -1) for c in me.classes])[labels]
         rows = components.argsort(stable=True)  # so that thinning keeps the classes' shares
         rows = rows[components[rows] >= 0]
-        own = _drawn_in(self._own_view(), self.shared_view)
+        own = drawn_in(self._own_view(), self.shared_view)
         return (own[thinned(rows)], components[thinned(rows)]) if len(rows) else None
 
     def _kept(self, kind: str) -> Claims:
@@ -241,10 +189,6 @@ class Auto(Additive):
         self.node.tensors[SHARE] = torch.tensor(share, dtype=torch.float64)
         self._reset()
 
-    def preview(self, inputs: Any) -> None:
-        if self.options.adapt:
-            self.adapt(inputs)
-
     def screening(self) -> dict[int, tuple[str, float, float]] | None:
         if (rows := self.node.tensors.get(SCREENING)) is None:
             return None
@@ -267,15 +211,4 @@ class Auto(Additive):
             "scores": Shape(("S", "M"), optional=True),
         }
         declared = dict.fromkeys(("tell_claims", "recall_claims"), Exchange(reply=claims))
-        if not self.node.agreed.shared_size:
-            tables = {
-                name: shape for k in range(members) for name, shape in _table(f"/{k}").items()
-            }
-            declared |= {"make_up": Exchange({"sizes": SIZE}, _table()), "adopt": Exchange(tables)}
-        return declared | {"learn_claims": Exchange(claims)}
-
-
-def _table(ending: str = "") -> dict[str, Shape]:
-    sides = range(1, MADE_UP_ROWS + 1), f"D{ending}"
-    rows = Shape(sides, torch.float64, optional=True, may_be_missing=True)
-    return {f"made_up{ending}": rows, f"columns{ending}": replace(TEXT, optional=True)}
+        return declared | {"learn_claims": Exchange(claims | {"digests": TEXT})}

@@ -30,6 +30,8 @@ class Moments(Additive):
     Options = MomentsSettings
     options: MomentsSettings
     spec = SPEC
+    sends, shaping = "class sums", ("components", "ridge", "lift", "lifted_ridge")
+    answers_with = (POOLED_COUNTS, TEMPERATURE)
 
     def fit(self, peers: Peers) -> None:
         self.settings.defence.check_for_sums()

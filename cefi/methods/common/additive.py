@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -10,9 +11,10 @@ from cefi.core.errors import CefiError, CefiWarning
 from cefi.methods.common.noise import Mechanism, private_sums
 from cefi.methods.common.stored_layers import blank_for
 from cefi.models.training import infer
+from cefi.protocol.abilities import Withdrawing
 from cefi.protocol.messages import Tensors, to_json
 from cefi.protocol.method import Method
-from cefi.protocol.participant import Label
+from cefi.protocol.participant import Label, MessageForm
 from cefi.protocol.peers import Peers
 
 MEMBERS, VIEW, SCATTER, SUMS = "members", "shared_view", "own_scatter", "own_sums"
@@ -29,14 +31,22 @@ def class_names(tensors: Tensors) -> list[Label]:
     return classes
 
 
-class Additive(Method):
-    """Each keeps the layer `view`, which whitens its features, and its view of the shared set."""
+class Additive(Method, Withdrawing):
+    """Each keeps the layer `view`, which whitens its features, and its view of the shared set.
+
+    Attributes:
+        sends: a lasting name for its message, under which a spent epsilon is recorded.
+        shaping: the names of the options that change its message under an epsilon.
+    """
+
+    sends: ClassVar[str]
+    shaping: ClassVar[tuple[str, ...]] = ()
 
     def open(self, peers: Peers) -> None:
-        """The usual greeting would tell which classes a participant holds."""
+        """Skips the usual greeting, which would tell which classes a participant holds."""
 
     def close(self, peers: Peers) -> None:
-        """The usual digest of its layers would tell of its private data."""
+        """Skips the usual digest of the layers, which would tell of private data."""
 
     def newcomers(self, peers: Peers) -> list[int]:
         return list(peers.members)[len(self.founders or ()) :]
@@ -73,10 +83,9 @@ class Additive(Method):
                 )
             return message_of(counts, sums)
 
-        settings = f"{self.options.model_dump_json()} {privacy.model_dump_json()}"
-        name = f"{type(self).__name__} {settings}"
+        form = MessageForm(self.sends, self.options.model_dump(), self.shaping)
         try:
-            return {k: v.to(node.processor) for k, v in me.release(name, privacy, draw).items()}
+            return {k: v.to(node.processor) for k, v in me.release(form, privacy, draw).items()}
         except CefiError as error:
             raise CefiError(f"device {node.position}: {error}") from error
 
