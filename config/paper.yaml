@@ -2,6 +2,9 @@
 # docs/reproduction.md maps each table and figure to its experiment. It needs GPUs.
 suite: paper
 
+# A GPU computes the trained heads' features again in moments, and they would fill 60 GB.
+keep_features: false
+
 # This reaches only the ResNets and VGG, on a GPU, and their results are marked.
 settings:
   local: {precision: bf16}

@@ -12,6 +12,7 @@ from huggingface_hub import get_token, try_to_load_from_cache
 from threadpoolctl import threadpool_limits
 
 from cefi.bench.plan import costs
+from cefi.bench.plan.disk import disk_mb
 from cefi.bench.plan.freshness import Code, Freshness
 from cefi.bench.plan.inputs import source_files
 from cefi.bench.plan.job import Job
@@ -46,7 +47,7 @@ def forecast(plan: Plan) -> str:
         "Downloads": f"{_size(sum(downloads.values()))}: {', '.join(downloads)}"
         if downloads
         else "",
-        "Disk": f"{_size(sum(map(costs.disk_mb, due)))} more in results/cache",
+        "Disk": f"{_size(sum(map(disk_mb, due)))} more in results/cache",
         "Memory": f"up to {_size(largest)} for a job, of which {cores} run at once",
         "Missing": "\n".join(dict.fromkeys(lack for *_, lack in needs if lack)),
     }

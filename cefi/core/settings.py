@@ -74,6 +74,8 @@ class PartitionSettings(Options):
 
     permute_classes: bool = False
     """Let the seed choose which classes a layout gives to which device."""
+    in_turn: bool = False
+    """Under `disjoint`, deal the classes to the devices in turn, and not in blocks."""
     min_samples: BatchSize = 10
     """The fewest samples of a device under a Dirichlet partition."""
     bad_peers: Whole = 0
@@ -89,6 +91,8 @@ class ModelSettings(Options):
     """The width of the tail's hidden layer."""
     tail_classes: Literal["all", "own"] = "all"
     """Whether a tail scores `all` the classes, or only the device's `own`."""
+    unit_features: bool = False
+    """Scale each sample's features, from a head or a frozen encoder, to length 1."""
     dropout: Rate = 0.3
     """The tail's dropout rate."""
     cnn_channels: tuple[Count, Count, Count] = (16, 32, 64)

@@ -24,6 +24,13 @@ class Standardise(nn.Module):
         return ((inputs.float() - self.mean) * self.scale).nan_to_num()
 
 
+class UnitLength(nn.Module):
+    """Scales each row to length 1."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return nn.functional.normalize(features)
+
+
 class Dropout(nn.Module):
     """`nn.Dropout`, with a mask from `rand`, which is faster than `bernoulli` on the CPU."""
 

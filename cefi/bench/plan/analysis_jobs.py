@@ -48,7 +48,7 @@ def _job(graph: CellGraph, name: str, entries: list[Entry], method: str) -> Job:
         )
     features = graph.features(settings)
     upstream = {
-        "features": [features],
+        **graph.for_reading(features),
         "shared_dataset": list(features.upstream["shared_dataset"]),
         "spaces": list(spaces.values()),
     }
@@ -60,5 +60,8 @@ def _job(graph: CellGraph, name: str, entries: list[Entry], method: str) -> Job:
         )
         upstream["input_sharing"] = [graph.method(rival)]
     values: dict[str, Any] = {"analysis": name, "spaces": list(spaces), "studied": method}
+    values["alignments"] = [space for space, job in spaces.items() if job.stage == "align"]
     values |= values_of(settings, GROUPS.get(name, []))
-    return graph.job("analyse", f"{graph.label}-{name}", values, upstream, [STEPS[name]])
+    return graph.job(
+        "analyse", f"{graph.label}-{name}", values, upstream, [STEPS[name], *features.code]
+    )

@@ -57,20 +57,6 @@ def memory_mb(job: Job) -> int:
     return base + job.devices * DEVICE_MEMORY.get(job.stage, 0) + sum(job.size) * per_sample // 1000
 
 
-def disk_mb(job: Job) -> float:
-    viewed = job.devices * (SHARED * job.size[0] + job.size[1])
-    asked = job.devices if "per_device" in job.parts else 1
-    floats = {
-        "dataset": 600 * sum(job.size),
-        "encode": 1000 * sum(job.size),
-        "local": 1e6 * sum(max(1, _cost(head) / 9) for head in job.settings.get("heads", ())),
-        **dict.fromkeys(("features", "gather"), 800 * viewed),
-        "align": 256 * viewed,
-        "cooperate": 12 * job.devices * asked * job.size[1],
-    }
-    return 4 * floats.get(job.stage, 0) / 1e6
-
-
 def _cost(head: str) -> float:
     if head.endswith(":identity"):
         return TAIL / CNN
@@ -98,25 +84,37 @@ def _work(job: Job) -> tuple[float, float]:
         epochs = min(local["epochs"], max(12, min(60, 3500 / sqrt(rows))))
         return rows * epochs * 0.85 * _step(job, settings["heads"]), 0
     if job.stage == "features":
-        heads = job.upstream["local"][0].settings["heads"]
-        return job.devices * (_shared(job) + test) * _step(job, heads) / 3, 0
+        return _viewing(job) * job.values["keep_features"], 0
     if job.stage in ("align", "cooperate", "federate"):
-        return _fit(job)
+        on_heads, other = _fit(job)
+        return on_heads + _viewing_again(job), other
     if job.stage == "analyse":
         return _analysis(job)
     return 0, (train + test) * 3e-5
 
 
-def _shared(job: Job) -> float:
+def shared_samples(job: Job) -> float:
     viewed = job.upstream["features"][0] if "features" in job.upstream else job
     return min(SHARED * job.size[0], float(viewed.settings.get("shared_limit") or "inf"))
+
+
+def _viewing(features: Job) -> float:
+    """The seconds that the heads take for the shared and the evaluation samples."""
+    heads, samples = features.upstream["local"][0].settings["heads"], shared_samples(features)
+    return features.devices * (samples + features.size[1]) * _step(features, heads) / 3
+
+
+def _viewing_again(job: Job) -> float:
+    """The same for a later job, if the cache does not keep the features that it reads."""
+    viewed = job.upstream.get("features", ())
+    return sum(_viewing(one) for one in viewed if not one.values.get("keep_features", True))
 
 
 def _fit(job: Job) -> tuple[float, float]:
     """The seconds of a method's fit and answers, by the parts that the planner says it has."""
     if "rounds" in job.parts:
         return _rounds(job), 0
-    settings, shared, test = job.settings, _shared(job), job.size[1]
+    settings, shared, test = job.settings, shared_samples(job), job.size[1]
     own = (1 - SHARED) * job.size[0] / job.devices
     # For each device: the samples in a head's training steps, and the other seconds.
     stepped, other = (own + test) / 3, (own + shared + test) * 4e-5 + 0.1
@@ -143,7 +141,7 @@ def _rounds(job: Job) -> float:
     fed, test = job.settings["fed_et"], job.size[1]
     server, clients = _step(job, [fed["server"]]), _step(job, fed.get("clients", [fed["server"]]))
     taught = fed.get("server_steps", 0) * fed["batch_size"]
-    each = fed["client_steps"] * fed["batch_size"] + min(taught, _shared(job)) / 3
+    each = fed["client_steps"] * fed["batch_size"] + min(taught, shared_samples(job)) / 3
     turn = min(job.devices, fed["clients_per_round"]) * each * clients + taught * server
     return float(1.5 * fed["rounds"] * (turn + test * server / 3 / fed["score_every"]))
 
@@ -151,12 +149,12 @@ def _rounds(job: Job) -> float:
 def _analysis(job: Job) -> tuple[float, float]:
     analysis, attack = job.settings["analysis"], job.settings.get("attack", {})
     spaces = 1 + len(job.upstream.get("spaces", ()))
-    decoding = attack.get("epochs", 0) * _shared(job) * 1.5e-3
+    decoding = attack.get("epochs", 0) * shared_samples(job) * 1.5e-3
     if analysis == "shadows":
         local = sum(_work(parent)[0] for parent in job.upstream.get("local", ()))
         return local * attack["shadows"] / job.devices, 0
     if analysis in ("attacks", "membership"):
         (on_heads, other), fits = _fit(job), attack.get("shadows", 1)
-        return fits * on_heads, fits * (other + _shared(job) * 1e-3) + decoding
+        return fits * on_heads, fits * (other + shared_samples(job) * 1e-3) + decoding
     drawn = job.settings.get("geometry", {}).get("samples", 0)
     return 0, spaces * (decoding + drawn * job.devices * 6e-3)

@@ -13,6 +13,8 @@ from cefi.data import catalogue
 from cefi.methods.catalogue import values_of
 
 UNKNOWN_SIZE = 80_000, 20_000
+DISJOINT = "cefi.data.partitions.layouts:disjoint"
+DISJOINT_IN_TURN = "cefi.data.partitions.layouts:disjoint_in_turn"
 
 
 def partition_keys(function: str) -> list[str]:
@@ -59,8 +61,11 @@ class DataJobs:
     def partition(self) -> Job:
         cell = self.cell
         arguments = self.names.partition(cell.partition, cell.dataset, cell.devices)
-        settings = {"arguments": arguments, "devices": cell.devices, "seed": cell.seed}
         keys = partition_keys(arguments["function"])
+        if cell.settings.partition.in_turn and arguments.get("layout") == DISJOINT:
+            arguments["layout"] = DISJOINT_IN_TURN
+            keys += ["partition.in_turn"]
+        settings = {"arguments": arguments, "devices": cell.devices, "seed": cell.seed}
         if bad := cell.settings.partition.bad_peers:
             if bad >= cell.devices:
                 raise CefiError(f"{bad} bad peers leave none of {cell.devices} devices to score")

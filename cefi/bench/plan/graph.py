@@ -16,7 +16,10 @@ from cefi.methods.catalogue import ANY_GROUP, Settings, keys_read, values_of
 from cefi.methods.recipe import Recipe
 
 Values = dict[str, dict[str, Any]]
-TAIL = ("model.tail_width", "model.tail_classes", "model.dropout")
+TAIL = ("model.tail_width", "model.tail_classes", "model.dropout", "model.unit_features")
+# Each origin is told every device's logits. With more devices than this, those are too large to
+# keep, so a method's job applies the rules itself.
+MOST_DEVICES_FOR_LOGITS = 20
 
 
 def head_keys(heads: list[str]) -> list[str]:
@@ -38,6 +41,7 @@ class CellGraph:
     def __init__(self, cell: Cell, names: Names) -> None:
         self.cell, self.names = cell, names
         self.experiment = names.suite.experiments[cell.experiment]
+        self.rules = list(self.experiment.rules)
         self.data_jobs = DataJobs(cell, names)
         self.data = self.data_jobs.dataset(cell.dataset)
         self.split = self.data_jobs.split(cell.dataset)
@@ -109,14 +113,16 @@ class CellGraph:
                 self.data_jobs.split(cell.shared_set),
             )
         upstream = {"shared_dataset": [samples], "shared_split": [rows]}
-        values = {"shared_limit": settings.split.shared_limit}
+        values: dict[str, Any] = {"shared_limit": settings.split.shared_limit}
         if not cell.frozen:
             local = self.local(settings, self.members)
             upstream |= {"local": [local], "partition": [self.partition]}
-            return self.job("features", self.label, values, upstream, [*local.code])
+            job = self.job("features", self.label, values, upstream, [*local.code])
+            return replace(job, where={"keep_features": self.names.suite.keep_features})
         for role, dataset in (("encode", cell.dataset), ("shared_encode", cell.shared_set)):
             upstream[role] = [self.data_jobs.encode(dataset, member) for member in self.members]
         label = f"{cell.dataset}-{cell.encoders}-k{cell.devices}-s{cell.seed}"
+        values |= values_of(settings, ["model.unit_features"])
         return self.job("gather", label, values, upstream, [], Kind(is_frozen=True))
 
     def align(self, settings: Settings, recipe: Recipe) -> Job:
@@ -130,7 +136,14 @@ class CellGraph:
         }
         label = f"{features.label}-{recipe.alignment}"
         kind, parts = replace(features.kind, has_views=True), [str(recipe.alignment)]
-        return self.job("align", label, values, {"features": [features]}, [function], kind, parts)
+        upstream, code = self.for_reading(features), [function, *features.code]
+        return self.job("align", label, values, upstream, code, kind, parts)
+
+    def for_reading(self, features: Job) -> dict[str, list[Job]]:
+        """What a job needs upstream to read these features, or to compute them if none are kept."""
+        if self.cell.frozen:
+            return {"features": [features]}
+        return _with_its_upstream("features", features)
 
     def method(self, entry: Entry) -> Job:
         """The job that fits a method among the devices, and saves its answers."""
@@ -159,6 +172,8 @@ class CellGraph:
             values = self.values(settings, keys_read(spec, settings))
             heads = upstream["local"][0].code
             stage = "cooperate"
+        if recipe and not recipe.rule and self.cell.devices > MOST_DEVICES_FOR_LOGITS:
+            values, code = {**values, "rules": self.rules}, [*code, *self._code_of_rules()]
         return self.job(
             stage,
             f"{self.label}-{name}",
@@ -223,10 +238,12 @@ class CellGraph:
     def edge_encoder(self) -> str:
         return self.experiment.edge_encoder or self.members[0]
 
+    def _code_of_rules(self) -> list[str]:
+        return [registry.code("rule", rule, registry.RULES) for rule in self.rules]
+
     def score(self) -> Job:
-        upstream, rules = {"partition": [self.partition]}, list(self.experiment.rules)
+        upstream = {"partition": [self.partition]}
         for index, entry in enumerate(self.cell.entries):
             upstream[f"answers_{index}"] = self.answers(entry)
-        values = {"rules": rules, "entries": len(self.cell.entries)}
-        code = [registry.code("rule", rule, registry.RULES) for rule in rules]
-        return self.job("score", self.label, values, upstream, code)
+        values = {"rules": self.rules, "entries": len(self.cell.entries)}
+        return self.job("score", self.label, values, upstream, self._code_of_rules())

@@ -1,4 +1,4 @@
-"""The keys of a suite that say where its jobs run. They bear on a key only through precision."""
+"""The keys of a suite that say where and how its jobs run. Only precision bears on a job's key."""
 
 import os
 from typing import Annotated, Literal
@@ -19,6 +19,7 @@ class Placement(Group):
     threads: Count = 1
     jobs_per_gpu: Count | None = None
     cuda_graphs: bool = True
+    keep_features: bool = True
     request_gpus: Annotated[int, Field(ge=0)] | None = None
     max_minutes: Count = 24 * 60
 

@@ -1,11 +1,9 @@
-"""Fits each device's CE layer on the shared set, and saves it with the embeddings that it gives."""
+"""Fits each device's CE layer on the shared set, and saves it."""
 
-from cefi.bench.stages.participants import EVALUATION, Common, StoredParticipant
+from cefi.bench.stages.participants import Common, StoredParticipant
 from cefi.bench.stages.task import Record, Task
-from cefi.bench.stages.views import write_view
-from cefi.methods.alignment import CONSENSUS, aligner
+from cefi.methods.alignment import aligner
 from cefi.models.checkpoints import save_states
-from cefi.models.training import infer
 from cefi.protocol.cluster import LocalCluster
 
 
@@ -22,11 +20,4 @@ def run(task: Task) -> Record:
 
     for device, node in cluster.nodes.items():
         save_states(task.folder / f"layers_{device}.npz", node.states())
-        layer = node.layers[CONSENSUS]
-        write_view(
-            task.folder,
-            device,
-            shared=infer(layer, node.shared_features).cpu().numpy(),
-            evaluation=infer(layer, node.me.features(EVALUATION)).cpu().numpy(),
-        )
-    return {"ledger": peers.ledger, "curves": cluster.curves, "has_views": True}
+    return {"ledger": peers.ledger, "curves": cluster.curves}

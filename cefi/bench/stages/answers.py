@@ -9,6 +9,7 @@ import torch
 
 from cefi.answering.reply import Safeguards, reply
 from cefi.bench.stages.participants import EVALUATION
+from cefi.bench.stages.rulings import Rulings
 from cefi.bench.stages.task import Record, Task
 from cefi.core.storage import write_arrays
 from cefi.methods.ensemble import Ensemble
@@ -58,21 +59,33 @@ def _safeguards(method: Method) -> Safeguards:
 
 @torch.no_grad()
 def _save_logits(task: Task, cluster: LocalCluster[Method]) -> Record:
-    """Saves all the devices' logits, so that the scorer can try each of the experiment's rules."""
+    """Saves all the devices' logits, so that the scorer can try each of the experiment's rules.
+
+    A job that is given the rules saves their answers instead, which take less room.
+    """
     methods = cast("dict[int, Ensemble]", cluster.instances)
     first, peers = methods[cluster.members[0]], cluster.peers(cluster.members[0])
     first.share(FACTS, peers)
     told = peers.ledger
     write_arrays(task.folder / "facts.npz", first.facts(FACTS, cluster.members, peers))
 
-    files, sent = [], Counter[str]()
+    files, answer_files, sent = [], [], Counter[str]()
+    rulings = Rulings(task, task.folder) if "rules" in task.values else None
     for origin in cluster.members:
         method, peers = methods[origin], cluster.peers(origin)
         logits = torch.stack(list(method.polled(EVALUATION, peers).values())).cpu().numpy()
         sent += peers.ledger
+        if rulings:
+            answer_files.append(rulings.save(origin, logits))
+            continue
         # Named by content: under Input-sharing, all the origins are told the same.
         files.append(f"logits_{hashlib.sha256(logits.data).hexdigest()[:16]}.npz")
         if files[-1] not in files[:-1]:
             write_arrays(task.folder / files[-1], {"logits": logits})
-    queries = len(files) * logits.shape[1]
-    return {"logit_files": files, "fact_bytes": told, "query_bytes": sent.total() // queries}
+    queries = len(cluster.members) * logits.shape[1]
+    return {
+        "logit_files": files,
+        "answer_files": answer_files,
+        "fact_bytes": told,
+        "query_bytes": sent.total() // queries,
+    }

@@ -13,6 +13,7 @@ from cefi.bench.stages.task import Task, settings_of
 from cefi.core.draws import seeded
 from cefi.core.storage import Array
 from cefi.models.checkpoints import load_states
+from cefi.models.layers import UnitLength
 from cefi.models.local import LocalModel, head_builder
 from cefi.protocol.node import FLOOR
 
@@ -79,6 +80,8 @@ class DeviceData:
         settings = settings_of(values).model
         with seeded(values["seed"], "local", device):
             model = LocalModel(head, own, self.classes, settings)
+        if settings.unit_features:
+            model.head = nn.Sequential(model.head, UnitLength())
         if settings.tail_classes == "own":
             model.tail.append(OwnClasses(self.labels(device).bincount(minlength=self.classes) > 0))
         return model

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from cefi.bench.stages import faults
 from cefi.bench.stages.device_data import DeviceData, OwnClasses
+from cefi.bench.stages.features import read_features
 from cefi.bench.stages.task import Task
-from cefi.bench.stages.views import read_view
 from cefi.core import registry
 from cefi.core.errors import CefiError
 from cefi.core.rows import digest_of_row
@@ -128,9 +128,7 @@ class StoredParticipant(Participant):
     def features(self, inputs: Any, head: nn.Module | None = None) -> Tensor:
         is_viewed = isinstance(inputs, Samples) and inputs in (SHARED, EVALUATION)
         if is_viewed and self.has_stored_views and head is None:
-            return self.task.tensor(
-                read_view(self.task.one("features"), self.position, inputs.part)
-            )
+            return self.task.tensor(read_features(self.task, self.position, inputs.part))
         return infer(self.model.head if head is None else head, self._for_head(inputs))
 
     def logits(self, inputs: Any) -> Tensor:

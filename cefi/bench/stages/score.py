@@ -1,21 +1,17 @@
 """Scores every method of a cell, for every origin device, from the cached answers."""
 
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from scipy.special import log_softmax
 
 from cefi.bench.analysis import accuracy as measures
+from cefi.bench.stages.rulings import Answered, Rulings
 from cefi.bench.stages.task import Record, Task, read_record
-from cefi.core.seeds import derive
 from cefi.core.storage import Array, read_array, read_arrays, write_arrays
-from cefi.methods.common.confidence import temperature_of_rule
-from cefi.methods.rules import RuleContext, apply_rule, function_of, needs_of, oracle
+from cefi.methods.rules import needs_of
 from cefi.scoring.measures import measured
 
 NO_RULE = "none"
-Answered = tuple[Array, Array]  # one origin's labels, and its log-probabilities `[N, C]`
 
 
 class Scorer:
@@ -35,7 +31,7 @@ class Scorer:
         folders = self.task.all(f"answers_{index}")
         record = read_record(folders[0])
         if "logit_files" in record:
-            answers = self._combined(folders[0], record["logit_files"])
+            answers = Rulings(self.task, folders[0]).read(record)
         else:
             answers = {record.get("rule") or NO_RULE: self._own(folders)}
         ledger = record["ledger"] if "ledger" in record else self._pooling()
@@ -98,26 +94,6 @@ class Scorer:
         for arrays in (read_arrays(folder / "answers.npz") for folder in folders):
             found += zip(arrays["labels"], arrays["scores"], strict=True)
         return found
-
-    def _combined(self, folder: Path, files: list[str]) -> dict[str, list[Answered]]:
-        facts = read_arrays(folder / "facts.npz")
-        found: dict[str, list[Answered]] = defaultdict(list)
-        memos: dict[str, Record] = defaultdict(dict)
-        for origin, file in enumerate(files):
-            logits = read_array(folder / file, "logits")
-            for rule in self.task.values["rules"]:
-                told = needs_of(rule)
-                context = RuleContext(
-                    facts.get("class_counts") if "class_counts" in told else None,
-                    facts.get("shared_logits") if "scores" in told else None,
-                    np.random.default_rng(derive(self.task.seed, "rule", origin)),
-                    self.labels if function_of(rule) is oracle else None,
-                    memos[rule],
-                )
-                ruled = apply_rule(logits, rule, context)
-                scores = log_softmax(ruled / temperature_of_rule(rule, context), axis=1)
-                found[rule].append((ruled.argmax(axis=1), scores))
-        return dict(found)
 
 
 def _scored(labels: Array, predicted: Array, scores: Array) -> Record:

@@ -7,12 +7,16 @@ from cefi.core.errors import CefiError
 from cefi.core.storage import Array, read_array, write_arrays
 
 
+def view_file(folder: Path, device: int) -> Path:
+    return folder / f"view_{device}.npz"
+
+
 def write_view(folder: Path, device: int, **parts: Array) -> None:
-    write_arrays(folder / f"view_{device}.npz", parts)
+    write_arrays(view_file(folder, device), parts)
 
 
 def read_view(folder: Path, device: int, part: str) -> Array:
-    return read_array(folder / f"view_{device}.npz", part)
+    return read_array(view_file(folder, device), part)
 
 
 def shared_rows(task: Task) -> Array:

@@ -58,6 +58,13 @@ def disjoint(classes: int, devices: int) -> Layout:
     return [list(range(edges[k], edges[k + 1])) for k in range(devices)]
 
 
+def disjoint_in_turn(classes: int, devices: int) -> Layout:
+    """No class is on two devices, which take the classes in turn."""
+    if devices > classes:
+        raise CefiError(f"'disjoint' cannot give {devices} devices a class each out of {classes}")
+    return [list(range(k, classes, devices)) for k in range(devices)]
+
+
 def counted(classes: int, devices: int, each: int) -> Layout:
     """Each device takes the next `each` classes, starting again after the last."""
     fewest = ceil(classes / devices)

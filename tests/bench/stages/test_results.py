@@ -69,10 +69,10 @@ def test_every_byte_is_counted(metrics):
     }
     steps = 30 * peers * shared * 32 * 4
     widths = [
-        read_arrays(file)["shared"].shape[1]
+        len(read_arrays(file)["consensus/weight"])
         for job in jobs_of(CONFIG, "align")
         if job.label.endswith("gcca")
-        for file in sorted(Path(job.folder).glob("view_*.npz"))
+        for file in sorted(Path(job.folder).glob("layers_*.npz"))
     ]
     features = Path(jobs_of(CONFIG, "features")[0].folder)
     views = [torch.from_numpy(read_arrays(features / f"view_{k}.npz")["shared"]) for k in (1, 2)]
