@@ -20,8 +20,8 @@ from cefi.bench.stages.participants import EVALUATION, assembled
 from cefi.bench.stages.task import Task
 from cefi.bench.workflow.commands import Commands
 from cefi.methods.catalogue import SPECS, MethodRef
-from cefi.methods.cefi_plus.ratios import imitate
 from cefi.methods.common.local_tensors import Teacher
+from cefi.methods.common.pooling.ratios import imitate
 
 suite, experiment, partition = sys.argv[1:]
 torch.set_num_threads(1)

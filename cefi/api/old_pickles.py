@@ -20,6 +20,8 @@ MOVED = {
     "cefi.api.modules": "cefi.adapters.modules",
     "cefi.api.releases": "cefi.stored.releases",
     "cefi.api.tapping": "cefi.adapters.tapping",
+    "cefi.methods.cefi_plus.method": "cefi.methods.common.pooling.method",
+    "cefi.methods.fed_avg.method": "cefi.methods.common.federated.averaging",
 }
 
 

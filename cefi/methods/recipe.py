@@ -12,16 +12,16 @@ from cefi.core.settings import Group
 # Each part's import path, and the groups of settings that it reads.
 ALIGNMENTS = {
     "contrastive": ("cefi.methods.cefi.contrastive:Contrastive", ("ce",)),
-    "gcca": ("cefi.methods.cefi_strict.gcca:Gcca", ("gcca",)),
+    "gcca": ("cefi.methods.common.gcca:Gcca", ("gcca",)),
 }
 TEACHERS = {
     "local": ("cefi.methods.cefi.distillation:LOCAL", ()),
     "local_thorough": ("cefi.methods.cefi.distillation:LOCAL_THOROUGH", ()),
-    "ratio": ("cefi.methods.cefi_plus.ratios:RATIO", ("ratio",)),
+    "ratio": ("cefi.methods.common.pooling.ratios:RATIO", ("ratio",)),
 }
 OUTPUTS = {
     "per_device": ("cefi.methods.cefi.method:PerDevice", ("co",)),
-    "pooled": ("cefi.methods.cefi_plus.method:Pooled", ("pooled", "augment")),
+    "pooled": ("cefi.methods.common.pooling.method:Pooled", ("pooled", "augment")),
     "deep": ("cefi.methods.cefi_deep.method:Deep", ("pooled", "deep", "augment")),
     # Where a tail cannot be copied, it does as `pooled`.
     "own_tail": ("cefi.methods.ds_fl.method:OwnTail", ("ds_fl", "pooled", "augment")),

@@ -21,7 +21,7 @@ from support.settings import read_by
 
 from cefi import CefiError, Device, Federation
 from cefi.methods.catalogue import SPECS
-from cefi.methods.fed_et.rounds import Federated
+from cefi.methods.common.federated.rounds import Federated
 from cefi.network import frames
 
 pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")

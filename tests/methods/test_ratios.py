@@ -8,9 +8,9 @@ from support import plain
 
 from cefi import Device, Federation
 from cefi.methods.catalogue import Settings
-from cefi.methods.cefi_plus import ratios
 from cefi.methods.common import probes
 from cefi.methods.common.local_tensors import LocalTensors, OwnData
+from cefi.methods.common.pooling import ratios
 from cefi.models.layers import Classifier
 from cefi.models.training import infer
 

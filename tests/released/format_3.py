@@ -45,6 +45,7 @@ PICKLED = {
     "fed_md": "fed_md",
     "fed_et": "fed_et",
     "fed_avg_ft": "fed_avg_ft",
+    "fed_avg": "fed_avg",
 }
 FRAME = pd.DataFrame(X, columns=list("pqrs"))
 

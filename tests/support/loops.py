@@ -16,8 +16,8 @@ from cefi.core.draws import seeded
 from cefi.core.settings import AttackSettings, LocalSettings, ModelSettings
 from cefi.methods.catalogue import Settings
 from cefi.methods.cefi.contrastive import Contrastive
-from cefi.methods.cefi_plus import ratios
 from cefi.methods.common.local_tensors import LocalTensors, OwnData
+from cefi.methods.common.pooling import ratios
 from cefi.models.local import LocalModel, head_builder, train_local
 from cefi.privacy.decoder import train_decoder
 from support.aligning import aligned

@@ -18,7 +18,7 @@ from cefi.core.registry import IMPORT_PATH
 UNTRACKED = ("cefi.core.errors", "cefi.bench.workflow")
 # These declare settings and methods. All that a job reads of them is in its key.
 DECLARATIONS = re.compile(
-    r"cefi\.(core\.(settings|method_spec|encoder_spec)|methods(\.(catalogue|\w+\.spec))?)"
+    r"cefi\.(core\.(settings|method_spec|encoder_spec)|methods(\.(catalogue|[\w.]+\.spec))?)"
 )
 
 

@@ -11,7 +11,7 @@ from cefi.bench.stages.participants import EVALUATION, assembled
 from cefi.bench.stages.task import Record, Task
 from cefi.core.storage import write_arrays
 from cefi.data.dataset import UNKNOWN
-from cefi.methods.fed_et.rounds import Federated
+from cefi.methods.common.federated.rounds import Federated
 from cefi.models.checkpoints import Checkpoint
 from cefi.models.training import infer
 from cefi.protocol.messages import from_json, to_json

@@ -10,10 +10,10 @@ from cefi.core.errors import CefiError
 from cefi.methods.alignment import CONSENSUS
 from cefi.methods.analytic.spec import SPEC, AnalyticSettings
 from cefi.methods.catalogue import Settings
-from cefi.methods.cefi_moments.spec import MomentsSettings
-from cefi.methods.cefi_moments.view import view_of
-from cefi.methods.cefi_strict.gcca import Gcca
 from cefi.methods.common.discriminant import class_sums, discriminant, means
+from cefi.methods.common.gcca import Gcca
+from cefi.methods.common.lifted_view import view_of
+from cefi.methods.common.spec import MomentsSettings
 from cefi.methods.common.stored_layers import blank_for
 from cefi.models.training import infer
 from cefi.protocol.guard import Exchange, Exchanges, Shape

@@ -17,10 +17,10 @@ from cefi.core.progress import tracked
 from cefi.core.seeds import derive
 from cefi.methods.catalogue import Settings
 from cefi.methods.cefi_deep.spec import SPEC
-from cefi.methods.cefi_plus import ratios
-from cefi.methods.cefi_plus.method import Pooled, Student
 from cefi.methods.common import probes
 from cefi.methods.common.local_tensors import LocalTensors
+from cefi.methods.common.pooling import ratios
+from cefi.methods.common.pooling.method import Pooled, Student
 from cefi.methods.count_rules import prior_shift
 from cefi.methods.rules import as_array
 from cefi.models.augmentation import augmented

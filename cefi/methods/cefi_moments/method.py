@@ -11,11 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from cefi.methods.cefi_moments.pool import Pool
-from cefi.methods.cefi_moments.spec import SPEC, MomentsSettings
-from cefi.methods.cefi_moments.view import view_of
+from cefi.methods.cefi_moments.spec import SPEC
 from cefi.methods.common.additive import FEWEST_RECORDS, MEMBERS, SCATTER, SUMS, VIEW, Additive
 from cefi.methods.common.confidence import temperature_for
 from cefi.methods.common.discriminant import class_sums, discriminant, means, scatter
+from cefi.methods.common.lifted_view import view_of
+from cefi.methods.common.spec import MomentsSettings
 from cefi.methods.rules import as_array
 from cefi.models.training import infer
 from cefi.protocol.guard import SIZE, TEXT, Exchange, Exchanges, Shape

@@ -1,29 +1,5 @@
-from typing import Annotated
-
-from pydantic import Field
-
 from cefi.core.method_spec import Spec
-from cefi.core.settings import Count, Options, Positive, Whole
-
-
-class MomentsSettings(Options):
-    """Class means, carried between devices through the shared set."""
-
-    components: Count = 256
-    """The principal directions that a device keeps."""
-    ridge: Positive = 0.4
-    """The ridge of the whitening, as a share of the mean variance."""
-    lift: Whole = 1024
-    """The random ReLUs for features whose variance lies in few directions; 0 for none."""
-    lifted_ridge: Positive = 0.1
-    """The ridge after those."""
-    sharpening: Positive = 1.0
-    """How sharply shared samples are given to the classes that they resemble."""
-    found_share: Annotated[float, Field(ge=0, le=1)] = 0.25
-    """How far a class's mean moves towards that of those samples."""
-    shrinkage: Positive = 0.5
-    """The shrinkage of the covariance."""
-
+from cefi.methods.common.spec import MomentsSettings
 
 SPEC = Spec(
     code="cefi.methods.cefi_moments.method:Moments",

@@ -1,21 +1,5 @@
-from cefi.core.settings import Count, NonNegative, Options, Positive
+from cefi.methods.common.spec import GccaSettings
 from cefi.methods.recipe import Recipe
-
-
-class GccaSettings(Options):
-    """Alignment in closed form, by generalised canonical correlation analysis."""
-
-    is_embedding = True
-
-    width: Count = 256
-    """The width of the consensus space."""
-    components: Count = 256
-    """The principal directions that a device keeps."""
-    ridge: Positive = 0.05
-    """The ridge of the whitening, as a share of the mean variance."""
-    power: NonNegative = 2.0
-    """A direction is weighted by this power of the devices' agreement on it."""
-
 
 SPEC = Recipe(alignment="gcca", teacher="local_thorough", rule="calibrated").spec(
     summary="Alignment in closed form, and the calibrated rule. It needs only the trained models "

@@ -1,5 +1,5 @@
 from cefi.core.settings import Count, Positive
-from cefi.methods.cefi_plus.spec import ProbeSettings
+from cefi.methods.common.spec import ProbeSettings
 
 
 class CopySettings(ProbeSettings):

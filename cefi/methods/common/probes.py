@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from cefi.core.settings import Training
-from cefi.methods.cefi_plus.spec import ProbeSettings
 from cefi.methods.common.robust_scaler import RobustScaled, robust_scaler
+from cefi.methods.common.spec import ProbeSettings
 from cefi.methods.common.whitening import MOST_ROWS, SPREAD, affine, column_scale, principal
 from cefi.models.layers import Classifier
 from cefi.models.training import Curve, fit

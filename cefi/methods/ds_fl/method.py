@@ -4,7 +4,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from cefi.core.errors import CefiError, CefiWarning
-from cefi.methods.cefi_plus.method import Pooled, Student
+from cefi.methods.common.pooling.method import Pooled, Student
 from cefi.methods.ds_fl.spec import SPEC
 from cefi.models.training import Curve, infer
 from cefi.protocol.messages import Tensors

@@ -1,8 +1,8 @@
 from typing import Any
 
 from cefi.core.errors import CefiError
+from cefi.methods.common.own_models import OwnModels
 from cefi.methods.edge_ensemble.spec import SPEC
-from cefi.methods.input_sharing.method import InputSharing
 from cefi.protocol.guard import Exchange, Exchanges, Shape
 from cefi.protocol.messages import Message, Tensors
 from cefi.protocol.method import operation
@@ -11,7 +11,7 @@ from cefi.protocol.peers import Peers
 COMPARED_ROWS = 2  # of the shared set, to see that encoders are the same
 
 
-class EdgeEnsemble(InputSharing):
+class EdgeEnsemble(OwnModels):
     """All have one encoder, so the query's features can stand for it."""
 
     spec = SPEC

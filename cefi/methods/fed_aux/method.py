@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from cefi.methods.common.local_tensors import LocalTensors
-from cefi.methods.common.weighted import Weighted
+from cefi.methods.common.pooling.weighted import Weighted
 from cefi.methods.fed_aux.spec import SPEC, FedAuxSettings
 
 NEGATIVES = 5  # one shared sample in so many stands for other data, and is not distilled

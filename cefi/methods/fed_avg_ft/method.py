@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from cefi.core.seeds import derive
-from cefi.methods.fed_avg.method import FedAvg
+from cefi.methods.common.federated.averaging import FedAvg
 from cefi.methods.fed_avg_ft.spec import SPEC
 from cefi.models.augmentation import augmented
 from cefi.models.training import fit

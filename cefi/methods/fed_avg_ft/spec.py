@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from cefi.core.settings import BatchSize, Count, Positive, Training
-from cefi.methods.fed_avg import spec as fed_avg
+from cefi.methods.common.federated.spec import AVERAGING
 
 
 class FineTuningSettings(Training):
@@ -13,12 +13,12 @@ class FineTuningSettings(Training):
 
 
 SPEC = replace(
-    fed_avg.SPEC,
+    AVERAGING,
     code="cefi.methods.fed_avg_ft.method:FineTuned",
     label="FedAvg, fine-tuned",
     summary="FedAvg, after which each client trains the model on its own records.",
     colour="#220022",
     options={"fed_avg_ft": FineTuningSettings},
-    reads=("fed_avg_ft", *(fed_avg.SPEC.reads or ())),
+    reads=("fed_avg_ft", *(AVERAGING.reads or ())),
     search={"fed_avg_ft.epochs": (1, 3, 10), "fed_avg_ft.lr": (1e-4, 3e-4, 1e-3, 3e-3)},
 )

@@ -1,12 +1,12 @@
 from dataclasses import replace
 
-from cefi.methods.fed_et import spec as fed_et
+from cefi.methods.common.federated.spec import DISSENT, TRANSFER, Trainer
 
 SPEC = replace(
-    fed_et.SPEC,
+    TRANSFER,
     label="FedDF-style",
     summary="As Fed-ET, but the server distils the clients' plain mean.",
     colour="#333333",
-    ignores=fed_et.SPEC.ignores + fed_et.DISSENT,
-    preset=fed_et.Trainer(diversity=False, uniform=True),
+    ignores=TRANSFER.ignores + DISSENT,
+    preset=Trainer(diversity=False, uniform=True),
 )

@@ -1,15 +1,10 @@
-"""The server's objective in Fed-ET (Eq. 2-11), and a client's."""
+"""The server's objective in Fed-ET (Eq. 2-11)."""
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, nll_loss
+from torch.nn.functional import nll_loss
 
 from cefi.core.errors import CefiError
-
-
-def client_loss(logits: Tensor, labels: Tensor, log_shares: Tensor | float = 0) -> Tensor:
-    """With its label shares added, a client has no cause to unlearn the classes that it lacks."""
-    return cross_entropy(logits + log_shares, labels)
 
 
 def consensus_targets(

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from cefi.core.draws import seeded
+from cefi.methods.common.federated.model import FederatedModel, RoundTrainer, RunningMean, draw
+from cefi.methods.common.federated.rounds import Federated, weight_of
 from cefi.methods.fed_et.loss import consensus_targets, divergence, server_loss
-from cefi.methods.fed_et.model import FederatedModel, RoundTrainer, RunningMean, draw
-from cefi.methods.fed_et.rounds import Federated, weight_of
 from cefi.models.training import infer
 from cefi.protocol.node import SERVER
 from cefi.protocol.peers import Peers

@@ -1,12 +1,12 @@
 from dataclasses import replace
 
-from cefi.methods.fed_et import spec as fed_et
+from cefi.methods.common.federated.spec import DISSENT, TRANSFER, Trainer
 
 SPEC = replace(
-    fed_et.SPEC,
+    TRANSFER,
     label="Fed-ET, λ = 0",
     summary="Fed-ET without the term that learns from dissenting clients.",
     colour="#ccb399",
-    ignores=fed_et.SPEC.ignores + fed_et.DISSENT,
-    preset=fed_et.Trainer(diversity=False),
+    ignores=TRANSFER.ignores + DISSENT,
+    preset=Trainer(diversity=False),
 )

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from cefi.methods.common.local_tensors import LocalTensors
-from cefi.methods.common.weighted import Weighted
+from cefi.methods.common.pooling.weighted import Weighted
 from cefi.methods.selective_fd.spec import SPEC, SelectiveFdSettings
 
 MOST_ROWS = 2000  # own samples, half to estimate the ratio from and half to set its threshold

@@ -188,7 +188,7 @@ def test_a_methods_old_answers_are_not_scored_once_its_code_has_changed(monkeypa
 
 
 def test_a_teacher_named_by_its_path_keeps_its_settings():
-    for teacher in ("cefi.methods.cefi_plus.ratios:RATIO", "mine:TEACHER"):
+    for teacher in ("cefi.methods.common.pooling.ratios:RATIO", "mine:TEACHER"):
         Path("mine.py").touch()
         top = {"methods": {"taught": {"teacher": teacher}}}
         (job,) = jobs_of(suite({"ratio": {"folds": 7}}, top, methods="taught"), "cooperate")

@@ -11,7 +11,7 @@ from support.runs import run_here, suite
 from cefi.bench.results.reader import read_table
 from cefi.core import hardware, replay
 from cefi.methods.cefi import distillation
-from cefi.methods.cefi_plus import ratios
+from cefi.methods.common.pooling import ratios
 from cefi.models import optimiser
 from cefi.privacy import regression
 

@@ -17,7 +17,7 @@ from cefi.bench.results.reader import read_table
 from cefi.bench.stages.participants import EVALUATION, Common, StoredParticipant
 from cefi.bench.stages.task import Task
 from cefi.core.storage import read_arrays, write_arrays
-from cefi.methods.cefi_strict.gcca import whitener
+from cefi.methods.common.gcca import whitener
 
 pytestmark = pytest.mark.xdist_group("results")
 METHODS = ["solo", "input_sharing", "centralised", "cefi", "cefi_strict", "cefi_plus", "ds_fl"]

@@ -35,7 +35,7 @@ class Misshapen(Relative):
         return {0: self.embed(inputs)}
 
 from cefi.methods.cefi.method import PerDevice
-from cefi.methods.cefi_plus.ratios import RATIO
+from cefi.methods.common.pooling.ratios import RATIO
 """
 OWN = {"methods": {"mine": "relative:Relative"}}
 pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
@@ -139,11 +139,11 @@ def test_a_part_behaves_alike_however_it_is_spelt(relative):
     spellings = {
         "by_name": ("gcca", "ratio", "per_device", "ratio"),
         "by_path": (
-            *("cefi.methods.cefi_strict.gcca:Gcca", "cefi.methods.cefi_plus.ratios:RATIO"),
+            *("cefi.methods.common.gcca:Gcca", "cefi.methods.common.pooling.ratios:RATIO"),
             *("cefi.methods.cefi.method:PerDevice", "cefi.methods.count_rules:ratio"),
         ),
         "through_a_plugin": (
-            "cefi.methods.cefi_strict.gcca:Gcca",
+            "cefi.methods.common.gcca:Gcca",
             "relative:RATIO",
             "relative:PerDevice",
             "ratio",

@@ -5,7 +5,7 @@ import torch
 from support import plain
 
 from cefi import CefiError, fed_et_loss
-from cefi.methods.fed_et.spec import FedEtSettings
+from cefi.methods.common.federated.spec import FedEtSettings
 
 
 def plain_loss(server, clients, weight, renormalise=False):

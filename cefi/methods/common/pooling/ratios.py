@@ -11,9 +11,9 @@ from torch.nn.functional import cross_entropy, pad
 from cefi.core.draws import seeded
 from cefi.core.seeds import derive
 from cefi.methods.catalogue import Settings
-from cefi.methods.cefi_plus.spec import RatioSettings
 from cefi.methods.common import probes
 from cefi.methods.common.local_tensors import LocalTensors, Teacher
+from cefi.methods.common.spec import RatioSettings
 from cefi.models.layers import Classifier
 from cefi.models.training import infer
 

@@ -1,13 +1,13 @@
 """Every client trains the server's large model itself."""
 
-from cefi.methods.fed_avg.spec import SPEC
-from cefi.methods.fed_et.model import RunningMean
-from cefi.methods.fed_et.rounds import Federated, weight_of
+from cefi.methods.common.federated.model import RunningMean
+from cefi.methods.common.federated.rounds import Federated, weight_of
+from cefi.methods.common.federated.spec import AVERAGING
 from cefi.protocol.peers import Peers
 
 
 class FedAvg(Federated):
-    spec = SPEC
+    spec = AVERAGING
 
     @property
     def tells_size(self) -> bool:

@@ -10,7 +10,7 @@ from cefi.core.draws import seeded
 from cefi.core.seeds import derive
 from cefi.core.settings import AugmentSettings
 from cefi.methods.catalogue import Settings
-from cefi.methods.fed_et.spec import FedEtSettings
+from cefi.methods.common.federated.spec import FedEtSettings
 from cefi.models.augmentation import augmented
 from cefi.models.layers import Classifier
 from cefi.models.local import HeadBuilder

@@ -7,15 +7,15 @@ from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 
 from cefi.core import registry
 from cefi.core.draws import Discarding, seeded
 from cefi.core.hardware import check_bf16
 from cefi.core.progress import tracked
+from cefi.methods.common.federated.model import FederatedModel, RoundTrainer, draw
+from cefi.methods.common.federated.spec import FEDERATED, FedEtSettings, Trainer
 from cefi.methods.common.probes import log_shares
-from cefi.methods.fed_et.loss import client_loss
-from cefi.methods.fed_et.model import FederatedModel, RoundTrainer, draw
-from cefi.methods.fed_et.spec import SPEC, FedEtSettings, Trainer
 from cefi.models.local import head_builder
 from cefi.models.training import infer
 from cefi.protocol.guard import SIZE, Exchange, Exchanges, Shape
@@ -24,6 +24,11 @@ from cefi.protocol.method import Method, operation
 from cefi.protocol.peers import Peers
 
 MODALITIES = {3: "series", 4: "image"}  # by the number of dimensions
+
+
+def client_loss(logits: Tensor, labels: Tensor, log_shares: Tensor | float = 0) -> Tensor:
+    """Adds the client's label shares, so that it does not unlearn the classes that it lacks."""
+    return cross_entropy(logits + log_shares, labels)
 
 
 def weight_of(reply: Message) -> int:
@@ -49,7 +54,7 @@ class Federated(Method):
     """
 
     Options = Trainer
-    spec = SPEC
+    spec = FEDERATED
     watcher: Watcher | None = None
     taught: tuple[Tensor, Tensor] | None = None
 

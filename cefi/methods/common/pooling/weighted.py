@@ -5,8 +5,8 @@ from abc import abstractmethod
 import torch
 from torch import Tensor
 
-from cefi.methods.cefi_plus.method import Pooled
 from cefi.methods.common.local_tensors import LocalTensors
+from cefi.methods.common.pooling.method import Pooled
 from cefi.protocol.guard import Exchange, Exchanges, Shape
 from cefi.protocol.messages import Message, Tensors
 from cefi.protocol.method import operation

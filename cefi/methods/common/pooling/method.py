@@ -16,7 +16,6 @@ from cefi.core.imports import resolve
 from cefi.core.seeds import derive
 from cefi.core.settings import AugmentSettings, Group
 from cefi.methods.catalogue import Settings
-from cefi.methods.cefi_plus.spec import SPEC
 from cefi.methods.common import probes
 from cefi.methods.common.confidence import temperature_of_student
 from cefi.methods.common.local_tensors import LocalTensors, Teacher
@@ -37,7 +36,7 @@ class Pooled(Method):
     """Each trains a new classifier, and then a copy of its head with it, if it may."""
 
     Options: ClassVar[type[Group]] = Recipe
-    spec = SPEC
+    spec = Recipe(alignment=None, teacher="ratio", output="pooled", rule="ratio").spec()
 
     @property
     def rounds(self) -> int:

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from cefi.methods.alignment import CONSENSUS, Aligner
-from cefi.methods.cefi_strict.spec import GccaSettings
 from cefi.methods.common.robust_scaler import RobustScaled, robust_scaler
+from cefi.methods.common.spec import GccaSettings
 from cefi.methods.common.whitening import affine, principal
 from cefi.protocol.guard import Exchange, Exchanges, Shape
 from cefi.protocol.messages import Message, Tensors

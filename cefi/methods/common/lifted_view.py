@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from cefi.core.draws import seeded
-from cefi.methods.cefi_moments.spec import MomentsSettings
 from cefi.methods.common.robust_scaler import robust_scaler
+from cefi.methods.common.spec import MomentsSettings
 from cefi.methods.common.whitening import SPREAD, affine, damped, standard_components
 from cefi.models.layers import Classifier
 

@@ -1,0 +1,1 @@
+"""Federated learning in rounds, which Fed-ET and FedAvg share."""
