@@ -31,6 +31,14 @@ def is_blank(inputs: Any) -> Array | bool:
     return np.asarray(pd.isna(np.asarray(table)).all(axis=1))
 
 
+def columns_with_gaps(inputs: Any) -> list[str]:
+    """Names the columns of a frame that hold a missing or an infinite value."""
+    if not isinstance(table := as_pandas(inputs), pd.DataFrame):
+        return []
+    has_gaps = (table.isna() | table.isin([np.inf, -np.inf])).any()
+    return [str(name) for name in table.columns[has_gaps]]
+
+
 def are_numbered(columns: Sequence[str]) -> bool:
     """Says whether the names are 0, 1, and so on, as pandas names a bare array's columns."""
     return list(columns) == [str(place) for place in range(len(columns))]

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cefi.adapters import batches, calls, estimators, modules
+from cefi.adapters import batches, calls, estimators, frames, modules
 from cefi.adapters.calls import Model, ModelError, Outputs
 from cefi.adapters.labels import labels_of
 from cefi.adapters.layout import PLAIN, Layout
@@ -160,8 +160,12 @@ class AdaptedModel:
         try:
             self.as_logits(self.run(batch)[1], batches.count(batch))
         except CefiError as error:
-            problem = "gave NaN or infinite features, which its tail cannot answer"
-            raise ModelError(f"the head of {self} {problem}: {error}") from error
+            gaps = frames.columns_with_gaps(batch)
+            where = f", from the columns {gaps[:10]}" if gaps else ""
+            raise ModelError(
+                f"{self}: {error}\nIts head also gave NaN or infinite features{where}, which may "
+                "or may not be the cause."
+            ) from error
 
     def tail_logits(self, features: Any, samples: int) -> Tensor:
         """Runs the tail alone, on `features` that are as the head gives them."""

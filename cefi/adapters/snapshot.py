@@ -56,7 +56,7 @@ def _learnt(owner: Any) -> Iterator[tuple[str, Any]]:
         for name, weights in owner.named_parameters():
             if not nn.parameter.is_lazy(weights):
                 some = weights.detach().flatten()[:: max(1, weights.numel() // 64)]
-                yield name, some.float().cpu().numpy()
+                yield name, some.float().cpu().numpy().copy()
         return
     for name, value in getattr(owner, "__dict__", {}).items():
         if name.endswith("_") or name == "_Booster":  # the second is LightGBM's and XGBoost's

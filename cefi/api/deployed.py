@@ -6,7 +6,7 @@ Its pickle is the model, plain values and the layers' bytes, so our modules may 
 from dataclasses import dataclass
 from typing import Any, Self
 
-from cefi.adapters import column_ranges, fingerprint
+from cefi.adapters import column_ranges, column_types, fingerprint
 from cefi.adapters.estimators import Rates, unchanged
 from cefi.answering import familiarity
 from cefi.api.device import Device
@@ -22,7 +22,7 @@ from cefi.stored.layers import Layers
 from cefi.stored.releases import Releases
 
 FORMAT = 2
-FOR_THE_STEPS = (FILLING, fingerprint.KIND, familiarity.KIND, column_ranges.KIND)
+FOR_THE_STEPS = (FILLING, fingerprint.KIND, familiarity.KIND, column_ranges.KIND, column_types.KIND)
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,9 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from cefi.adapters import batches, calls, fingerprint, frames, made_up
+from cefi.adapters import batches, calls, column_types, fingerprint, frames, made_up
 from cefi.adapters.column_ranges import ColumnRanges
+from cefi.adapters.column_types import ColumnTypes
 from cefi.adapters.fingerprint import Fingerprint
 from cefi.adapters.layout import Layout
 from cefi.adapters.refitting import left_out_logits
@@ -82,6 +83,8 @@ class DeviceParticipant(Participant):
         self.has_public_head, self.has_records = device.has_public_head, bool(device.data)
         self.has_model, self.secret = device.has_model, device.store.releases.secret
         self._own = Batch(device.data[0]) if device.data else None
+        typed = device.own_inputs if device.own_inputs is not None else shared
+        self.types = ColumnTypes.fit(device, frames.arranged(typed, device.columns))
         self._share(shared)
 
     def _share(self, shared: Any) -> None:
@@ -179,6 +182,7 @@ class DeviceParticipant(Participant):
     def extra_state(self) -> dict[str, Tensor]:
         """Gives what it needs beside a method's layers, once the shared set is gone."""
         kept = fingerprint.take(self.device, self.arranged(self.shared))
+        kept |= self.types.tensors()
         seen = [part for part in (self.shared, self.device.own_inputs) if part is not None]
         if ranges := ColumnRanges.fit(*map(self.arranged, seen)):
             kept |= ranges.tensors()
@@ -188,6 +192,8 @@ class DeviceParticipant(Participant):
         about, kept = layers.metadata, layers.states.get(TENSORS, {})
         self.columns, self.feature_shape = about.columns, about.feature_shape
         self.layout, self._fingerprint = about.layout, Fingerprint.of(kept)
+        if column_types.KIND in kept:
+            self.types = ColumnTypes.of(kept)
         if FILLING in kept:
             self.filling = kept[FILLING]
 
@@ -201,11 +207,11 @@ class DeviceParticipant(Participant):
         return thinned(features).nanmedian(0).values.nan_to_num()
 
     def arranged(self, inputs: Any) -> Any:
-        """Puts a frame's columns in the order in which the device's head takes them."""
+        """Puts a frame's columns in the order, and of the types, that the device's head takes."""
         own = self.device.columns
         if own and self.columns and frames.are_numbered(own) and not {*own} & {*self.columns}:
             own = None  # it knows no names, and takes the shared set's order
-        return frames.arranged(inputs, own or self.columns)
+        return self.types.restored(frames.arranged(inputs, own or self.columns))
 
     def seen(self, inputs: Any, with_logits: bool = False) -> Batch:
         """`inputs`, with their features, in which missing values are still NaN."""

@@ -16,7 +16,7 @@ from cefi.core.settings import PrivacySettings
 from cefi.protocol.messages import Tensors, as_kind, under
 from cefi.stored.tensor_files import read_tensors, write_tensors
 
-COST, SECRET, COUNTED = "cost", "secret", "counted"
+COST, DRAWN_BY, SECRET, COUNTED = "cost", "drawn_by", "secret", "counted"
 RELEASE_LIMIT = 4  # messages of the same records. Their mean has half the noise of one.
 _lock = threading.RLock()  # not an attribute, since a device can be copied and pickled
 
@@ -58,9 +58,16 @@ class Releases:
             key = next((key for key in keys if key in self._sent), keys[0])
             if key not in self._sent:
                 self.check(privacy, budget)
-                self.note(key, privacy, draw())
+                drawn_by = torch.tensor(
+                    list(hashlib.sha256(self.secret).digest()), dtype=torch.uint8
+                )
+                self.note(key, privacy, {**draw(), DRAWN_BY: drawn_by})
             self._write()
-            return {name: value for name, value in self._sent[key].items() if name != COST}
+            return {
+                name: value
+                for name, value in self._sent[key].items()
+                if name not in (COST, DRAWN_BY)
+            }
 
     def count(self, records: bytes, release: bytes, limit: float) -> None:
         """Counts a release that no epsilon covers, and refuses more than `limit` of the records."""
@@ -116,7 +123,14 @@ class Releases:
             if COUNTED in tensors:
                 self._counted |= {bytes(entry) for entry in tensors[COUNTED].tolist()}
             for key in {name.partition("/")[0] for name in tensors} - {SECRET, COUNTED}:
-                self._sent.setdefault(key, under(key, tensors))
+                self._add(key.partition("-")[0], under(key, tensors))
+
+    def _add(self, key: str, release: Tensors) -> None:
+        """Keeps a release beside any other of its key, which a run with another secret has made."""
+        mark = _digest(release)
+        held = (one for name, one in self._sent.items() if name.partition("-")[0] == key)
+        if mark not in map(_digest, held):
+            self._sent[f"{key}-{mark}" if key in self._sent else key] = release
 
     @contextmanager
     def kept_in(self, path: Path, is_written: bool) -> Iterator[None]:
@@ -134,3 +148,8 @@ class Releases:
     def _write(self) -> None:
         for path in self.files:
             write_tensors(path, {}, self.tensors())
+
+
+def _digest(release: Tensors) -> str:
+    parts = (name.encode() + release[name].numpy().tobytes() for name in sorted(release))
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]

@@ -1,5 +1,6 @@
 """An origin as an ordinary estimator: in scikit-learn's tools, in another process, and in ONNX."""
 
+import io
 import pickle
 import subprocess
 import sys
@@ -9,7 +10,10 @@ import onnxruntime
 import pandas as pd
 import pytest
 from sklearn import inspection, metrics
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from support.members import EVEN, QUERIES, SHARED, SKEWED, X, Y, fitted, linear, network, skewed
 from torch import nn
 
@@ -66,3 +70,31 @@ def test_onnxruntime_gives_the_same_probabilities(method, shared, inputs, tmp_pa
     for queries in (X[:1], np.vstack([X, X, X[:5] * 30, wild])):
         (found,) = session.run(None, model.onnx_inputs(queries))
         np.testing.assert_allclose(found, model.predict_proba(queries), atol=1e-4)
+
+
+def our_names_in(content):
+    names = set()
+
+    class Reader(pickle.Unpickler):
+        def find_class(self, module, name):
+            names.update([name] if module.startswith("cefi") else [])
+            return super().find_class(module, name)
+
+    Reader(io.BytesIO(content)).load()
+    return names
+
+
+@pytest.mark.parametrize("form", ["pipeline", "torch", "rows alone"])
+def test_a_pickle_names_only_the_public_class(form):
+    data = X[EVEN[0]], Y[EVEN[0]]
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(*data)
+    first = {
+        "pipeline": lambda: Device.from_sklearn(pipeline, data=data),
+        "torch": lambda: Device.from_torch(network(EVEN[0], nn.ReLU()), data=data),
+        "rows alone": lambda: Device.from_data(data),
+    }[form]()
+    model = Federation([first, *linear(SKEWED)[1:]]).fit(X[SHARED]).classifier()
+    content = pickle.dumps(model)
+    assert our_names_in(content) == {"Classifier"}
+    np.testing.assert_array_equal(pickle.loads(content).predict_proba(X), model.predict_proba(X))
+    assert model.fit(X, Y, sample_weight=Y) is model

@@ -98,3 +98,12 @@ def test_a_fit_that_would_pass_the_budget_is_refused_and_changes_nothing(tmp_pat
         device.privacy_budget = math.inf
     exact = release_of_device_1(devices, settings={"privacy": {"epsilon": None}})
     assert exact["class_counts"].sum() == len(EVEN[1])
+
+
+@pytest.mark.parametrize("defence", [{"bits": 8}, {"bits": 16}, {"clip": 2}, {"noise": 0.1}])
+def test_the_default_answers_under_a_defence_also_once_a_member_has_left(defence):
+    federation = Federation(linear(), settings={"defence": defence}).fit(X[SHARED])
+    for _ in range(2):
+        assert (federation.predict(X, 1).labels == Y).mean() > 0.9
+        assert len({device.layers.metadata.fit for device in federation.devices}) == 1
+        federation.leave(0)
