@@ -1,7 +1,6 @@
 """`cefi network`: set a federation up, run its hub and its members, and look after them."""
 
 import argparse
-import json
 import logging
 import os
 import shlex
@@ -11,11 +10,11 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cefi.cli import network_care as care
 from cefi.core.errors import CefiError, unknown
 from cefi.core.imports import loaded
 
 if TYPE_CHECKING:
-    from cefi.member.fits import Fits
     from cefi.member.member import Member
 
 RETRY = 5  # seconds
@@ -64,7 +63,12 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     command("pin", "keep the live fit, and only stage new ones")
     command("unpin", "let new fits go live again")
     command("status", "show who is there, and what is wrong")("--json", action="store_true")
-    command("ready", "check, without the hub, that the member answers by its live fit")
+    add = command("ready", "check, without the hub, that the member answers by its live fit")
+    add("--json", action="store_true")
+    add = command("screening", "show which peers a fit has dropped, and why")
+    add("name", nargs="?", metavar="FIT", help="default: the live one")
+    add("--json", action="store_true")
+    command("queries", "show the share of queries that were far out")("--json", action="store_true")
     command("keys", "show the fingerprints of the member's key and of its peers'")
     add = command("trust", "accept only this key from a peer")
     add("name", metavar="PEER")
@@ -73,8 +77,11 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
 
 def network(args: argparse.Namespace) -> int:
     actions = {"setup": _setup, "revoke": _setup, "hub": _hub, "member": _member}
-    actions |= {"status": _status, "ready": _ready, "keys": _keys, "trust": _keys}
-    actions.get(args.action, _fits)(args)
+    actions |= {"keys": _keys, "trust": _keys}
+    actions |= dict.fromkeys(("fit", "fits", "promote", "rollback", "pin", "unpin"), care.fits)
+    actions |= {"status": care.status, "ready": care.ready}
+    actions |= {"screening": care.screening, "queries": care.queries}
+    actions[args.action](args)
     return 0
 
 
@@ -137,7 +144,10 @@ def _member(args: argparse.Namespace) -> None:
 
 
 def _lead(me: "Member", method: str, seed: int) -> None:
-    """It waits for those who are away. Any other failure ends a member only if it has no fit."""
+    """Leads a fit, and tries again while too many are away.
+
+    Any other failure ends the member only if it has no fit to answer by.
+    """
     from cefi.member.leading import TooFew
 
     while not me.dismissal:
@@ -152,56 +162,6 @@ def _lead(me: "Member", method: str, seed: int) -> None:
                 raise
             logging.getLogger("cefi").error("%s", error)
             return
-
-
-def _fits(args: argparse.Namespace) -> None:
-    from cefi.member.fits import Fits
-    from cefi.member.orders import Order
-    from cefi.network.roster import Roster
-
-    Roster.read(args.folder)
-    changes = {
-        "promote": lambda fits: fits.promoted(args.name),
-        "rollback": Fits.rolled_back,
-        "pin": lambda fits: fits.but(is_pinned=True),
-        "unpin": lambda fits: fits.but(is_pinned=False),
-    }
-    if args.action == "fit":
-        Order(**{key: getattr(args, key) for key in Order.model_fields}).give(args.folder)
-    elif args.action in changes:
-        Fits.change(args.folder, changes[args.action])
-    fits = Fits.read(args.folder)
-    print(json.dumps(fits.rows()) if getattr(args, "json", False) else _listed(fits))
-
-
-def _listed(fits: "Fits") -> str:
-    entries = (
-        f"{row['fit'][:12]}  {row['state']:<12}  {row['time'] or 'no time'}  {row['method']}, "
-        f"led by {row['leader'] or 'one'} among {', '.join(row['members'])}\n"
-        f"{'':14}{row['check'] or 'not checked yet'}"
-        for row in fits.rows()
-    )
-    return "\n".join(entries) or "It has no fit."
-
-
-def _status(args: argparse.Namespace) -> None:
-    from cefi.network.status import Survey
-
-    try:
-        survey = Survey.of(args.folder)
-    except CefiError as error:
-        if args.json:
-            print(json.dumps({"members": {}, "problems": [str(error)]}))
-        raise
-    print(json.dumps(survey.as_json()) if args.json else survey)
-    if problems := list(survey.problems()):
-        raise CefiError("\ncefi: ".join(problems))
-
-
-def _ready(args: argparse.Namespace) -> None:
-    from cefi.network.status import check_ready
-
-    print(check_ready(args.folder))
 
 
 def _keys(args: argparse.Namespace) -> None:

@@ -1,23 +1,25 @@
-"""Whether a new fit does worse than what a member serves, on that member's own labelled rows."""
+"""The rules by which a new fit may take the place of what a member answers by."""
 
-from collections.abc import Callable
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from math import ceil
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-import torch
+import pandas as pd
+from scipy.stats import entropy
 
-from cefi.adapters import batches
 from cefi.core.storage import Array
-from cefi.member.store import Served
 
-OWN_ROWS, SHARED_ROWS = 1000, 2000
-MOST_LOSS, FEWEST_ROWS = 0.02, 1.5  # by both of which a fit must be below another, to be worse
-# The own model has been trained on these rows, and a fit gives some of them up for other classes.
-MOST_LOSS_TO_SOLO = 0.25
-
-Ask = Callable[[Served, Any], Array]  # the names of the classes that a fit answers
+LIVE, OWN_MODEL = "the live fit", "the own model"
+LEAST_PROBABILITY = 1e-3  # so that one sure mistake cannot decide a comparison
+# A log loss is worse if it has risen by two standard errors, and by a twentieth of the loss of
+# always answering the rows' class shares. So a rare outcome is held to a finer margin.
+SURE, LEAST_RISE = 2, 0.05
+LEAST_ENTROPY = 0.1  # for rows of a single class
+# The own model may have trained on the rows, and a fit gives some of them up for other classes.
+MOST_ACCURACY_LOST = 0.25
+# Of the live fit's clear answers. A newcomer is expected to change some.
+MOST_CHANGED, MOST_CHANGED_BY_A_JOIN = 0.05, 0.1
 
 
 @dataclass(frozen=True)
@@ -25,48 +27,175 @@ class Verdict:
     passes: bool
     text: str
 
-
-def check(new: Served, live: Served | None, solo: Served, shared: Any, ask: Ask) -> Verdict:
-    if live and shared is None and live.method.spec.sends_queries:
-        live = None
-    fits = {"it": new, **({"the live fit": live} if live else {}), "the own model": solo}
-    if not new.device.data:
-        return _without_labels(new, live, solo, shared, ask)
-    inputs, labels = new.device.data
-    step = ceil(len(labels) / OWN_ROWS)
-    inputs, truth = batches.every(inputs, step), np.array(labels[::step])
-    rows: slice | Array = slice(None)
-    where = f"{len(truth):,} own rows"
-    if any(fit.method.spec.sends_queries for fit in fits.values()):
-        # Asking would show the rows to the peers, so the shared samples nearest to them stand in.
-        own, inputs = inputs, batches.every(shared, ceil(batches.count(shared) / SHARED_ROWS))
-        rows, where = _nearest(new, own, inputs), f"the shared samples nearest to {where}"
-    scores = {name: float((ask(fit, inputs)[rows] == truth).mean()) for name, fit in fits.items()}
-    loss = scores.get("the live fit", 0) - scores["it"]
-    is_worse = loss > max(MOST_LOSS, FEWEST_ROWS / len(truth))
-    # This also keeps many small losses from adding up.
-    is_poor = scores["it"] < scores["the own model"] - MOST_LOSS_TO_SOLO and (not live or loss > 0)
-    found = ", ".join(f"{name} has {score:.3f}" for name, score in scores.items())
-    return Verdict(not (is_worse or is_poor), f"on {where}, {found}")
+    def __str__(self) -> str:
+        return f"{'passed' if self.passes else 'failed'}: {self.text}"
 
 
-def _without_labels(
-    new: Served, live: Served | None, solo: Served, shared: Any, ask: Ask
-) -> Verdict:
-    """Where the own model and the live fit agree, that stands for a label."""
-    if live and shared is not None:
-        inputs = batches.every(shared, ceil(batches.count(shared) / SHARED_ROWS))
-        now, before, alone = (ask(fit, inputs) for fit in (new, live, solo))
-        if (agree := before == alone).any():
-            share = float((now == before)[agree].mean())
-            text = f"with no own rows, it keeps {share:.3f} of the answers that the model backs"
-            return Verdict(share >= 1 - MOST_LOSS_TO_SOLO, text)
-    return Verdict(True, "not checked, since the device has no data")
+@dataclass(frozen=True)
+class Comparison:
+    """A new fit and a rival, on the same labelled rows of the member's site.
+
+    Attributes:
+        rival: `LIVE` or `OWN_MODEL`.
+        rows: says which rows these are, for people to read.
+        labels: `[N]`, the names of the rows' classes.
+        new, old: the probabilities of the new fit and of its rival, with a column for each class.
+        is_fair: whether both have answered the rows themselves, without having learnt from them.
+    """
+
+    rival: str
+    rows: str
+    labels: Array
+    new: pd.DataFrame
+    old: pd.DataFrame
+    is_fair: bool
+
+    @cached_property
+    def losses(self) -> tuple[Array, Array]:
+        """Each row's log loss, under the new fit and under its rival.
+
+        Both choose among the rival's classes, since to know of further classes is no fault.
+        """
+        classes = self.old.columns.union(list(set(self.labels)))
+        return _losses(self.new, self.labels, classes), _losses(self.old, self.labels, classes)
+
+    @property
+    def rise(self) -> tuple[float, float]:
+        """How much higher the new fit's mean log loss is, and the standard error of that."""
+        rises = self.losses[0] - self.losses[1]
+        return float(rises.mean()), float(rises.std() / np.sqrt(len(rises)))
+
+    @property
+    def is_worse(self) -> bool:
+        rise, error = self.rise
+        guessing = max(entropy(np.unique(self.labels, return_counts=True)[1]), LEAST_ENTROPY)
+        return bool(rise > max(SURE * error, LEAST_RISE * guessing))
+
+    @property
+    def is_better(self) -> bool:
+        rise, error = self.rise
+        return rise < -error
+
+    @property
+    def accuracies(self) -> tuple[float, float]:
+        new, old = ((one.idxmax(axis=1) == self.labels).mean() for one in (self.new, self.old))
+        return float(new), float(old)
+
+    def __str__(self) -> str:
+        new, old = (losses.mean() for losses in self.losses)
+        return f"on {self.rows}, its log loss is {new:.3f}, and that of {self.rival} {old:.3f}"
 
 
-def _nearest(fit: Served, own: Any, shared: Any) -> Array:
-    rows, known = (fit.method.node.me.features(part) for part in (own, shared))
-    variance = known.var(0)
-    scale = (variance + 0.1 * variance.median()).clamp(min=1e-12).rsqrt() * (variance > 0)
-    mean = known.mean(0)
-    return torch.cdist((rows - mean) * scale, (known - mean) * scale).argmin(1).numpy()
+def _losses(probabilities: pd.DataFrame, labels: Array, classes: pd.Index) -> Array:
+    among = probabilities.reindex(columns=classes, fill_value=0).to_numpy() + 1e-300
+    right = among[np.arange(len(labels)), classes.get_indexer(pd.Index(labels))] / among.sum(1)
+    losses: Array = -np.log(right.clip(LEAST_PROBABILITY))
+    return losses
+
+
+@dataclass(frozen=True)
+class Changes:
+    """How a new fit answers the unlabelled samples on which the live fit is clear.
+
+    Attributes:
+        samples: says which samples these are, for people to read.
+        before, after: `[N]`, the class that each fit answers.
+        is_known: `[N]`, whether the live fit knows of the class in `after`.
+    """
+
+    samples: str
+    before: Array
+    after: Array
+    is_known: Array
+
+    @classmethod
+    def between(cls, samples: str, live: pd.DataFrame, new: pd.DataFrame) -> "Changes":
+        """Takes each class's surer half of the live fit's answers. Noise moves only the rest.
+
+        An answer is here the class whose probability is highest relative to its mean. Otherwise a
+        rare outcome would never be answered, and no change in its risk would count.
+        """
+        before, after = _relative(live), _relative(new)
+        answers, sureness = before.idxmax(axis=1), before.max(axis=1)
+        is_clear = sureness >= sureness.groupby(answers).transform("median")
+        now = after.idxmax(axis=1)[is_clear]
+        is_known = now.isin(live.columns).to_numpy()
+        return cls(samples, answers[is_clear].to_numpy(), now.to_numpy(), is_known)
+
+    def share(self, vouched_for: Collection[str] = ()) -> float:
+        """The share that has changed, but for changes to new classes or among `vouched_for`."""
+        vouched = list(vouched_for)
+        is_vouched = np.isin(self.before, vouched) & np.isin(self.after, vouched)
+        return float(((self.before != self.after) & self.is_known & ~is_vouched).mean())
+
+
+def _relative(probabilities: pd.DataFrame) -> pd.DataFrame:
+    lifts = probabilities / probabilities.mean().clip(lower=LEAST_PROBABILITY)
+    return lifts.div(lifts.sum(axis=1), axis=0)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that a member has found out about a new fit. What it could not try is None.
+
+    Attributes:
+        lost_classes: those of the live fit that the new one lacks.
+        is_join: whether it has all the live fit's members, and more.
+        hedges: whether its method sets out to do no harm on the member's own rows.
+        gaps: says what could not be tried, and why.
+    """
+
+    against_live: Comparison | None = None
+    against_own_model: Comparison | None = None
+    changes: Changes | None = None
+    lost_classes: Collection[str] = ()
+    is_join: bool = False
+    hedges: bool = False
+    gaps: Collection[str] = ()
+
+    def verdict(self) -> Verdict:
+        """Passes a fit in which no fault is found. The text gives the faults first."""
+        faults = list(self._faults())
+        findings = "; ".join([*self._findings(), *self.gaps])
+        return Verdict(not faults, ". ".join([*faults, findings]).removesuffix(". "))
+
+    def _faults(self) -> Iterator[str]:
+        live, own = self.against_live, self.against_own_model
+        if self.lost_classes:
+            yield f"it has lost the classes {sorted(self.lost_classes)}"
+        if live and live.is_worse:
+            yield "it is worse than the live fit on the own rows"
+        # This keeps small losses from adding up. A fit that is no step down may replace a poor one.
+        if own and self._is_below(own) and not (live and live.rise[0] <= 0):
+            yield "it is worse than the own model on the own rows"
+        most = MOST_CHANGED_BY_A_JOIN if self.is_join else MOST_CHANGED
+        if self.changes and self.changes.share(self._vouched_for()) > most:
+            yield "many answers have changed, and the own rows cannot vouch for that"
+
+    def _is_below(self, own: Comparison) -> bool:
+        new, old = own.accuracies
+        return new < old - MOST_ACCURACY_LOST or (self._is_judged_by_loss(own) and own.is_worse)
+
+    def _is_judged_by_loss(self, own: Comparison) -> bool:
+        """Other methods give up some of the own rows by design, to gain on other sites' rows."""
+        return own.is_fair and self.hedges
+
+    def _vouched_for(self) -> set[str]:
+        """The own rows' classes, if those show a gain; or, after a join, if they show no loss."""
+        live = self.against_live
+        if live and live.is_fair and (live.is_better or (self.is_join and not live.is_worse)):
+            return set(live.labels)
+        return set()
+
+    def _findings(self) -> Iterator[str]:
+        if self.against_live:
+            yield str(self.against_live)
+        if own := self.against_own_model:
+            new, old = own.accuracies
+            if self._is_judged_by_loss(own):
+                yield str(own)
+            if not self._is_judged_by_loss(own) or new < old - MOST_ACCURACY_LOST:
+                yield f"on {own.rows}, its accuracy is {new:.3f}, and that of {own.rival} {old:.3f}"
+        if changes := self.changes:
+            share = f"{changes.share():.0%} of the live fit's clear answers"
+            yield f"it changes {share} on {changes.samples}"

@@ -1,10 +1,10 @@
 """What a member does for its peers: it weighs their proposals, takes part in fits, and answers."""
 
-import hashlib
+import logging
 import time
-from collections.abc import Collection, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import torch
@@ -16,7 +16,7 @@ from cefi.api.resolved import ResolvedMethod
 from cefi.api.serving import keep
 from cefi.core.draws import SEEDING
 from cefi.core.errors import CefiError
-from cefi.core.replay import computing_on
+from cefi.member.attempt import Attempt, PrivateAttempt
 from cefi.member.fits import Stored
 from cefi.member.proposal import FitProposal, SharedSet
 from cefi.member.store import FitStore
@@ -24,36 +24,22 @@ from cefi.network.envelopes import Envelope
 from cefi.network.roster import Roster
 from cefi.network.transport import moved
 from cefi.protocol.defence import Defence
-from cefi.protocol.guard import TEXT, Guard, check
+from cefi.protocol.guard import TEXT, check
 from cefi.protocol.messages import Message, to_json
 from cefi.protocol.method import Method
 from cefi.protocol.node import Host, Node
 
-
-@dataclass
-class Attempt:
-    """A fit under way. It `is_resumed` if the member goes on from the proposal's `base`."""
-
-    name: str
-    leader: str
-    proposal: FitProposal
-    me: DeviceParticipant
-    method: Method
-    guard: Guard
-    is_resumed: bool
-    step: int = 0
-    heard: float = field(default_factory=time.monotonic)
-
-    @property
-    def fit(self) -> str:
-        """The finished fit's name. Members that were told different things get different ones."""
-        named = f"{self.name} {self.method.node.fit} {self.proposal.model_dump_json()}"
-        return hashlib.sha256(named.encode()).hexdigest()[:32]
+log = logging.getLogger("cefi")
 
 
 @dataclass
 class FitServer:
-    """`leaders` are the peers whose fits it joins; with None, any."""
+    """Takes part in one fit at a time, and answers peers' queries by the stored ones.
+
+    Attributes:
+        accepted: the methods that it agrees to, by name.
+        leaders: the peers whose fits it joins; with None, any.
+    """
 
     store: FitStore
     accepted: Mapping[str, ResolvedMethod]
@@ -68,18 +54,28 @@ class FitServer:
 
     @property
     def live_attempt(self) -> Attempt | None:
-        """Not one whose leader has long been silent."""
+        """The fit that is under way, unless its leader has long been silent."""
         attempt = self.attempt
         if not attempt or attempt.leader == self.name:
             return attempt
         return attempt if time.monotonic() - attempt.heard < self.patience else None
 
     def resolved(self, method: str) -> ResolvedMethod:
-        """An accepted method, under the protections of the live fit."""
+        """An accepted method, under the protections that the member's fits have had."""
         return self.accepted[method].after(self.store.protections)
+
+    @property
+    def is_under_epsilon(self) -> bool:
+        """Whether peers may learn of its records only through its noisy messages."""
+        asked = [resolved.settings for resolved in self.accepted.values()]
+        inherited = [fitted.settings for fitted in self.store.protections]
+        return any(settings.privacy.epsilon for settings in asked + inherited)
 
     @torch.no_grad()
     def answer(self, peer: str, envelope: Envelope, message: Message) -> Message:
+        """Answers a peer's query, by the fit that the peer names."""
+        if self.is_under_epsilon:  # or its refusals would show which fits it has kept
+            raise CefiError("under an epsilon, it answers no queries")
         served = self.store.served(envelope.fit)
         if peer not in served.stored.members:
             raise CefiError(f"{peer} has no part in the fit {envelope.fit[:12]}")
@@ -87,6 +83,7 @@ class FitServer:
         return Defence.of(served.method, is_query=True).serving(served.method.node.handle)(message)
 
     def take_part(self, peer: str, envelope: Envelope, message: Message) -> Message:
+        """Carries out a leader's request: a proposal, a step, or the word to store or abandon."""
         if envelope.purpose == "propose":
             check(message, {"proposal": TEXT}, {})
             try:
@@ -97,9 +94,9 @@ class FitServer:
             return Message(message.operation, round=int(is_resumed))
         attempt = self.led_by(peer, envelope)
         if envelope.purpose == "fit":
-            if envelope.step != attempt.step + 1:
-                raise CefiError(f"it has carried out step {attempt.step}, not {envelope.step - 1}")
-            attempt.step = envelope.step
+            if envelope.step != attempt.steps + 1:
+                raise CefiError(f"it has carried out step {attempt.steps}, not {envelope.step - 1}")
+            attempt.steps = envelope.step
             attempt.guard.check_request(attempt.method.node.position, message, is_query=False)
             return self.step_for_peer(moved(message, self.processor))
         {"store": self.keep, "abandon": self.end}[envelope.purpose]()
@@ -112,7 +109,10 @@ class FitServer:
         return attempt
 
     def propose(self, leader: str, name: str, proposal: FitProposal) -> Attempt:
-        """Nothing that a proposal names is imported or run. It only chooses among our own."""
+        """Begins the proposed fit, or refuses it.
+
+        Nothing that a proposal names is imported or run. It only chooses among the own methods.
+        """
         if self.leaders is not None and leader not in {*self.leaders, self.name}:
             raise CefiError(f"it lets only {sorted({*self.leaders, self.name})} lead a fit")
         if self.attempt and (self.attempt.name, self.attempt.leader) == (name, leader):
@@ -128,25 +128,46 @@ class FitServer:
         if len(named) < len(proposal.members) or {self.name, leader} - named:
             raise CefiError(f"a fit must name {self.name}, its leader, and each member once")
         resolved, position = self.resolved(proposal.method), proposal.members.index(self.name)
-        device, shared = self.store.devices[0], self.store.shared
         proposal.check_against(resolved, self.shared_set)
-        resolved.check_fit({position: device}, shared)
         resolved.check_settings()
-        me = DeviceParticipant(device, self.processor, shared, resolved.may_use_scores)
-        method = self.instance(proposal, position, me)
+        device, shared = self.store.devices[0], self.store.shared
+        with self._hiding_cause(leader, resolved):
+            resolved.check_fit({position: device}, shared)
+            me = DeviceParticipant(device, self.processor, shared, resolved.may_use_scores)
+            method = self.instance(proposal, position, me)
         guard = method.guard(len(proposal.members), proposal.shared.size)
-        is_resumed = self._resume(proposal, method, resolved)
-        self.attempt = Attempt(name, leader, proposal, me, method, guard, is_resumed)
-        return self.attempt
+        kind = PrivateAttempt if is_private(resolved) else Attempt
+        attempt = kind(name, leader, proposal, resolved, method, guard, self.cuda_graphs)
+        attempt.is_resumed = self._resume(attempt)
+        self.attempt = attempt
+        return attempt
 
-    def _resume(self, proposal: FitProposal, method: Method, resolved: ResolvedMethod) -> bool:
+    def _resume(self, attempt: Attempt) -> bool:
+        """Restores the fit that is being joined, if it can. Then it sends no new message.
+
+        Under an epsilon it never does, since its checks decide which fits it still has. It sends
+        its stored message again, which costs nothing.
+        """
+        proposal = attempt.proposal
+        if is_private(attempt.resolved) or self.store.shared is None:
+            return False
         with suppress(CefiError):
-            if proposal.base in self.store.fits.stored and self.store.shared is not None:
-                served = self.store.served(proposal.base)
-                founders = served.stored.members
-                is_first = proposal.members[: proposal.founders] == founders
-                return is_first and take_up(method, served.layers, resolved, len(founders))
+            served = self.store.served(proposal.base)
+            founders = served.stored.members
+            if proposal.members[: proposal.founders] == founders:
+                return take_up(attempt.method, served.layers, attempt.resolved, len(founders))
         return False
+
+    @contextmanager
+    def _hiding_cause(self, leader: str, resolved: ResolvedMethod) -> Iterator[None]:
+        """Keeps an error's text from a peer under an epsilon, since it may tell of the records."""
+        try:
+            yield
+        except Exception as error:
+            if leader == self.name or not is_private(resolved):
+                raise
+            log.error("%s cannot take part in %s's fit: %s", self.name, leader, error)
+            raise CefiError("under an epsilon, it names no cause; see its own log") from error
 
     def instance(self, proposal: FitProposal, position: int, me: DeviceParticipant) -> Method:
         node = Node(position, me, proposal.seed, Host(self.processor))
@@ -159,34 +180,46 @@ class FitServer:
         return self.attempt
 
     def step_for_peer(self, message: Message) -> Message:
-        return Defence.of(self.under_way.method, is_query=False).serving(self.step)(message)
-
-    def step(self, message: Message) -> Message:
+        """Carries out a request that has crossed, and defends the reply."""
         attempt = self.under_way
-        attempt.heard = float("inf")  # a step may take long
-        try:
-            with SEEDING, torch.enable_grad(), computing_on(self.processor, self.cuda_graphs):
-                return attempt.method.node.handle(message)
-        finally:
-            attempt.heard = time.monotonic()
+        with self._hiding_cause(attempt.leader, attempt.resolved):
+            return Defence.of(attempt.method, is_query=False).serving(attempt.step)(message)
 
     def keep(self) -> None:
+        """Stores the fit that has just ended. It is not checked yet."""
         attempt = self.under_way
-        proposal, node, live = attempt.proposal, attempt.method.node, self.store.current
-        if not node.fit:
+        if not attempt.is_finished:
             raise CefiError("the fit has not been finished")
-        with SEEDING:
-            layers = keep(attempt.method, self.resolved(proposal.method))
-        # What `adapt` has learnt of the member's queries is not for a leader to undo.
-        layers = layers.adapted_as(live.method) if live else layers
         stored = Stored(
-            **proposal.model_dump(include={"method", "members", "seed"}),
+            **attempt.proposal.model_dump(include={"method", "members", "seed"}),
             fit=attempt.fit,
-            shared_size=proposal.shared.size,
+            shared_size=attempt.proposal.shared.size,
             leader=attempt.leader,
             time=datetime.now(UTC).replace(microsecond=0),
         )
+        if not isinstance(attempt, PrivateAttempt):
+            self._store_layers(attempt, stored)
+            return
+        if not attempt.has_failed:
+            with attempt.hiding_failure():
+                self._store_layers(attempt, stored)
+        if attempt.has_failed:
+            self.store.add_failed(stored, attempt.resolved)
+
+    def _store_layers(self, attempt: Attempt, stored: Stored) -> None:
+        with SEEDING:
+            layers = keep(attempt.method, attempt.resolved)
+        # What `adapt` has learnt of the member's queries is not for a leader to undo.
+        if live := self.store.current:
+            layers = layers.adapted_as(live.method)
         self.store.add(stored, layers)
+        if self.store.shared is None:
+            self.store.made_up = {stored.fit: attempt.method.node.me.shared}
 
     def end(self) -> None:
         self.attempt = None
+
+
+def is_private(resolved: ResolvedMethod) -> bool:
+    """Whether a fit is one noisy message from each member, under an epsilon."""
+    return bool(resolved.settings.privacy.epsilon and resolved.spec.is_additive)

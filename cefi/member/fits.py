@@ -4,9 +4,9 @@ Any process may change it, and those that answer follow.
 """
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
@@ -16,12 +16,19 @@ from cefi.core.storage import read_json, write_json
 
 FOLDER, INDEX, FORMAT = "fits", "index.json", 2
 KEPT = 4  # of the fits that have been live, and of the newest
+KEPT_DECISIONS = 100
+
+Action = Literal["promote", "rollback", "pin", "unpin"]
 
 
 class Stored(BaseModel, frozen=True):
-    """Attributes:
-    check: how it did on the member's own rows. None until all its members have stored it.
-    revision: counts the changes to its layers, as by `adapt`.
+    """What the index holds of one fit.
+
+    Attributes:
+        check: the verdict on whether it may go live. None until all its members have stored it.
+        revision: counts the changes to its layers, as by `adapt`.
+        screening: what the member made of each peer, as `Member.screening` gives it. It is empty
+            if no peer was screened, and None until the serving process has looked.
     """
 
     fit: str
@@ -33,13 +40,31 @@ class Stored(BaseModel, frozen=True):
     time: datetime | None = None
     check: str | None = None
     revision: int = 0
+    screening: dict[str, dict[str, Any]] | None = None
+
+
+class Decision(BaseModel, frozen=True):
+    """A change that the member's operator has made, with the fits that were live around it."""
+
+    action: Action
+    time: datetime
+    before: str | None
+    after: str | None
+
+    def __str__(self) -> str:
+        before, after = (fit[:12] if fit else "no fit" for fit in (self.before, self.after))
+        outcome = "stays live" if before == after else f"is live in place of {before}"
+        return f"{self.action}: {after} {outcome}"
 
 
 class Fits(BaseModel, frozen=True):
-    """Attributes:
-    stored: the oldest first.
-    history: those that have gone live, and the live one last.
-    in_use: by peer, the fit under which it asks, which this member must go on answering.
+    """The index. It is never changed in place: each change gives a new one.
+
+    Attributes:
+        stored: the oldest first.
+        history: those that have gone live, and the live one last.
+        in_use: by peer, the fit under which it asks, which this member must go on answering.
+        decisions: the operator's latest, the oldest first.
     """
 
     format: int = FORMAT
@@ -47,6 +72,7 @@ class Fits(BaseModel, frozen=True):
     history: tuple[str, ...] = ()
     is_pinned: bool = False
     in_use: dict[str, str] = {}
+    decisions: tuple[Decision, ...] = ()
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -63,7 +89,7 @@ class Fits(BaseModel, frozen=True):
 
     @classmethod
     def change(cls, folder: Path, how: Callable[[Self], Self]) -> Self:
-        """It also deletes the layers of the fits that are no longer kept."""
+        """Rewrites a folder's index, and deletes the layers of fits that are no longer kept."""
         try:
             (folder / FOLDER).mkdir(exist_ok=True)
             with exclusive(folder / FOLDER / ".lock"):
@@ -77,7 +103,7 @@ class Fits(BaseModel, frozen=True):
         return fits
 
     def _pruned(self) -> Self:
-        """New fits that do not go live push none out that has."""
+        """Without the fits that are old and unused. Staged ones never push a live one out."""
         history = self.history[-KEPT:]
         kept = {*history, *list(self.stored)[-KEPT:], *self.in_use.values()}
         stored = {fit: one for fit, one in self.stored.items() if fit in kept}
@@ -104,13 +130,23 @@ class Fits(BaseModel, frozen=True):
         fit = self.named(start)
         return self.but(history=(*(old for old in self.history if old != fit), fit))
 
-    def rolled_back(self) -> Self:
-        if len(self.history) < 2:
-            raise CefiError("no fit was live before this one")
-        return self.but(history=self.history[:-1])
+    def decided(self, action: Action, start: str | None = None) -> Self:
+        """With an operator's action carried out and noted. `start` names the fit to promote."""
+        if action == "promote":
+            fits = self.promoted(start)
+        elif action == "rollback":
+            if len(self.history) < 2:
+                raise CefiError("no fit was live before this one")
+            fits = self.but(history=self.history[:-1])
+        else:
+            fits = self.but(is_pinned=action == "pin")
+        decision = Decision(
+            action=action, time=datetime.now(UTC), before=self.live, after=fits.live
+        )
+        return fits.but(decisions=(*self.decisions, decision)[-KEPT_DECISIONS:])
 
     def rows(self) -> list[dict[str, Any]]:
-        """For people to read."""
+        """Each stored fit's name, state, time, leader, method, members and check."""
         states = dict.fromkeys(self.history, "earlier")
         states[self.live or ""] = "live, pinned" if self.is_pinned else "live"
         return [

@@ -15,7 +15,7 @@ from cefi.api.participant import DeviceParticipant
 from cefi.core.errors import CefiError
 from cefi.core.replay import computing_on
 from cefi.core.validation import checked
-from cefi.member.fit_server import FitServer
+from cefi.member.fit_server import FitServer, is_private
 from cefi.member.proposal import FitProposal, settings_of
 from cefi.member.staging import Staging
 from cefi.network.asking import Away, Patience, PeerError
@@ -39,6 +39,8 @@ class TooFew(CefiError):
 
 @dataclass
 class Leader:
+    """Leads one fit. `away` are the members that it has gone on without."""
+
     fit_server: FitServer
     staging: Staging
     link: Link
@@ -47,7 +49,7 @@ class Leader:
     away: set[str] = field(default_factory=set)
 
     def lead(self, method: str, named: Sequence[str] | None, seed: int) -> tuple[str, Counter[str]]:
-        """Gives the fit's name and its ledger. Members that are `named` must all take part."""
+        """Leads the fit, and gives its name and its ledger. All that are `named` must take part."""
         patient = Patience(self.fit_server.patience, renews=True)
         members = self.link.board.roster.members if named is None else named
         proposal = self._proposal(method, members, seed)
@@ -76,8 +78,10 @@ class Leader:
         )
 
     def _as_join(self, proposal: FitProposal, patience: Patience) -> FitProposal:
-        """If all the members of some live fit are there, and others too, it may go on from that."""
-        if not self.fit_server.resolved(proposal.method).spec.newcomer_can_lead:
+        """Makes the proposal a join, if it has all the members of some live fit, and others too."""
+        resolved = self.fit_server.resolved(proposal.method)
+        # Under an epsilon, a proposal must not show which fit is live here.
+        if not resolved.spec.newcomer_can_lead or is_private(resolved):
             return proposal
         others = [name for name in proposal.members if name != self.fit_server.name]
         found = statuses(self.link, others, patience)
@@ -123,7 +127,7 @@ class Leader:
     def _run(self, proposal: FitProposal, patience: Patience) -> Counter[str]:
         fit_server, members = self.fit_server, proposal.members
         method, guard = fit_server.under_way.method, fit_server.under_way.guard
-        own, handle_own, local = method.node.position, fit_server.step, {}
+        own, handle_own, local = method.node.position, fit_server.under_way.step, {}
         if method.spec.has_server:  # it runs here too, beside this member's own client
             server = DeviceParticipant(
                 Device.of_server(), fit_server.processor, fit_server.store.shared

@@ -1,6 +1,7 @@
 """A device that takes part in a federation over the network."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -16,19 +17,20 @@ from cefi.answering.class_mix import ClassMix
 from cefi.answering.prediction import Prediction
 from cefi.api.classifier import Classifier
 from cefi.api.device import Device
-from cefi.api.origin import Origin
-from cefi.api.resolved import MethodArgument, ResolvedMethod, reference_to
+from cefi.api.origin import FAR_OUT, Origin
+from cefi.api.resolved import MethodArgument
 from cefi.core.errors import CefiError, CefiWarning, unknown
 from cefi.core.hardware import check_card
 from cefi.core.locks import take
 from cefi.core.validation import checked
+from cefi.member.accepting import accepted_methods
 from cefi.member.fit_server import FitServer
-from cefi.member.fits import Fits
 from cefi.member.orders import Order
+from cefi.member.query_log import QueryLog
 from cefi.member.service import Service
 from cefi.member.staging import GoLive
 from cefi.member.store import FitStore, Served
-from cefi.methods.catalogue import DEFAULT, Settings
+from cefi.methods.catalogue import DEFAULT
 from cefi.network.roster import Roster
 from cefi.scoring.evaluation import Evaluation
 from cefi.stored.migrations import EARLIER_DEFAULT
@@ -48,7 +50,7 @@ class Member:
         settings: as for `Federation`. It joins no fit whose settings differ.
         leaders: the peers whose fits it joins; by default any.
         go_live: whether a new fit takes the live one's place: if it has been `checked` on the
-            device's own data and does no worse; `always`; or `never`, until it is promoted.
+            device's own rows and on the shared set; `always`; or `never`, until it is promoted.
         timeout: the seconds that a query waits for its peers.
         patience: the seconds that a fit waits for a peer that is silent, or not there yet.
         compute_on, cuda_graphs: as for `Federation`, but graphs are off unless you ask for them.
@@ -73,7 +75,7 @@ class Member:
     ) -> None:
         self.folder = Path(folder)
         roster, shared = Roster.read(self.folder), batches.unlabelled(shared)
-        accepted = _accepted([DEFAULT] if methods is None else methods, settings or {})
+        accepted = accepted_methods([DEFAULT] if methods is None else methods, settings or {})
         for resolved in accepted.values():
             resolved.check_fit({}, shared)
             if methods is not None:
@@ -91,6 +93,7 @@ class Member:
         processor = torch.device(compute_on or ("cuda" if torch.cuda.is_available() else "cpu"))
         check_card(processor)
         self.name, self.training_bytes = roster.me, dict[str, int]()
+        self._queries = QueryLog(self.folder)
         with ExitStack() as stack:
             if serve:
                 if not (lock := take(self.folder / ".lock", wait=False)):
@@ -119,7 +122,7 @@ class Member:
         self._stack.close()
 
     def serve_forever(self) -> None:
-        """Until Ctrl-C, until another thread closes it, or until the hub refuses it for good."""
+        """Serve until Ctrl-C, until another thread closes it, or until the hub refuses it."""
         with self:
             while not self._service.closed.wait(0.5):
                 if self.dismissal:
@@ -133,7 +136,7 @@ class Member:
 
     @property
     def device(self) -> Device:
-        """The one that takes part in new fits."""
+        """The device that takes part in new fits."""
         return self._store.devices[0]
 
     @property
@@ -150,12 +153,12 @@ class Member:
 
     @property
     def fit_name(self) -> str | None:
-        """Of the fit by which it answers, if it has one."""
+        """The name of the fit by which it answers, if it has one."""
         return current.stored.fit if (current := self._store.current) else None
 
     @property
     def members(self) -> list[str]:
-        """Those of that fit. A prediction's `devices` and `missing` are positions in this list."""
+        """The live fit's members. A prediction's `devices` and `missing` index this list."""
         return list(current.stored.members) if (current := self._store.current) else [self.name]
 
     def fit(
@@ -193,17 +196,17 @@ class Member:
     def promote(self, fit: str | None = None) -> Self:
         """Put a stored fit live, whatever its check. By default that is the newest."""
         name = self._store.served(self._store.fits.named(fit)).stored.fit
-        self._store.change(lambda fits: fits.promoted(name))
+        self._store.change(lambda fits: fits.decided("promote", name))
         return self
 
     def rollback(self) -> Self:
         """Go back to the fit that was live before this one."""
-        self._store.change(Fits.rolled_back)
+        self._store.change(lambda fits: fits.decided("rollback"))
         return self
 
     def pin(self, is_pinned: bool = True) -> Self:
-        """While the live fit is pinned, new ones stay staged."""
-        self._store.change(lambda fits: fits.but(is_pinned=is_pinned))
+        """Pin the live fit, so that new ones stay staged. With False, unpin it."""
+        self._store.change(lambda fits: fits.decided("pin" if is_pinned else "unpin"))
         return self
 
     def predict(
@@ -221,11 +224,18 @@ class Member:
         A peer that is away, too slow or wrong is left out, with a warning, and listed as `missing`.
         """
         inputs = batches.unlabelled(inputs, is_ordered=True)
-        with self._asking(inputs, absent) as origin:
+        served = self._served(inputs)
+        with self._asking(served, absent) as origin:
             found = origin.predict(
                 inputs, rule=rule, class_mix=class_mix, min_confidence=min_confidence, lean=lean
             )
         self._service.health.queries += 1
+        if origin.safeguards.seen:  # otherwise it cannot tell which are far out
+            far_out, odd = (
+                int((found.familiarity < FAR_OUT).sum()),
+                Counter(filter(None, found.odd_columns)),
+            )
+            self._queries.add(served.stored.fit, len(found.labels), far_out, odd)
         return found
 
     def evaluate(
@@ -241,7 +251,7 @@ class Member:
         """As `Federation.evaluate`. The inputs go out as queries do, and the labels stay here."""
         truth = labels_of(labels, self.device.classes)
         inputs = batches.unlabelled(inputs, is_ordered=True)
-        with self._asking(inputs, absent) as origin:
+        with self._asking(self._served(inputs), absent) as origin:
             return origin.evaluate(inputs, truth, rule=rule, class_mix=class_mix, lean=lean)
 
     def adapt(self, inputs: Any) -> Self:
@@ -256,9 +266,7 @@ class Member:
 
     def classifier(self) -> Classifier:
         """As `Federation.classifier`. It keeps the live fit, whatever fit comes later."""
-        served = self._served()
-        origin = self._service.origin(served)
-        return Classifier.of(origin)
+        return Classifier.of(self._service.origin(self._served()))
 
     def foreign_share(self) -> float:
         """As `Federation.foreign_share`."""
@@ -269,46 +277,26 @@ class Member:
         return self._service.origin(self._served()).screening()
 
     def _served(self, inputs: Any = None) -> Served:
+        """Gives the fit by which it answers. With none, its own model answers `inputs`."""
         if self._service.closed.is_set():
             raise CefiError(f"{self.name} has been closed")
         if served := self._store.current:
             return served
         if inputs is None:
             raise CefiError(f"{self.name} has no fit yet. Call fit, here or at another member.")
-        warnings.warn(f"{self.name} has no fit, and answers alone", CefiWarning, stacklevel=5)
+        warnings.warn(f"{self.name} has no fit, and answers alone", CefiWarning, stacklevel=3)
         return self._store.alone(batches.first(inputs, 2))
 
     @contextmanager
-    def _asking(self, inputs: Any, absent: Iterable[str]) -> Iterator[Origin]:
-        served, gone = self._served(inputs), {absent} if isinstance(absent, str) else set(absent)
+    def _asking(self, served: Served, absent: Iterable[str]) -> Iterator[Origin]:
+        """Gives this member as the origin of one call, and then warns of peers that failed."""
+        gone = {absent} if isinstance(absent, str) else set(absent)
         peers = {*served.stored.members, *(Roster.read(self.folder).members if gone else ())}
         for name in gone - (peers - {self.name}):
             raise CefiError(unknown("peer", name, peers - {self.name}))
-        yield (origin := self._service.origin(served, gone))
+        origin = self._service.origin(served, gone)
+        yield origin
         for peer, why in origin.peers.failed.items():
             warnings.warn(
                 f"the answer lacks {origin.names[peer]}: {why}", CefiWarning, stacklevel=4
             )
-
-
-def _accepted(
-    methods: Iterable[MethodArgument] | Mapping[str, MethodArgument], settings: Mapping[str, Any]
-) -> dict[str, ResolvedMethod]:
-    if not isinstance(methods, Mapping):
-        listed = [methods] if isinstance(methods, str | type) else list(methods)
-        if any(isinstance(method, Mapping) for method in listed):
-            raise CefiError(
-                "give a method of parts a name: methods={'mine': {'alignment': 'gcca'}}"
-            )
-        methods = {getattr(method, "__name__", str(method)): method for method in listed}
-    if not methods:
-        raise CefiError("a member must accept at least one method")
-    own = [name for name, method in methods.items() if not reference_to(method).is_ours]
-    ours = {key: value for key, value in settings.items() if key in Settings.model_fields}
-    accepted = {}
-    for name, method in methods.items():
-        accepted[name] = ResolvedMethod.of(method, ours if own and name not in own else settings)
-        if not accepted[name].spec.cooperates:
-            raise CefiError(f"under {name} nobody cooperates, so it needs no network")
-    unread = frozenset.intersection(*(resolved.unread for resolved in accepted.values()))
-    return {name: replace(resolved, given=unread) for name, resolved in accepted.items()}

@@ -12,7 +12,7 @@ ORDER = b"order:"  # how such a request starts
 
 
 class Order(BaseModel):
-    """`device` is the import path of a retrained model."""
+    """The arguments of `Member.fit`. `device` is the import path of a retrained model."""
 
     method: str | None = None
     members: list[str] | None = None
@@ -20,7 +20,10 @@ class Order(BaseModel):
     device: str | None = None
 
     def give(self, folder: Path) -> str:
-        """Signed with the member's own key, which is the only one that it obeys. Gives the fit."""
+        """Has the running member lead the fit, and gives its name.
+
+        The order is signed with the member's own key, which is the only one that it obeys.
+        """
         link = Link(folder)
         try:
             request = {link.me: ORDER + self.model_dump_json().encode()}

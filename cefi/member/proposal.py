@@ -27,7 +27,9 @@ class SharedSet(BaseModel, frozen=True):
 
 
 class FitProposal(BaseModel, frozen=True):
-    """A proposal. A member only compares `method` and `settings` with its own, and runs its own.
+    """The terms of a fit, as its leader states them.
+
+    A member only compares `method` and `settings` with its own, and runs its own.
 
     Attributes:
         members: their order gives their positions.
@@ -58,6 +60,6 @@ class FitProposal(BaseModel, frozen=True):
 
 
 def settings_of(resolved: ResolvedMethod) -> dict[str, Any]:
-    """Only those that the method reads, since the others may differ without harm."""
+    """The settings that the method reads, by name. The others may differ without harm."""
     groups = {**settings_read(resolved.spec, resolved.settings), "options": resolved.ref.options}
     return {f"{group}.{key}": value for group in groups for key, value in groups[group].items()}

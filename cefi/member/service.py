@@ -9,7 +9,6 @@ from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
 
 import torch
 
@@ -18,7 +17,6 @@ from cefi.api.device import Device
 from cefi.api.origin import Origin
 from cefi.core.errors import CefiError, unknown
 from cefi.core.imports import loaded
-from cefi.core.storage import Array
 from cefi.member.fit_server import FitServer
 from cefi.member.health import Health
 from cefi.member.leading import Leader
@@ -38,27 +36,24 @@ log = logging.getLogger("cefi")
 
 
 class Service:
-    """Attributes:
-    timeout: the seconds that a query waits for its peers.
-    is_serving: whether peers reach this process. They never reach a fork of it.
+    """Hands each peer's request to a worker thread, and looks after the folder once a second.
+
+    Attributes:
+        timeout: the seconds that a query waits for its peers.
     """
 
     def __init__(
         self, fit_server: FitServer, go_live: GoLive, timeout: float, serves: bool
     ) -> None:
-        self.fit_server, self.store, self.timeout, self._serves = (
-            fit_server,
-            fit_server.store,
-            timeout,
-            serves,
-        )
+        self.fit_server, self.store = fit_server, fit_server.store
+        self.timeout, self._serves = timeout, serves
         self.closed, self._started, self._pid = threading.Event(), threading.Event(), os.getpid()
         self.log = SentLog(self.store.folder)
         # Threads of their own, so that queries and statuses are answered during a fit.
         jobs = ("query", "fit", "status", "order")
         self._workers = {job: ThreadPoolExecutor(1) for job in jobs}
         self.link = Link(self.store.folder, self._handle if serves else None, is_patient=True)
-        self.staging = Staging(self.store, self.link, self._labels, go_live)
+        self.staging = Staging(self.store, self.link, self.origin, go_live)
         self.health = Health(fit_server, self.link, self.log)
         self._upkeep = threading.Thread(target=self._keep_up, daemon=True)
         self._started.set()
@@ -68,6 +63,7 @@ class Service:
 
     @property
     def is_serving(self) -> bool:
+        """Whether peers reach this process. They never reach a fork of it."""
         return self._serves and self._pid == os.getpid()
 
     def close(self) -> None:
@@ -89,6 +85,7 @@ class Service:
             self.health.beat()
             if not self.fit_server.live_attempt:
                 self.staging.catch_up()
+                self.staging.note_screening()
         except Exception as error:  # the next round may fare better
             if not self.closed.is_set():
                 log.error("%s cannot look after its folder: %s", self.store.name, error)
@@ -96,7 +93,7 @@ class Service:
     def lead(
         self, order: Order, device: Device | None = None
     ) -> tuple[str, Counter[str], set[str]]:
-        """Gives the fit's name, its ledger, and those whom it went on without."""
+        """Leads a fit. Gives its name, its ledger, and those whom it went on without."""
         method = order.method or next(iter(self.fit_server.accepted))
         if method not in self.fit_server.accepted:
             raise CefiError(unknown("accepted method", method, self.fit_server.accepted))
@@ -117,13 +114,10 @@ class Service:
         peers = connect(served.method, members, remote)
         return Origin(served.device, served.layers, served.method, peers, dict(enumerate(names)))
 
-    def _labels(self, served: Served, inputs: Any) -> Array:
-        return self.origin(served).predict(inputs, warn=False).labels.astype(str)
-
     async def _handle(self, peer: str, content: bytes) -> bytes:
         work: Callable[[], bytes]
         if content == STATUS:
-            job, work = "status", lambda: self.health.status().model_dump_json().encode()
+            job, work = "status", lambda: self.health.status_for(peer).model_dump_json().encode()
         elif content.startswith(ORDER):
             job, work = "order", lambda: self._obey(peer, content)
         else:
@@ -167,6 +161,7 @@ class Service:
 
 
 def device_at(path: str) -> Device:
+    """Imports the device at `MODULE:NAME` anew, so that a retrained model is seen."""
     if not isinstance(device := loaded(path, is_fresh=True), Device):
         raise CefiError(f"{path} is a {type(device).__name__}, and no cefi.Device")
     return device

@@ -24,7 +24,8 @@ class Status(BaseModel):
     """What a member tells any other that asks.
 
     Attributes:
-        members: those of its live fit.
+        fit, method, members: of its live fit; or of its newest, if it `hides_live_fit`.
+        hides_live_fit: it is under an epsilon, and its records decide which fit is live.
         finished: the fits that it knows all their members to have stored.
         queries: the calls that it has answered since it started, for itself and for its peers.
     """
@@ -32,6 +33,7 @@ class Status(BaseModel):
     fit: Plain | None = None
     method: Plain | None = None
     members: list[Plain] = []
+    hides_live_fit: bool = False
     finished: list[Plain] = []
     accepts: list[Plain] = []
     is_fitting: bool = False
@@ -43,10 +45,13 @@ class Status(BaseModel):
     def __str__(self) -> str:
         if self.certificate_days is None:
             return "here. It shows no more until this member has run once."
-        parts = [
-            f"here: fit {self.fit[:12]} ({self.method})" if self.fit else "here: no fit",
-            f"accepts {', '.join(self.accepts)}",
-            *["fitting now"] * self.is_fitting,
+        parts = [f"here: fit {self.fit[:12]} ({self.method})" if self.fit else "here: no fit"]
+        if self.hides_live_fit:
+            parts.append("that is its newest, and under an epsilon it keeps the live one to itself")
+        parts.append(f"accepts {', '.join(self.accepts)}")
+        if self.is_fitting:
+            parts.append("fitting now")
+        parts += [
             f"{self.queries:,} queries, {self.refusals:,} refusals",
             f"its certificate expires in {self.certificate_days:,} days",
         ]
@@ -75,11 +80,13 @@ def statuses(link: Link, names: Sequence[str], patience: Patience) -> dict[str, 
 
 @dataclass(frozen=True)
 class Survey:
+    """Each member's status, or why there is none."""
+
     members: dict[str, Status | PeerError]
 
     @classmethod
     def of(cls, folder: Path, seconds: float = 3) -> "Survey":
-        """It makes no key, since the folder may still lie on the hub's host."""
+        """Asks every member. It makes no key, since the folder may still be on the hub's host."""
         has_keys = (folder / MESSAGE_KEY).exists()
         link = Link(folder, has_keys=has_keys)
         try:
@@ -115,13 +122,13 @@ class Survey:
     def __str__(self) -> str:
         width = max(map(len, self.members))
         return "\n".join(
-            f"{name:<{width}}  {'away: ' * isinstance(found, PeerError)}{found}"
+            f"{name:<{width}}  {'away: ' if isinstance(found, PeerError) else ''}{found}"
             for name, found in self.members.items()
         )
 
 
-def check_ready(folder: Path) -> Status:
-    """Of the process that serves from `folder` on this host."""
+def local_status(folder: Path) -> Status:
+    """The status of the process that serves from `folder` on this host, read without the hub."""
     try:
         beat = Heartbeat.model_validate_json((folder / HEARTBEAT).read_bytes())
         os.kill(beat.pid, 0)
@@ -129,6 +136,4 @@ def check_ready(folder: Path) -> Status:
         raise CefiError(f"no process is serving from {folder}") from error
     if time.time() - beat.time > STALE:
         raise CefiError(f"it has written nothing for {STALE} s. It hangs, or its disk is full.")
-    if beat.status.problems or not beat.status.fit:
-        raise CefiError("; ".join(beat.status.problems) or "it has no fit yet, and answers alone")
     return beat.status

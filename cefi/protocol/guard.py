@@ -58,7 +58,7 @@ class Guard:
         self.declared, self.processor = declared, processor
         self._known: dict[tuple[str, int], Exchange] = {}
 
-    def _exchange(self, operation: str, answerer: int) -> Exchange:
+    def exchange(self, operation: str, answerer: int) -> Exchange:
         if (operation, answerer) not in self._known:
             if not (exchange := self.declared().get(operation)):
                 raise CefiError(f"the method declares no message {operation!r}")
@@ -68,7 +68,7 @@ class Guard:
         return self._known[operation, answerer]
 
     def check_request(self, me: int, request: Message, is_query: bool) -> None:
-        exchange = self._exchange(request.operation, me)
+        exchange = self.exchange(request.operation, me)
         if is_query and not exchange.in_queries:
             raise CefiError(f"{request.operation!r} may be asked for only in a fit")
         if request.round >= exchange.rounds:
@@ -78,7 +78,7 @@ class Guard:
     def check_reply(self, peer: int, request: Message, reply: Message) -> None:
         if (reply.operation, reply.round) != (request.operation, request.round):
             raise CefiError(f"it answered {reply.operation!r} when asked for {request.operation!r}")
-        exchange, named = self._exchange(request.operation, peer), dict[str, int]()
+        exchange, named = self.exchange(request.operation, peer), dict[str, int]()
         request = unpacked(request)
         for name, shape in exchange.request.items():
             if name in request.tensors:

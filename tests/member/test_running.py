@@ -13,7 +13,7 @@ from released.pinned import QUERIES
 from support.network import NAMES, cli, device, until
 
 from cefi import CefiError, CefiWarning
-from cefi.network import asking, frames, sent_log, switchboard
+from cefi.network import asking, frames, switchboard
 from cefi.network.asking import Patience
 from cefi.network.frames import Frame
 from cefi.network.link import Link
@@ -114,8 +114,8 @@ def test_it_logs_each_fit_and_says_so_if_it_no_longer_accepts_its_method(net, ca
     assert cli("ready", member.folder) == 1
 
 
-def test_the_log_of_what_was_sent_is_bounded(fitted, monkeypatch):
-    monkeypatch.setattr(sent_log, "MOST_BYTES", 2000)
+def test_the_log_of_what_was_sent_is_bounded(fitted):
+    fitted[0]._service.log.lines.most_bytes = 2000
     for _ in range(30):
         fitted[0].predict(QUERIES[:1])
     sizes = [path.stat().st_size for path in fitted[0].folder.glob("sent.jsonl*")]

@@ -63,7 +63,7 @@ def test_a_bad_peers_fits_neither_go_live_nor_push_the_good_one_out(method, net)
         members[0].fit_name == members[1].fit_name == good and accuracy(members[0]) == before > 0.9
     )
     assert list(fits.iloc[-1][["state", "leader"]]) == ["staged", "c"]
-    assert fits["check"].iloc[-1].startswith("failed: on ")
+    assert fits["check"].iloc[-1].startswith("failed: it is worse than the live fit")
     assert len(list((net.folder / "a/fits").glob("*.safetensors"))) == len(fits) <= KEPT + 1
     assert accuracy(members[0].promote()) < 0.5 and members[0].rollback().fit_name == good
 
