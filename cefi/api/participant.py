@@ -15,21 +15,21 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from cefi.adapters import batches, calls, column_types, fingerprint, frames, made_up
+from cefi.adapters import batches, calls, column_types, fingerprint, frames
 from cefi.adapters.column_ranges import ColumnRanges
 from cefi.adapters.column_types import ColumnTypes
 from cefi.adapters.fingerprint import Fingerprint
 from cefi.adapters.layout import Layout
+from cefi.adapters.made_up.owner import TableOwner
 from cefi.adapters.refitting import left_out_logits
 from cefi.adapters.tapping import Whole
 from cefi.api.device import Device
 from cefi.core.errors import CefiError
-from cefi.core.rows import digest_of_records
 from cefi.core.settings import PrivacySettings
 from cefi.methods.common.robust_scaler import thinned
 from cefi.protocol.messages import Tensors
 from cefi.protocol.node import TENSORS
-from cefi.protocol.participant import MessageForm, Participant, Records, Unseen
+from cefi.protocol.participant import MessageForm, Participant, Records, StandIns, Unseen
 from cefi.stored.layers import Layers
 from cefi.stored.migrations import release_name_of_format_3
 
@@ -91,22 +91,42 @@ class DeviceParticipant(Participant):
         self.shared, self.columns = shared, frames.columns_of(shared)
         self._shared = Batch(shared, with_logits=True)
 
-    def make_up(self, most: int) -> Tensors:
-        if not self.device.data:
-            return {}
-        inputs, labels = self.device.data
-        key = digest_of_records(self.digests(inputs), labels)
-        return made_up.make_up(self.arranged(inputs), labels, most, key)
+    @cached_property
+    def _table(self) -> TableOwner:
+        device, own = self.device, self.device.own_inputs
+        labels = self.records().labels.cpu().numpy() if self.has_records else None
+        arranged = None if own is None else self.arranged(own)
+        return TableOwner(arranged, labels, self.secret, device, whole=own)
+
+    def are_many_persons(self, rows: Tensor) -> bool:
+        return self._table.are_many_persons(rows.cpu().numpy())
+
+    def match_units(self, may_convert: bool) -> None:
+        self._share(self._table.in_own_units(self.shared, may_convert))
+
+    def make_up(self, most: int, noise: float) -> Tensors:
+        rows = self._table.make_up(most, noise)
+        if summary := self._table.summary:
+            self.disclose(self._table.digest(), summary.digest)
+        return rows
 
     def adopt(self, parts: Sequence[Tensors]) -> None:
-        own = self.arranged(self.device.data[0]) if self.device.data else None
-        self._share(shared := made_up.shared_set(parts, own, self.device.columns))
+        self._share(self._table.adopt(parts, self.device.columns))
         try:
-            self.seen(shared)
+            self.seen(self.shared)
         except calls.ModelError:  # it may take no category but its own site's
-            if own is None:
+            if self.device.own_inputs is None:
                 raise
-            self._share(made_up.with_known_words(shared, own))
+            self._share(self._table.with_own_words())
+
+    def stand_ins(self) -> StandIns | None:
+        if not self._table.has_adopted:
+            return None
+        inputs, labels, counts = self._table.stand_ins(len(self.classes))
+        features = self.features(inputs) if len(labels) else self.features(self.shared)[:0]
+        return StandIns(
+            features, *(torch.tensor(v, device=self.processor) for v in (labels, counts))
+        )
 
     def digests(self, inputs: Any) -> Iterable[bytes]:
         return batches.digests(self.arranged(inputs))

@@ -56,6 +56,21 @@ class MessageForm:
     shaping: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class StandIns:
+    """Made-up records, which tell no more of the real ones than a member's made-up rows do.
+
+    Attributes:
+        features: `[N, D]`. N is 0 if it may tell nothing.
+        labels: `[N]`, which index its own classes.
+        counts: `[own classes]`, the real records that they stand for.
+    """
+
+    features: Tensor
+    labels: Tensor
+    counts: Tensor
+
+
 class Participant(ABC):
     """A member's model and data, as a method reaches them.
 
@@ -115,9 +130,21 @@ class Participant(ABC):
         """Gives `[N]`, True for a sample in which every value is missing."""
         return torch.zeros(self.count(inputs), dtype=torch.bool)
 
-    def make_up(self, most: int) -> Tensors:
-        """At most so many made-up samples that look like its own, for a fit with no shared set."""
+    def are_many_persons(self, rows: Tensor) -> bool:
+        """Says whether the records at these places are of enough persons, as far as it can tell."""
+        return True
+
+    def match_units(self, may_convert: bool) -> None:
+        """Warns of columns that the shared set has in other units, and reads them in its own."""
+        return
+
+    def make_up(self, most: int, noise: float) -> Tensors:
+        """Gives at most so many made-up rows like its own, for a fit with no shared set."""
         raise CefiError("this fit needs a shared set")
+
+    def stand_ins(self) -> StandIns | None:
+        """Gives what its message must come from if the shared set is made up, and else None."""
+        return None
 
     def adopt(self, parts: Sequence[Tensors]) -> None:
         """Takes the samples that the members have made up as its shared set."""

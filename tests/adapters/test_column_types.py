@@ -49,7 +49,7 @@ def encoding():
     return make_pipeline(make_column_transformer(*steps), LogisticRegression())
 
 
-@pytest.mark.parametrize("has_shared_set", [True])
+@pytest.mark.parametrize("has_shared_set", [True, False])
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_column_that_the_model_reads(kind, has_shared_set):
     devices = [clinic(table(kind, seed), encoding) for seed in range(2)]

@@ -35,7 +35,8 @@ def linear(parts=EVEN, inputs=X):
     devices = []
     for rows in parts:
         data = take(inputs, rows), Y[rows]
-        devices.append(Device.from_sklearn(LogisticRegression(C=10).fit(*data), data=data))
+        model = LogisticRegression(C=10).fit(*data)
+        devices.append(Device.from_sklearn(model, data=data, secret="so that fits repeat"))
     return devices
 
 

@@ -106,7 +106,8 @@ class CellGraph:
             if cell.frozen or cell.modality not in (None, "vector"):
                 raise CefiError("a shared set can be made up only for a table")
             label = f"{cell.dataset}-{cell.partition}-k{cell.devices}-s{cell.seed}"
-            samples = rows = self.job("make_up", label, {}, {"partition": [self.partition]}, [])
+            noise, held = values_of(settings, ["auto.noise"]), {"partition": [self.partition]}
+            samples = rows = self.job("make_up", label, noise, held, [])
         else:
             samples, rows = (
                 self.data_jobs.dataset(cell.shared_set),

@@ -25,7 +25,7 @@ from cefi.models.training import infer
 from cefi.protocol.cluster import LocalCluster
 from cefi.protocol.method import Method
 from cefi.protocol.node import SERVER
-from cefi.protocol.participant import Participant, Records
+from cefi.protocol.participant import Participant, Records, StandIns
 from cefi.protocol.transport import Wrap
 
 
@@ -150,6 +150,16 @@ class StoredParticipant(Participant):
 
     def records(self) -> Records:
         return self._records
+
+    def stand_ins(self) -> StandIns | None:
+        task = self.task
+        if not (task.kind.has_views and task.record("shared_dataset").get("is_made_up")):
+            return None
+        inputs, labels, counts = (
+            task.tensor(task.array("shared_dataset", f"{name}_{self.position}"))
+            for name in ("stand_ins", "labels", "counts")
+        )
+        return StandIns(self.features(inputs) if len(labels) else inputs, labels, counts)
 
     def packed(self, inputs: Any) -> Tensor:
         if isinstance(inputs, Tensor):

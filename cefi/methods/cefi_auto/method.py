@@ -66,7 +66,8 @@ class Auto(Sending, Adapting, Screening):
     @operation
     def tell_claims(self, message: Message) -> Tensors:
         node, me = self.node, self.node.me
-        node.layers["view"], profile = view_of(node.shared_features, me.has_learnt_features)
+        ordered = node.shared_features[self.shared_order]
+        node.layers["view"], profile = view_of(ordered, me.has_learnt_features)
         shared = infer(node.layers["view"], node.shared_features)
         node.tensors = {VIEW: shared, PROFILE: torch.tensor(PROFILES.index(profile))}
         if me.has_records:

@@ -1,24 +1,32 @@
 """All that a member sends under the default method, and the noise that hides its records."""
 
+import hashlib
 from dataclasses import replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from cefi.core.errors import CefiError
+from cefi.core.rows import digest_of_records
+from cefi.core.settings import CommonSettings
 from cefi.methods.cefi_auto.claims import Claims, Site
 from cefi.methods.cefi_auto.spec import AutoSettings
 from cefi.methods.common.additive import FEWEST_RECORDS, Additive
+from cefi.methods.common.copies import counted
 from cefi.methods.common.discriminant import class_sums, means
 from cefi.methods.common.noise import normal_from
+from cefi.models.training import infer
 from cefi.protocol.guard import SIZE, TEXT, Exchange, Exchanges, Shape
 from cefi.protocol.messages import Message, Tensors
 from cefi.protocol.method import operation
+from cefi.protocol.node import Node
+from cefi.protocol.participant import StandIns
 from cefi.protocol.peers import Peers
 
 MADE_UP_ROWS = 2000
 SOFTENING, SHARPENING = 3, 2  # of a model's scores, where there are no data
-LONGEST = 5  # times the median record's length
+LONGEST = 2  # times the median record's length
 
 
 def made_up_rows(members: int) -> int:
@@ -38,6 +46,12 @@ class Sending(Additive):
     options: AutoSettings
     sends = "class means"
 
+    def __init__(self, node: Node, settings: CommonSettings, options: AutoSettings) -> None:
+        super().__init__(node, settings, options)
+        if node.me.shared is not None:
+            # A conversion reads its records, so no epsilon could cover it.
+            node.me.match_units(may_convert=not settings.privacy.epsilon)
+
     def open(self, peers: Peers) -> None:
         if self.node.me.shared is None:
             most = torch.tensor(made_up_rows(len(peers.members)))
@@ -47,7 +61,7 @@ class Sending(Additive):
 
     @operation
     def make_up(self, message: Message) -> Tensors:
-        return self.node.me.make_up(min(int(message["sizes"]), MADE_UP_ROWS))
+        return self.node.me.make_up(min(int(message["sizes"]), MADE_UP_ROWS), self.options.noise)
 
     @operation
     def adopt(self, message: Message) -> None:
@@ -57,6 +71,15 @@ class Sending(Additive):
         order = sorted(rows, key=int)
         self.node.me.adopt([{"made_up": rows[k], "columns": columns[k]} for k in order])
 
+    @cached_property
+    def _shared_digests(self) -> list[bytes]:
+        return list(self.node.me.digests(self.node.me.shared))
+
+    @cached_property
+    def shared_order(self) -> list[int]:
+        """The shared samples' places, in an order that is the same however they were given."""
+        return sorted(range(len(self._shared_digests)), key=self._shared_digests.__getitem__)
+
     def claims_of(self, counts: Tensor, sums: Tensor) -> Claims:
         """In a whitened view, `view(s) . mean` is a least-squares estimate of the density ratio."""
         scores = self.shared_view.double() @ means(counts, sums).T
@@ -64,16 +87,68 @@ class Sending(Additive):
 
     def message_of_records(self, view: Tensor) -> Tensors:
         """Gives the message of a member whose records have this `view`, `[N, D]`."""
-        me, shared = self.node.me, self.shared_view.double()
+        me = self.node.me
         if self.settings.privacy.epsilon:
             # Not drawn in: under an epsilon, no record may bear on how another is cut.
             return self.private_message(
                 view, lambda counts, sums: self.claims_of(counts, sums).only(counts > 0).tensors()
             )
-        counts, sums = class_sums(drawn_in(view, shared), me.records().labels, len(me.classes))
-        draws = normal_from(me.digest(), torch.Size([len(counts), len(shared)])).to(shared)
-        noise = self.options.noise * (counts / len(shared)).sqrt()[:, None] * (draws @ shared)
-        return self.claims_of(counts, sums + noise).only(counts >= FEWEST_RECORDS).tensors()
+        if stand_ins := me.stand_ins():
+            return self._message_of_stand_ins(stand_ins)
+        records, shared = me.records(), self.shared_view.double()
+        digests = list(me.digests(records.inputs))
+        rows = self._counted(digests)
+        if not len(rows):
+            return self._nothing()
+        labels = records.labels[rows]
+        counts, sums = class_sums(drawn_in(view[rows], shared), labels, len(me.classes))
+        told = digest_of_records((digests[row] for row in rows.tolist()), labels.tolist())
+        draws = self._draws(me.digest_of_records(), told, len(counts))
+        noise = self.options.noise * (counts / len(shared)).sqrt()[:, None] * (draws.T @ shared)
+        return self.claims_of(counts, sums + noise).only(counts > 0).tensors()
+
+    def _counted(self, digests: list[bytes]) -> Tensor:
+        """Gives the places of the records that are no copies, in the classes that may be told."""
+        me, records = self.node.me, self.node.me.records()
+        features, labels = me.features(records.inputs).cpu().numpy(), records.labels
+        rows = torch.tensor(counted(features, labels.cpu().numpy(), digests), device=labels.device)
+        for label in labels[rows].unique().tolist():
+            is_own = labels[rows] == label
+            rows = rows if me.are_many_persons(rows[is_own]) else rows[~is_own]
+        return rows
+
+    def _draws(self, source: bytes, told: bytes, classes: int) -> Tensor:
+        """Counts a release, and gives its secret normal draws `[S, classes]`.
+
+        The same message gets the same draws, and any other gets new ones. So neither the mean of
+        repeated messages nor the difference of two is free of noise.
+
+        Args:
+            source: a digest of the private data, whose releases are limited.
+            told: a digest of that part of them which the message is made from.
+        """
+        me, order = self.node.me, self.shared_order
+        # The view stands for the head. It is rounded, since a processor may vary in the last bits.
+        lengths = self.shared_view[order].double().square().sum(1).tensor_split(4)
+        head = [f"{float(part.sum()):.3e}" for part in lengths]
+        about = repr([self.options.noise, me.classes, head]).encode()
+        samples = b"".join(self._shared_digests[place] for place in order)
+        release = hashlib.sha256(told + samples + about).digest()
+        me.disclose(source, release)
+        draws = normal_from(me.secret + release, torch.Size([len(order), classes]))
+        return draws[torch.tensor(order).argsort()].to(self.shared_view.device)
+
+    def _message_of_stand_ins(self, stand_ins: StandIns) -> Tensors:
+        """They have their noise already, so a message on any made-up set tells nothing new."""
+        if not len(stand_ins.labels):
+            return self._nothing()
+        view, counts = infer(self.node.layers["view"], stand_ins.features), stand_ins.counts
+        own = drawn_in(view, self.shared_view.double())
+        centres = means(*class_sums(own, stand_ins.labels, len(counts)))
+        return self.claims_of(counts, counts[:, None] * centres).only(counts > 0).tensors()
+
+    def _nothing(self) -> Tensors:
+        return Claims([Site([])], self.shared_view[0, :0], self.shared_view[:, :0]).tensors()
 
     def claims_of_model(self) -> Claims:
         """Gives the exact claims of a member that has no labelled data, from its model's scores."""
@@ -87,6 +162,8 @@ class Sending(Additive):
 
     def message_of_model(self) -> Tensors:
         """Gives the message of a member that has no labelled data."""
+        if not self.node.me.has_model:
+            return self._nothing()
         own = self.claims_of_model()
         are_shares = bool((own.counts <= 1).all())
         return own.only(own.counts > 0 if are_shares else own.counts >= FEWEST_RECORDS).tensors()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from cefi.core.errors import CefiError, CefiWarning
-from cefi.methods.common.noise import Mechanism, private_sums
+from cefi.methods.common.noise import Mechanism, counted_under_epsilon, private_sums
 from cefi.methods.common.stored_layers import blank_for
 from cefi.models.training import infer
 from cefi.protocol.abilities import Withdrawing
@@ -71,8 +71,9 @@ class Additive(Method, Withdrawing):
         def draw() -> Tensors:
             assert privacy.epsilon
             mechanism, labels = Mechanism.of(privacy.epsilon, privacy.delta), me.records().labels
+            rows = self._once_each()
             counts, sums = private_sums(
-                mechanism, own, labels, len(me.classes), self.shared_view, me.secret
+                mechanism, own[rows], labels[rows], len(me.classes), self.shared_view, me.secret
             )
             if withheld := [me.classes[c] for c in labels.unique().tolist() if not counts[c]]:
                 warnings.warn(
@@ -88,6 +89,13 @@ class Additive(Method, Withdrawing):
             return {k: v.to(node.processor) for k, v in me.release(form, privacy, draw).items()}
         except CefiError as error:
             raise CefiError(f"device {node.position}: {error}") from error
+
+    def _once_each(self) -> list[int]:
+        """Gives the places of its records, less their exact copies."""
+        me, records = self.node.me, self.node.me.records()
+        parts = me.features(records.inputs), records.labels, self.node.shared_features
+        features, labels, shared = (part.cpu().numpy() for part in parts)
+        return counted_under_epsilon(features, labels, list(me.digests(records.inputs)), shared)
 
     def blank(self, name: str, state: Tensors) -> nn.Module:
         return blank_for(state)

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,11 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cefi.core.storage import Array
 from cefi.methods.common.discriminant import class_sums
 
 COUNT_WEIGHT = 0.5  # of a record's count, against the longest that its features may be
 CLIPPED = 0.75  # the share of the shared samples that the bound would shorten
 SIGNAL = 20  # times the mean variance, at which half a direction's is taken to lie between classes
+COMMON = 1e-7  # the chance of a row, from which its copies are taken for other people
 
 
 def noise_multiplier(epsilon: float, delta: float) -> float:
@@ -89,3 +92,29 @@ def private_sums(
     noise = (mechanism.deviation / scale / counts.clamp(min=1)[:, None]).square()
     shortening = (bound / lengths).clamp(max=1).mean()
     return counts, sums / scale / shortening * signal / (signal + noise)
+
+
+def counted_under_epsilon(
+    features: Array, labels: Array, digests: Sequence[bytes], shared: Array
+) -> list[int]:
+    """Gives the records' places, less the exact copies of any row that is not a common one.
+
+    Only the shared set says what is common. So a new record adds one row or none, and changes no
+    other, as the guarantee needs.
+    """
+    names = [digest + str(label).encode() for digest, label in zip(digests, labels, strict=True)]
+    is_kept = chances_of(features, shared, own=0) >= COMMON
+    is_kept[np.unique(names, return_index=True)[1]] = True
+    return np.flatnonzero(is_kept).tolist()
+
+
+def chances_of(rows: Array, others: Array, own: int) -> Array:
+    """Gives each row's chance of being drawn, column by column, from `others` less its `own`."""
+    chances = np.ones(len(rows))
+    for values, column in zip(rows.T, others.T, strict=True):
+        if not chances.any():
+            break
+        ordered = np.sort(column)
+        equal = ordered.searchsorted(values, "right") - ordered.searchsorted(values, "left")
+        chances *= (equal - own) / max(1, len(others) - own)
+    return chances

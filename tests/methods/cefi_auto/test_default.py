@@ -31,7 +31,7 @@ def default():
 
 
 def device_of(x, y, **options):
-    return Device.from_sklearn(LogisticRegression(C=10).fit(x, y), data=(x, y), **options)
+    return Device.from_sklearn(LogisticRegression(C=10).fit(x, y), data=(x, y), secret=1, **options)
 
 
 def solo(device, inputs=INPUTS):
@@ -151,7 +151,7 @@ def test_a_far_out_query_gets_no_confidence(method):
 def test_one_wild_record_spoils_no_mean():
     devices, wild = linear(SKEWED), X[SKEWED[0]]
     wild[0, 20] = 9999
-    devices[0] = Device.from_sklearn(devices[0].tail.__self__, data=(wild, Y[SKEWED[0]]))
+    devices[0] = Device.from_sklearn(devices[0].tail.__self__, data=(wild, Y[SKEWED[0]]), secret=1)
     federation = Federation(devices).fit(X[SHARED])
     for origin in range(2):
         assert accuracy(federation, origin=origin) > accuracy(default(), origin=origin) - 0.04
@@ -183,7 +183,7 @@ def test_frames_of_words_and_gaps_need_no_shared_set_and_their_rare_values_stay_
     federation, (queries, truth) = Federation(devices, wrap=wrap).fit(), patients(3, [*"bc"])
     assert (federation.adapt(queries).predict(queries).labels == truth).mean() > 0.9
     rows = next(tensors for sender, tensors in sent if sender == 1)
-    assert to_json(rows["columns"])["ward"] == ["b", "c"] and rows["made_up"][:, 3].max() < 20
+    assert len(to_json(rows["columns"])["ward"]) == 2 and rows["made_up"][:, 3].max() < 20
     assert not np.isin(rows["made_up"][:, 0], second[0]["fever"]).any()
     assert federation.training_bytes["made_up"] >= rows["made_up"].nbytes
 
