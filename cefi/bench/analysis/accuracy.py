@@ -13,10 +13,22 @@ def mix_weights(labels: Array, counts: Array) -> Array:
     return weights / (weights.sum() or 1)
 
 
-def folds_of(labels: Array, sites: Array) -> Array:
-    """Deals the samples out in turn, so that the folds are as alike as fresh test sets would be."""
+def folds_of(labels: Array, sites: Array, persons: Array | None = None) -> Array:
+    """Deals the samples out in turn, so that the folds are as alike as fresh test sets would be.
+
+    A person's samples share a fold, since they are not independent.
+    """
+    if persons is not None:
+        _, firsts, person_of = np.unique(persons, return_index=True, return_inverse=True)
+        return folds_of(labels[firsts], sites[firsts])[person_of]
     folds: Array = np.lexsort((labels, sites)).argsort() % FOLDS
     return folds
+
+
+def guessing(labels: Array, counts: Array) -> tuple[float, float]:
+    """Scores a guess from class counts: the commonest's accuracy, and the shares' log loss."""
+    shares = (counts + 0.5) / (counts + 0.5).sum()
+    return float((labels == counts.argmax()).mean()), float(-np.log(shares[labels]).mean())
 
 
 def by_fold(is_right: Array, weights: Array, folds: Array) -> str:

@@ -9,7 +9,7 @@ from cefi.bench.stages.rulings import Answered, Rulings
 from cefi.bench.stages.task import Record, Task, read_record
 from cefi.core.storage import Array, read_array, read_arrays, write_arrays
 from cefi.methods.rules import needs_of
-from cefi.scoring.measures import measured
+from cefi.scoring.measures import losses, measured
 
 NO_RULE = "none"
 
@@ -23,7 +23,9 @@ class Scorer:
         self.at_site = task.array("partition", "at_site") if has_sites else None
         self.faults = task.record("partition").get("faults") or [None] * len(self.counts)
         sites = self.labels * 0 if self.at_site is None else self.at_site.argmax(axis=0)
-        self.folds = measures.folds_of(self.labels, sites)
+        has_persons = task.record("dataset").get("has_persons")
+        persons = task.array("dataset", "persons")[self.rows] if has_persons else None
+        self.folds = measures.folds_of(self.labels, sites, persons)
         self.predictions = {"rows": self.rows, "labels": self.labels.astype(np.int16)}
 
     def entry(self, index: int) -> Record:
@@ -77,12 +79,29 @@ class Scorer:
         if file.exists() and "own_mix" in (arrays := read_arrays(file)):
             answers["site_accuracy_own_mix"] = arrays["own_mix"][origin]
         at_site = _scored(self.labels[is_own], predicted[is_own], scores[is_own])
+        loss = losses(self.labels, np.exp(scores.astype(float)))
         return {
+            **self._of_guessing(origin, is_own),
+            "loss_folds": measures.by_fold(loss, np.ones(len(loss)), self.folds),
+            "site_loss_folds": measures.by_fold(loss, is_own, self.folds),
             "site_auc": at_site["auc"],
             "site_log_loss": at_site["log_loss"],
             **{name: (found == self.labels)[is_own].mean() for name, found in answers.items()},
             "own_folds": measures.by_fold(predicted == self.labels, is_own, self.folds),
             "site": self.task.record("partition")["sites"][origin],
+        }
+
+    def _of_guessing(self, origin: int, is_own: Array) -> Record:
+        """What the classes' counts alone would score, on all the rows and at the origin's site."""
+        counts = self.counts[origin]
+        accuracy, loss = measures.guessing(self.labels, self.counts.sum(axis=0))
+        site_accuracy, site_loss = measures.guessing(self.labels[is_own], counts)
+        return {
+            "guess_accuracy": accuracy,
+            "guess_log_loss": loss,
+            "site_guess_accuracy": site_accuracy,
+            "site_guess_log_loss": site_loss,
+            "site_evenness": float(counts.min() / counts.mean()),
         }
 
     def _pooling(self) -> dict[str, int]:
