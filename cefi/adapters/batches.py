@@ -111,7 +111,7 @@ def unlabelled(inputs: Any, is_ordered: bool = False) -> Any:
 
 
 def _loaded(source: "DataLoader[Any] | Dataset[Any]") -> tuple[Any, Any]:
-    """It is read once, into memory."""
+    """Reads a loader or a data set into memory, as its inputs and its labels."""
     loader = source if isinstance(source, DataLoader) else DataLoader(source, 256)
     if not (pairs := list(map(_parted, loader))):
         raise CefiError("the DataLoader gives no samples")

@@ -22,7 +22,7 @@ class ModelError(CefiError):
 
 
 def copy_of(values: Any) -> Any:
-    """For a model that may work in place."""
+    """Copies a batch, since a model may work in place."""
     if isinstance(values, Tensor):
         return values.detach().clone()
     if isinstance(values, Mapping):
@@ -34,7 +34,7 @@ def copy_of(values: Any) -> Any:
 
 
 def numeric(values: Any) -> Any:
-    """numpy makes objects of a frame with boolean or nullable columns. Text stays as it is."""
+    """Turns an array of objects into floats, unless it holds text."""
     if not (isinstance(values, np.ndarray) and values.dtype == object):
         return values
     if any(isinstance(value, str) for value in values.flat):
@@ -46,7 +46,7 @@ def numeric(values: Any) -> Any:
 
 
 def as_tensor(values: Any) -> Tensor:
-    """Always a copy."""
+    """Copies any array of numbers into a dense tensor."""
     if isinstance(values, Tensor):
         return values.detach().to_dense().clone()
     if sparse.issparse(values):
@@ -59,7 +59,7 @@ def as_tensor(values: Any) -> Tensor:
 
 
 def _call_module(model: Model, module: nn.Module, batch: Any) -> Any:
-    """With inputs where the module's weights are, and in their precision."""
+    """Calls a module, with inputs where its weights are, and in their precision."""
     weights = (t for t in chain(module.parameters(), module.buffers()) if t.is_floating_point())
     like = next(weights, None)
 
@@ -80,7 +80,7 @@ def _call_module(model: Model, module: nn.Module, batch: Any) -> Any:
 
 
 def call(model: Model, batch: Any) -> Any:
-    """Neither the batch nor the model changes. Modules run in evaluation mode."""
+    """Runs a user's model, in evaluation mode. Neither the batch nor the model changes."""
     try:
         with torch.no_grad(), evaluating(model):
             return _call(model, batch)

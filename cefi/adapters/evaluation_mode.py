@@ -15,7 +15,7 @@ _calls: Counter[int] = Counter()  # that are under way in each module that was t
 
 @contextmanager
 def evaluating(model: Any) -> Iterator[None]:
-    """`model` is a module, a module's method, or a function that may call modules.
+    """Holds in evaluation mode a module, or those that a function or a method calls.
 
     A module goes back to training when the last call that uses it ends.
     """

@@ -58,7 +58,7 @@ class Tapped(nn.Module):
 
 
 class Whole(Tapped):
-    """It stands for the tail, but takes the inputs, and gives the features beside the scores."""
+    """A stand-in for the tail, which takes the inputs, and gives features beside the scores."""
 
     def forward(self, *inputs: Any, **named: Any) -> Any:
         return self.both(*inputs, **named)
@@ -86,7 +86,7 @@ def _pooled(features: Tensor, mask: Any) -> Tensor:
 
 
 def _as_logits(scores: Tensor, raw: Tensor) -> Tensor:
-    """`raw` is what the last layer gave, before any softmax or sigmoid."""
+    """Undoes a model's last softmax or sigmoid. `raw` is what its last layer gave."""
     if scores.numel() == raw.numel():
         raw = raw.reshape(scores.shape)
         squashed = raw, raw.sigmoid(), raw.softmax(-1)

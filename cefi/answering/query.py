@@ -15,7 +15,7 @@ from cefi.protocol.peers import Peers
 
 @dataclass
 class Query:
-    """It works out only what a step asks for. All that it gives is in float64, on the CPU.
+    """One batch of queries. It works out only what a step asks for, in float64 on the CPU.
 
     Attributes:
         answer: the method's.

@@ -44,7 +44,7 @@ class Audit:
 
     @property
     def variance_recovered(self) -> float:
-        """By the best attack: 1 is a perfect copy, and 0 no better than the shared set's mean."""
+        """The best attack's share of the variance: 1 is a perfect copy, and 0 the shared mean."""
         return float(self.scores["variance_recovered"].max())
 
     def __repr__(self) -> str:

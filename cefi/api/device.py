@@ -196,7 +196,7 @@ class Device(AdaptedModel):
 
     @property
     def layers(self) -> Layers | None:
-        """Those of its latest fit."""
+        """The layers of its latest fit."""
         return self.store.latest
 
     @property

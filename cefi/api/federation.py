@@ -79,7 +79,7 @@ class Federation:
 
     @property
     def settings(self) -> Settings:
-        """Those that it was given. After a fit, they hold the protections that it has kept too."""
+        """The given settings. After a fit, they hold the protections that it has kept too."""
         return self.resolved.settings
 
     @settings.setter

@@ -79,7 +79,7 @@ class Spec:
     reveals: str = ""
 
     def inherited(self) -> "Spec":
-        """For a user's subclass of one of ours. It works as ours does, but is not described so."""
+        """Gives the spec of a user's subclass, which works as ours does but is not described so."""
         blank = Spec()
         words = (
             *DESCRIPTION,

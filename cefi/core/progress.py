@@ -14,7 +14,7 @@ _shown: ContextVar[tuple[float, bool | None]] = ContextVar("shown", default=(0, 
 
 @contextmanager
 def showing(wanted: bool | None) -> Iterator[None]:
-    """With None, only on a terminal."""
+    """Turns progress bars on or off. With None, they show only on a terminal."""
     token = _shown.set((time.monotonic() + PATIENCE, wanted))
     try:
         yield

@@ -12,10 +12,12 @@ IMPORT_PATH = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 
 @dataclass(frozen=True)
 class Head:
-    """Attributes:
-    reads: the keys of the settings `model` that size it.
-    cost: a sample's training time relative to `cnn`, for a job's estimated cost.
-    takes_half: whether `precision: bf16` applies to it.
+    """What the planner knows of a built-in head.
+
+    Attributes:
+        reads: the keys of the settings `model` that size it.
+        cost: a sample's training time relative to `cnn`, for a job's estimated cost.
+        takes_half: whether `precision: bf16` applies to it.
     """
 
     builder: str

@@ -19,6 +19,6 @@ def digest_of_row(row: Any) -> bytes:
 
 
 def digest_of_records(rows: Iterable[bytes], labels: Iterable[Any]) -> bytes:
-    """Of rows' digests and their labels, in any order."""
+    """Gives one digest of rows' digests and their labels, whatever their order."""
     pairs = sorted(row + f"{label}\0".encode() for row, label in zip(rows, labels, strict=True))
     return hashlib.sha256(b"".join(pairs)).digest()

@@ -19,7 +19,7 @@ Array = NDArray[Any]
 
 @contextmanager
 def writing(path: Path, is_private: bool = False) -> Iterator[IO[bytes]]:
-    """A private file is for its owner alone, and several threads may write it at once."""
+    """Opens a file that takes the target's place once it is whole. A private one is its owner's."""
     writer = f".{secrets.token_hex(4)}" if is_private else ""
     partial, mode = path.with_name(f".{path.name}{writer}.partial"), 0o600 if is_private else 0o666
     try:

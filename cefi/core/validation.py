@@ -49,7 +49,7 @@ def validate(model: type[Model], value: Any, *place: str | int) -> Model:
 
 
 def checked(model: type[Model], value: Any, *place: str | int) -> Model:
-    """For arguments, which have no file and line: the message itself names the key."""
+    """Validates an argument. The error names the key, since there is no file or line."""
     try:
         return validate(model, value, *place)
     except LocatedError as error:

@@ -13,7 +13,7 @@ CONSENSUS = "consensus"
 
 
 class Aligner(Part):
-    """Its fit leaves `node.layers[CONSENSUS]` with each participant."""
+    """A part whose fit leaves the layer `CONSENSUS` with each participant."""
 
 
 def aligner(path: str, node: Node, settings: Settings) -> Aligner:
@@ -36,7 +36,7 @@ class ConsensusLayer(nn.Module):
         self.norm, self.scale = nn.LayerNorm(width), 1 / (1 - dropout)
 
     def forward(self, features: Tensor, kept: Tensor | None = None) -> Tensor:
-        """`kept` is a dropout mask that was drawn beforehand."""
+        """Embeds features. `kept` is a dropout mask that was drawn beforehand."""
         projected, (relu, linear, dropout) = self.project(features), self.refine
         branch = linear(relu(projected))
         branch = dropout(branch) if kept is None else branch * (kept * self.scale)

@@ -29,7 +29,7 @@ class MethodClass:
 
     @classmethod
     def of(cls, ref: MethodRef, given: Any = None) -> Self:
-        """`given` is the class, where it cannot be imported by its path."""
+        """Imports a method's class, unless that is `given`."""
         spec = ref.spec
         kind = given or resolve(spec.code)
         if not (isinstance(kind, type) and issubclass(kind, Method)):
@@ -40,7 +40,7 @@ class MethodClass:
         return cls(ref, kind, spec)
 
     def options(self, settings: Settings) -> Group:
-        """Those that come with its name, over any group of the settings that it defines."""
+        """Gives its options: those that come with its name, over those in the settings."""
         own = (name for name, group in self.spec.options.items() if group is self.kind.Options)
         values = values_of(settings, list(own)).values()
         return checked(

@@ -59,7 +59,7 @@ class MethodRef:
 
     @property
     def spec(self) -> Spec:
-        """Of a user's class it knows only the path, since it imports nothing."""
+        """The method's spec. That of a user's class holds only its path: nothing is imported."""
         if self.name == PARTS:
             return replace(Recipe.model_validate(self.options).spec(), name=PARTS)
         if self.is_ours and self.name not in SPECS:
@@ -72,7 +72,7 @@ def family(*kinds: Family) -> tuple[str, ...]:
 
 
 def values_of(settings: Settings, keys: Collection[str]) -> dict[str, dict[str, Any]]:
-    """By group, the settings that `keys` name, as `group` or as `group.key`."""
+    """Gives, by group, the settings that `keys` name, as `group` or as `group.key`."""
     groups = {key.partition(".")[0] for key in keys}
     found = {
         group: {k: v for k, v in values.items() if group in keys or f"{group}.{k}" in keys}
@@ -82,7 +82,7 @@ def values_of(settings: Settings, keys: Collection[str]) -> dict[str, dict[str, 
 
 
 def keys_read(spec: Spec, settings: Settings) -> set[str]:
-    """As `group.key`, the settings of a fit by this method. A group that is off has none."""
+    """Names the settings that a method reads, as `group.key`. A group that is off has none."""
     groups = [*(ANY_GROUP if spec.reads is None else spec.reads), *["defence"] * spec.cooperates]
     keys = {f"{g}.{key}" for g in groups for key in type(getattr(settings, g)).model_fields}
     off = [name for name in ("privacy", "defence", "augment") if not getattr(settings, name).is_on]

@@ -74,6 +74,6 @@ def prior_shift(scores: Array, counts: Array) -> Array:
 
 @needs("class_counts")
 def ratio(logits: Array, context: RuleContext) -> Array:
-    """For log density ratios. Weighted by its holders' counts, a class's ratio is its posterior."""
+    """Combines log density ratios. Weighted by its holders' counts, a ratio is a posterior."""
     weighted = logits + log(context.need("class_counts"))[:, None]
     return logsumexp(np.moveaxis(weighted, 0, -1))[..., 0]

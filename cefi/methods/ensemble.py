@@ -111,7 +111,7 @@ class Ensemble(Method):
         self._memos = {}
 
     def facts(self, kinds: Sequence[str], members: Sequence[int], peers: Peers) -> dict[str, Any]:
-        """The fields of a rule's context. What the origin has not been told yet, it asks for."""
+        """Gives the fields of a rule's context, and asks for what it has not been told yet."""
         kept, found = self.node.tensors, {}
         for kind in kinds:
             asked = [k for k in members if f"{kind}/{k}" not in kept]

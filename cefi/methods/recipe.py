@@ -37,13 +37,15 @@ IDEALISED = "cefi.methods.cefi.idealised:Idealised"
 
 
 class Recipe(Group):
-    """Attributes:
-    alignment: what builds the consensus space; None for no such space.
-    teacher: how a device scores the shared set.
-    output: how those scores become output layers.
-    rule: how devices' scores are combined; None for every rule of the experiment.
-    unify: idealised (Sec. IV-H): every embedding is replaced by the devices' mean.
-    exclude_ood: idealised: a device skips shared samples of classes that it lacks.
+    """A method, as the names of its parts.
+
+    Attributes:
+        alignment: what builds the consensus space; None for no such space.
+        teacher: how a device scores the shared set.
+        output: how those scores become output layers.
+        rule: how devices' scores are combined; None for every rule of the experiment.
+        unify: idealised (Sec. IV-H): every embedding is replaced by the devices' mean.
+        exclude_ood: idealised: a device skips shared samples of classes that it lacks.
     """
 
     alignment: str | None = "contrastive"
@@ -96,14 +98,14 @@ class Recipe(Group):
         return paths | ({"output": IDEALISED} if self.is_idealised else {})
 
     def reads(self, *kinds: str) -> tuple[str, ...] | None:
-        """The groups of settings of these kinds of part. A user's part may read any."""
+        """Names the groups of settings of these kinds of part. A user's part may read any."""
         named = [(kind, name) for kind in kinds if (name := getattr(self, kind))]
         if any(name not in _PARTS[kind] for kind, name in named):
             return None
         return tuple(group for kind, name in named for group in _PARTS[kind][name][1])
 
     def spec(self, **described: Any) -> Spec:
-        """All that follows from the parts, and what is `described` of a built-in method."""
+        """Builds the spec from the parts, and from what is `described` of a built-in method."""
         if self.output not in OUTPUTS:
             return Spec(code=self.output, preset=self)
         spec = Spec(

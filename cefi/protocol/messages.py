@@ -13,10 +13,13 @@ Tensors = Mapping[str, Tensor]
 
 @dataclass(frozen=True)
 class Message:
-    """Attributes:
-    operation: what the receiver is asked to do. A reply repeats it.
-    tensors: by name. The ledger counts `parameters/0.weight` under the kind `parameters`.
-    read_only: a promise that nobody changes these tensors, so that one process need not copy them.
+    """All that one participant sends another in one step.
+
+    Attributes:
+        operation: what the receiver is asked to do. A reply repeats it.
+        tensors: by name. The ledger counts `parameters/0.weight` under the kind `parameters`.
+        read_only: a promise that nobody changes these tensors, so that one process need not copy
+            them.
     """
 
     operation: str

@@ -75,10 +75,12 @@ class Part(ABC):
 
 @dataclass(frozen=True)
 class Answer:
-    """Attributes:
-    scores: `[N, C]`; the highest wins.
-    logits: `[N, C]` of each participant that answered, by position.
-    temperature: what the scores must be divided by to be log-probabilities.
+    """What a method gives for a batch of queries.
+
+    Attributes:
+        scores: `[N, C]`; the highest wins.
+        logits: `[N, C]` of each participant that answered, by position.
+        temperature: what the scores must be divided by to be log-probabilities.
     """
 
     scores: Array

@@ -47,15 +47,17 @@ class Agreed:
 
 
 class Node:
-    """Attributes:
-    me: the participant's model and data.
-    seed: the federation's, for draws that all must make alike.
-    generator: the participant's own. In a fit, torch's default generator is its own too.
-    classes: the federation's, which are the columns of all scores.
-    layers, tensors: what it keeps of a fit, by name. Nothing else outlives the fit.
-    curves: its losses by epoch, for the benchmark's records.
-    fit: once it is finished, the digest that all the fit's participants have in common.
-    agreed: over a network, the sizes that its messages are checked against.
+    """A participant at work, and all that its method's code can see.
+
+    Attributes:
+        me: the participant's model and data.
+        seed: the federation's, for draws that all must make alike.
+        generator: the participant's own. In a fit, torch's default generator is its own too.
+        classes: the federation's, which are the columns of all scores.
+        layers, tensors: what it keeps of a fit, by name. Nothing else outlives the fit.
+        curves: its losses by epoch, for the benchmark's records.
+        fit: once it is finished, the digest that all the fit's participants have in common.
+        agreed: over a network, the sizes that its messages are checked against.
     """
 
     def __init__(self, position: int, me: Participant, seed: int, host: Host) -> None:
@@ -116,7 +118,7 @@ class Node:
 
     @property
     def columns(self) -> Tensor:
-        """Where its own classes stand among the federation's."""
+        """The places of its own classes among the federation's."""
         if self._columns is None:
             places = {str(label): place for place, label in enumerate(self.classes)}
             columns = [places[str(label)] for label in self.me.classes]

@@ -36,7 +36,7 @@ def places(columns: Tensor, classes: int) -> Parts:
 
 
 def rounded(rows: Tensor, bits: int) -> Parts:
-    """Each row `[N, E]` on a scale of its own, so that no row depends on the others."""
+    """Rounds each row `[N, E]` on a scale of its own, so that no row depends on the others."""
     if bits == 32:
         return {"values": rows}
     if bits == 16:  # scaled, since float16 ends at 65,504
@@ -62,7 +62,7 @@ def _levels(rows: Tensor, top: int) -> tuple[Tensor, Tensor]:
 
 
 def unpacked(message: Message) -> Message:
-    """With whole tensors in place of parts. The message may come from anyone."""
+    """Puts whole tensors in place of their packed parts. The message may come from anyone."""
     whole, parted = {}, defaultdict[str, Parts](dict)
     for name, tensor in message.tensors.items():
         stem, mark, part = name.rpartition(MARK)

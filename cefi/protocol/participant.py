@@ -179,11 +179,11 @@ class Participant(ABC):
 
     @abstractmethod
     def classify(self, features: Tensor) -> Tensor:
-        """Its tail's logits for features `[N, D]`."""
+        """Gives its tail's logits for features `[N, D]`."""
 
     @abstractmethod
     def records(self) -> Records:
-        """Its labelled data, or an error that says that it has none."""
+        """Gives its labelled data, or raises an error that says that it has none."""
 
     @abstractmethod
     def packed(self, inputs: Any) -> Tensor:

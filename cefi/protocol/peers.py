@@ -12,11 +12,13 @@ from cefi.protocol.transport import InProcess, Round, Step, Transport, copied
 
 @dataclass(frozen=True)
 class Peers:
-    """Attributes:
-    me: this participant's position.
-    members: the positions of those who take part, this one's too, unless it is only a server.
-    ledger: the bytes that have crossed, by kind.
-    failed: over a network, those who have not answered a query, and why.
+    """The others, as one participant reaches them.
+
+    Attributes:
+        me: this participant's position.
+        members: the positions of those who take part, this one's too, unless it is only a server.
+        ledger: the bytes that have crossed, by kind.
+        failed: over a network, those who have not answered a query, and why.
     """
 
     me: int

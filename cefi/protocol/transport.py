@@ -19,7 +19,7 @@ Handle = Callable[[Message], Message]
 class Transport(ABC):
     @property
     def failures(self) -> Mapping[int, str]:
-        """Those who have not answered, and why. It grows as the transport is used."""
+        """The peers that have not answered so far, and why."""
         return {}
 
     @abstractmethod

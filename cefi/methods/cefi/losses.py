@@ -60,7 +60,7 @@ def _directions(vectors: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _through_directions(gradient: Tensor, units: Tensor, lengths: Tensor) -> Tensor:
-    """In place. A change of length changes no direction, so that part of the gradient goes."""
+    """Takes a gradient back through the scaling to unit length, in place."""
     along = torch.linalg.vecdot(gradient, units).unsqueeze(-1)
     return gradient.addcmul_(units, along, value=-1).div_(lengths)
 

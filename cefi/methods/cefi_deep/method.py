@@ -122,7 +122,7 @@ class Network:
         return infer(self.model, self.shared)
 
     def layers(self) -> dict[str, nn.Module]:
-        """As `cefi_plus` stores them: the norm folded into the classifier, and no background."""
+        """Gives the layers to store: the norm folded into the classifier, and no background."""
         mean, variance = self.norm.running_mean, self.norm.running_var
         first, *_, last = self.classifier.requires_grad_(False)
         assert mean is not None and variance is not None

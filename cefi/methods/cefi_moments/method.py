@@ -126,7 +126,7 @@ class Moments(Additive):
 
     def messages(self) -> Exchanges:
         def means(dtype: torch.dtype) -> dict[str, Shape]:
-            """Of the classes that the message itself names, which may be none."""
+            """Declares the tensors for the classes that a message names, which may be none."""
             return {
                 "class_names": TEXT,
                 "class_counts": Shape(("C",), dtype, least=0, optional=True),

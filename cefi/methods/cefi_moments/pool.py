@@ -17,9 +17,11 @@ from cefi.protocol.participant import Label
 
 @dataclass(frozen=True)
 class Pool:
-    """Attributes:
-    counts, holders: `[C]`: the samples of each class, and the participants that told of it.
-    scores: `[S, C]`: count x density ratio, at each shared sample. They may be negative.
+    """The summed messages of some participants.
+
+    Attributes:
+        counts, holders: `[C]`: the samples of each class, and the participants that told of it.
+        scores: `[S, C]`: count x density ratio, at each shared sample. They may be negative.
     """
 
     classes: list[Label]
@@ -42,12 +44,12 @@ class Pool:
         return cls(classes, *(part.to(processor).double() for part in (counts, holders, scores)))
 
     def tensors(self) -> dict[str, Tensor]:
-        """No message may hold an empty tensor."""
+        """Gives it as a message, which may hold no empty tensor."""
         parts = {"class_counts": self.counts, "holders": self.holders, "scores": self.scores}
         return {"class_names": from_json(self.classes), **(parts if self.classes else {})}
 
     def over(self, classes: list[Label]) -> "Pool":
-        """With zeros for the classes that it lacks."""
+        """Widens it to these classes, with zeros for those that it lacks."""
         places = {str(label): place for place, label in enumerate(self.classes)}
         columns = [places.get(str(label), -1) for label in classes]
         parts = (self.counts, self.holders, self.scores)

@@ -51,7 +51,7 @@ def temperature_of_rule(rule: str, context: RuleContext) -> float:
 
 
 def temperature_of_student(shared: Array, own: Array, labels: Array) -> float:
-    """From its logits. The own labelled samples show by how much its confidence falls short."""
+    """Finds a student's temperature, from its confidence on the own labelled samples."""
     shared = shared[:: ceil(len(shared) / MOST_ROWS)]
     shortfall = (own.argmax(axis=1) == labels).mean() - confidence(own)
     errors = max(1 - confidence(shared) - shortfall, 0.01)

@@ -73,7 +73,7 @@ class Gcca(Aligner):
 
     @operation
     def regress(self, message: Message) -> None:
-        """In whitened coordinates, ridge regression is one product."""
+        """Fits the CE layer by ridge regression, which is one product in whitened coordinates."""
         mean, matrix, view = self.whitened
         del self.whitened
         weights = view.T @ message["consensus"] / len(view)

@@ -23,11 +23,13 @@ class OwnData:
 
 @dataclass
 class LocalTensors:
-    """Attributes:
-    features: `[S, D]`, the participant's view of the shared set.
-    logits: `[S, C]`, its local model's answers on the shared set.
-    class_counts: `[C]`, its private samples of each class.
-    are_learnt: whether the features are a network's.
+    """What one participant trains on.
+
+    Attributes:
+        features: `[S, D]`, the participant's view of the shared set.
+        logits: `[S, C]`, its local model's answers on the shared set.
+        class_counts: `[C]`, its private samples of each class.
+        are_learnt: whether the features are a network's.
     """
 
     features: Tensor

@@ -119,7 +119,7 @@ class Copying(Method):
 
 
 class SharingMeans(Copying):
-    """Each round starts from the devices' mean representation of each of their classes."""
+    """A method whose rounds start from the devices' mean representations of their classes."""
 
     def gathered(self, round_: int, peers: Peers) -> tuple[Tensor, Tensor]:
         """The means `[K, C, W]`, and their counts `[K, C]`."""

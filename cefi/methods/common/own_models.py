@@ -13,7 +13,7 @@ from cefi.protocol.peers import Peers
 
 
 class OwnModels(Ensemble):
-    """Nothing is trained. A subclass has the operation `classify`, which answers its `request`."""
+    """An ensemble that trains nothing. A subclass's operation `classify` answers its `request`."""
 
     def fit(self, peers: Peers) -> None:
         peers.ask_all("score_shared_set")

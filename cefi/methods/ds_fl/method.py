@@ -12,7 +12,7 @@ from cefi.protocol.peers import Peers
 
 
 class OwnTail(Pooled):
-    """Each goes on training a copy of its own tail, and then of its head, if it may."""
+    """Distils the pooled scores into a copy of the own tail, and of the head if it may."""
 
     spec = SPEC
 

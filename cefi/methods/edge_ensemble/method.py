@@ -12,7 +12,7 @@ COMPARED_ROWS = 2  # of the shared set, to see that encoders are the same
 
 
 class EdgeEnsemble(OwnModels):
-    """All have one encoder, so the query's features can stand for it."""
+    """An ensemble of tails on one common encoder, to which a query's features are sent."""
 
     spec = SPEC
     rule = "soft_vote"

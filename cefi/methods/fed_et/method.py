@@ -16,7 +16,7 @@ from cefi.protocol.peers import Peers
 
 
 class EnsembleTransfer(Federated):
-    """With the option `uniform`, the server distils the clients' plain mean, in FedDF's style."""
+    """Fed-ET. With the option `uniform`, it distils the clients' plain mean, in FedDF's style."""
 
     @property
     def architectures(self) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from cefi.protocol.method import operation
 
 
 class InputSharing(OwnModels):
-    """Every participant sees the query itself."""
+    """An ensemble in which every participant sees the query itself."""
 
     spec = SPEC
 

@@ -13,7 +13,7 @@ class Solo(Method):
     spec = SPEC
 
     def fit(self, peers: Peers) -> None:
-        """There is nothing to learn."""
+        """Does nothing, since there is nothing to learn."""
 
     def query(self, inputs: Any, peers: Peers) -> Tensor:
         return self.node.spread(self.node.me.logits(inputs))

@@ -162,7 +162,7 @@ class Federated(Method):
         del self.public
 
     def loaded_layer(self, name: str, state: Tensors) -> nn.Module:
-        """It takes the tensors themselves, so that a hundred clients in one process share them.
+        """Loads a layer without copying, so that a hundred clients in one process share it.
         Their sizes may differ from the blank's, as a vocabulary's does."""
         with Discarding():
             model = self.build(self.training.server, self.node.tensors["example"])

@@ -33,14 +33,14 @@ from cefi.protocol.peers import Peers
 
 
 class Pooled(Method):
-    """Each trains a new classifier, and then a copy of its head with it, if it may."""
+    """Distils the pooled scores into a new classifier, and into a copy of the head if it may."""
 
     Options: ClassVar[type[Group]] = Recipe
     spec = Recipe(alignment=None, teacher="ratio", output="pooled", rule="ratio").spec()
 
     @property
     def rounds(self) -> int:
-        """After the first, the students score the shared set in place of the local models."""
+        """The number of rounds. After the first, the students score in the local models' place."""
         return 1
 
     def fit(self, peers: Peers) -> None:
@@ -95,7 +95,7 @@ class Pooled(Method):
         del self.local
 
     def _students_logits(self) -> list[Tensor]:
-        """On the shared set, and on the own records."""
+        """Gives the student's logits on the shared set, and on the own records."""
         me, local, layers = self.node.me, self.local, self.node.layers
         views = [local.features, local.own.features]
         if "head" in layers:
