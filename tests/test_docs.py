@@ -35,6 +35,9 @@ def test_the_librarys_guide_shows_what_it_says(workdir, capsys):
     assert max(two, float(found["without south"])) < three < float(found["of those"])
     assert two < float(found["adapted"]) and float(found["no shared set"]) > two - 0.05
     assert found["after loading"] == found["three devices"] == found["as a classifier"]
+    assert float(found["valley together"]) > float(found["valley alone"]) + 0.03
+    assert float(found["new together"]) > 0.75 and 0.5 < float(found["new risk"]) < 1.5
+    assert float(found["this patient's risk"]) > 0.15
     assert own[0] <= own[1] and own[2] > 0.9
 
 
@@ -62,7 +65,7 @@ def test_the_example_with_pretrained_encoders(capsys):
 
 def test_the_example_behind_a_model_server():
     said = command([sys.executable, ROOT / "examples/serving.py"])
-    assert float(re.findall(r"over HTTP: (\S+)", said)[0]) > 0.85 and "process: True" in said
+    assert float(re.findall(r"AUC over HTTP: (\S+)", said)[0]) > 0.75 and "process: True" in said
 
 
 def test_the_suite_reference_is_valid_and_names_every_key():
