@@ -126,6 +126,12 @@ def _parser() -> argparse.ArgumentParser:
         add = command.add_argument
         add("--configfile", metavar="SUITE", help=f"a suite's file, or one of: {', '.join(SUITES)}")
         add("--only", metavar="NAME", action="append", help="an experiment, table-iii or fig-8")
+        add(
+            "--add",
+            metavar="MODULE:CLASS",
+            action=_Once,
+            help="run only this method, and set it beside the suite's results",
+        )
         add("--rehearse", action="store_true", help="on tiny made-up data, with no download")
     inspect = commands.add_parser("inspect", help="show what a run would learn from your data")
     inspect.add_argument("--json", action="store_true", help="print one JSON object")

@@ -57,7 +57,7 @@ def forecast(plan: Plan) -> str:
     )
     caveat = "Times are estimates, good to about a factor of two."
     caveat += " Your own data are taken to have 100,000 samples." * is_guessed
-    return "\n".join([f"The suite {plan.suite.suite}", "", *shown, "", caveat])
+    return "\n".join([f"The suite {plan.suite.suite}", "", *shown, "", *plan.notes, caveat])
 
 
 def _needs(job: Job) -> Iterator[tuple[str, float, str]]:

@@ -23,7 +23,7 @@ CORE_FLAGS = ("-c", "--cores", "-j", "--jobs", "--profile")
 def run(args: argparse.Namespace, further: list[str]) -> int:
     out = args.out or Path()
     config = _own_suite(args, out) if args.data is not None else {"suite_file": _suite_file(args)}
-    config |= _asked(args, out)
+    config = _with_added(config | _asked(args, out), args, out)
     text = yaml.safe_dump(config, sort_keys=False)
     # Named by its contents, since the jobs of another run may still read theirs.
     file = out.resolve() / ".snakemake" / f"cefi-{digest(text)}.yaml"
@@ -45,7 +45,7 @@ def planned(args: argparse.Namespace) -> str:
     from cefi.cli.forecast import forecast
 
     (out := args.out or Path()).mkdir(parents=True, exist_ok=True)
-    config = {"suite_file": _suite_file(args), **_asked(args, out)}
+    config = _with_added({"suite_file": _suite_file(args), **_asked(args, out)}, args, out)
     with chdir(out):
         return forecast(load_plan(config))
 
@@ -57,6 +57,16 @@ def _asked(args: argparse.Namespace, out: Path) -> dict[str, Any]:
         raise CefiError("--trials must be at least 2, since the first is each method as it is")
     asked = {key: getattr(args, key, None) for key in ("only", "rehearse", "tune")}
     return config | {key: value for key, value in asked.items() if value}
+
+
+def _with_added(config: dict[str, Any], args: argparse.Namespace, out: Path) -> dict[str, Any]:
+    if not args.add:
+        return config
+    if "suite_file" not in config:
+        raise CefiError("--add goes with a suite that has results, such as comparison")
+    from cefi.cli.adding import with_added
+
+    return with_added(config, args.add, out)
 
 
 def _bundled_profile(word: str) -> str:

@@ -17,7 +17,7 @@ from cefi.methods.catalogue import MethodRef
 def own_method(
     names: Names, path: str, options: Mapping[str, Any], place: Place
 ) -> tuple[MethodRef, Spec]:
-    """`path` names its class, or its spec.
+    """The reference and the spec of a method, whose class or spec `path` names.
 
     A class needs torch, which the planner may lack. So only a spec that is named itself can narrow
     a job's key; and where the class cannot be imported, its job checks the options.
@@ -34,6 +34,15 @@ def search_of(names: Names, path: str) -> Mapping[str, Sequence[Any]]:
         raise CefiError(f"{path} cannot be imported here, so its search space is not known")
     spec = found if isinstance(found, Spec) else getattr(found, "spec", Spec())
     return spec.search if spec.family == "own" else {}
+
+
+def options_of(names: Names, path: str) -> dict[str, Any]:
+    """The defaults of a method's own options."""
+    found = _imported(names, path)
+    kind = _imported(names, found.code) if isinstance(found, Spec) else found
+    return {
+        key: field.default for key, field in getattr(kind, "Options", Options).model_fields.items()
+    }
 
 
 def _imported(names: Names, path: str) -> Any:

@@ -15,7 +15,7 @@ from cefi.bench.plan.job import Job
 from cefi.bench.plan.names import Names
 from cefi.bench.plan.suite import Suite
 from cefi.bench.plan.suite_file import SuiteFile, merged
-from cefi.bench.plan.tuning import tuned
+from cefi.bench.plan.tuning import fewer_trials, tuned
 from cefi.core.errors import CefiError
 from cefi.core.paths import bundled
 from cefi.core.validation import LocatedError, Place, at, validate
@@ -39,6 +39,7 @@ class Plan:
         with at("only"):
             suite = suite.as_asked()
         with at("tune"):
+            self.notes = fewer_trials(suite)
             self.suite = suite = tuned(suite)
         self.names = Names(suite)
         self.plugin_path = tuple(self.names.path(path) for path in suite.plugin_path)

@@ -96,6 +96,7 @@ class Suite(Placement):
     partitions: dict[str, str | list[list[int]]] = Field(default_factory=dict)
     methods: dict[str, OwnMethod] = Field(default_factory=dict)
 
+    beside: str | None = None
     base_dir: str = "."
     data_dir: str = "data"
     plugin_path: Axis[str] = (".",)

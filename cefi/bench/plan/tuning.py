@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from cefi.bench.plan.names import Names
-from cefi.bench.plan.own_methods import search_of
+from cefi.bench.plan.own_methods import options_of, search_of
 from cefi.bench.plan.suite import Experiment, Overrides, Suite, Variant
+from cefi.bench.plan.suite_file import merged
 from cefi.core.errors import CefiError
 from cefi.methods.catalogue import SPECS, Settings
 
@@ -13,7 +14,7 @@ SEED = 0  # of the search, so that every experiment tries the same settings
 
 
 def tuned(suite: Suite) -> Suite:
-    """Each trial is a variant, so it is cached, resumed and stored as any other result is."""
+    """The suite with a variant for each trial, which is then cached and stored as any result is."""
     if not suite.tune:
         return suite
     experiments = {
@@ -37,8 +38,27 @@ def _with_trials(experiment: Experiment, names: Names) -> Experiment:
     return experiment.model_copy(update=plain | {"methods": methods, "variants": variants})
 
 
+def fewer_trials(suite: Suite) -> list[str]:
+    """A sentence for each method of a tuning suite that cannot have all the trials asked for."""
+    if not suite.tune:
+        return []
+    names, counts = Names(suite), {}
+    for name in suite.only or suite.experiments:
+        for method in suite.experiments[name].methods:
+            if method not in SPECS or SPECS[method].family != "reference":
+                counts[method] = 1 + len(list(_trials(method, names)))
+    counts.pop("solo", None)
+    return [
+        f"{method} has only {count} of the {suite.tune} trials, since its `search` has no more."
+        if count > 1
+        else f"{method} is not tuned, since its spec has no `search`."
+        for method, count in counts.items()
+        if count < suite.tune
+    ]
+
+
 def _trials(method: str, names: Names) -> Iterator[tuple[str, Variant]]:
-    """All but the first, which is the method as it is."""
+    """A method's trials but the first, which is the method as it is."""
     from sklearn.model_selection import ParameterGrid, ParameterSampler
 
     path = names.own_class(method)
@@ -46,7 +66,9 @@ def _trials(method: str, names: Names) -> Iterator[tuple[str, Variant]]:
     if not space:
         return
     space = {key if "." in key else f"{method}.{key}": list(v) for key, v in space.items()}
-    usual = {f"{g}.{k}": v for g, own in Settings().model_dump().items() for k, v in own.items()}
+    defaults = Settings().model_dump() | ({method: options_of(names, path)} if path else {})
+    as_it_is = merged(defaults, names.suite.settings)
+    usual = {f"{group}.{k}": v for group, own in as_it_is.items() for k, v in own.items()}
     count = min(names.suite.tune, len(ParameterGrid(space)))
     drawn = ParameterSampler(space, count, random_state=SEED)
     for point in [p for p in drawn if not p.items() <= usual.items()][: names.suite.tune - 1]:

@@ -18,7 +18,7 @@ from cefi.bench.results import records
 from cefi.bench.results.contents import contents_of
 from cefi.bench.results.departures import analysis_marks, cell_marks, entry_marks
 from cefi.bench.results.folder import findings, install
-from cefi.bench.results.merge import Shard, write_merged
+from cefi.bench.results.merge import Shard, conflicts, write_merged
 from cefi.bench.results.written import draft_beside
 from cefi.bench.stages.score import Scorer
 from cefi.bench.stages.task import Record, Task, read_record
@@ -31,14 +31,26 @@ def collect(plan: Plan, out: Path, freshness: Freshness | None = None) -> None:
 
     A job counts as finished only if its record is current; by default, for the code as it is.
     """
-    with draft_beside(out) as draft, draft_beside(out) as joined:
+    with draft_beside(out) as draft, draft_beside(out) as both, draft_beside(out) as joined:
         collector = Collector(plan, draft, freshness or Freshness(Code(plan).digests()))
         for planned in plan.cells:
             collector.add_cell(planned)
         collector.write()
         if findings(out) and not findings(draft):
             raise CefiError(f"no job has finished, so the results in {out} are left as they are")
-        install(_with_the_rest(plan, out, draft, joined), out)
+        whole = _beside_the_others(plan, draft, both) if plan.suite.beside else draft
+        install(_with_the_rest(plan, out, whole, joined), out)
+
+
+def _beside_the_others(plan: Plan, draft: Path, both: Path) -> Path:
+    """Joins the run's results with those that the suite's `beside` has of the same experiments."""
+    others, own = Shard.read(Path(plan.names.path(str(plan.suite.beside)))), Shard.read(draft)
+    others.experiments = [name for name in others.experiments if name in own.experiments]
+    others.config["suite"] = others.about["suite"] = plan.suite.suite
+    for conflict in conflicts(others, own):
+        raise CefiError(f"{others.folder} and this run {conflict}, so they cannot be compared")
+    write_merged([others, own], both)
+    return both
 
 
 def _with_the_rest(plan: Plan, out: Path, draft: Path, joined: Path) -> Path:
@@ -168,12 +180,14 @@ class Collector:
             entry = cell.entries[index]
             key = {**cell.key(), **_entry_key(cell, entry)}
             jobs = score.upstream[f"answers_{index}"]
-            if described := self.record(jobs[0]).get("described"):
-                self.methods[entry.method] = described
+            described = self.record(jobs[0]).get("described", {})
+            if described:
+                self._describe(entry.method, described)
+            changed = entry_marks(cell, entry, jobs, described.get("reads"))
             is_edge = cell.frozen and entry.spec.needs_common_encoder
             own_marks = [f"common encoder {planned.edge_encoder}"] if is_edge else []
             about = {
-                "marks": self._joined(marks + entry_marks(cell, entry, jobs) + own_marks),
+                "marks": self._joined(marks + changed + own_marks),
                 "n_evaluation": sizes["evaluation"],
                 "n_shared": found.get("shared", sizes["shared"]),
                 "query_bytes": found["query_bytes"],
@@ -199,6 +213,11 @@ class Collector:
         file = f"{slug(cell.experiment)}-{score.name}.npz"
         about_cell = {"cell": canonical(cell.key())}
         write_arrays(self.out / "predictions" / file, predictions | about_cell, compress=True)
+
+    def _describe(self, method: str, described: Record) -> None:
+        """Notes a user's method, with the groups of settings that it has read in any cell."""
+        earlier = self.methods.get(method, {}).get("reads", [])
+        self.methods[method] = described | {"reads": sorted({*earlier, *described["reads"]})}
 
     def write(self) -> None:
         keys = [tuple(row[column] for column in records.KEY) for row in self.tables["metrics"]]

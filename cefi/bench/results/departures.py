@@ -1,6 +1,6 @@
 """What keeps a cell from being a reproduction of the paper. Marks go wherever its numbers go."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from cefi.bench.plan.grid import Cell, Entry, paper_settings
@@ -27,11 +27,18 @@ def cell_marks(cell: Cell, names: Names) -> list[str]:
     return marks
 
 
-def setting_marks(settings: Settings, frozen: bool, last_jobs: Iterable[Job]) -> list[str]:
-    """The changed settings that these jobs, or those before them, have read."""
+def setting_marks(
+    settings: Settings, frozen: bool, last_jobs: Sequence[Job], reads: Collection[str] | None = None
+) -> list[str]:
+    """The changed settings that these jobs, or those before them, have read.
+
+    `reads` are the groups that a user's method was seen to read. Its job's key has all of them.
+    """
     read, seen = dict[str, Any](), set[str]()
     for job in (job for last in last_jobs for job in last.lineage(seen)):
         for group in job.settings.keys() & Settings.model_fields.keys() - {"data"}:
+            if reads is not None and job in last_jobs and group not in reads:
+                continue
             read |= {f"{group}.{key}": value for key, value in job.settings[group].items()}
         read |= {"split.shared_limit": None} if "shared_limit" in job.settings else {}
     ours, papers = settings.model_dump(), paper_settings(frozen).model_dump()
@@ -48,10 +55,14 @@ def setting_marks(settings: Settings, frozen: bool, last_jobs: Iterable[Job]) ->
     ]
 
 
-def entry_marks(cell: Cell, entry: Entry, jobs: Iterable[Job]) -> list[str]:
+def entry_marks(
+    cell: Cell, entry: Entry, jobs: Sequence[Job], reads: Collection[str] | None = None
+) -> list[str]:
     options = {} if entry.ref.is_ours or entry.recipe else entry.ref.options
     own = [f"{entry.method}.{key}={value}" for key, value in options.items()]
-    return setting_marks(entry.settings, cell.frozen, jobs) + own + _privacy_marks(cell, entry)
+    return (
+        setting_marks(entry.settings, cell.frozen, jobs, reads) + own + _privacy_marks(cell, entry)
+    )
 
 
 def _privacy_marks(cell: Cell, entry: Entry) -> list[str]:

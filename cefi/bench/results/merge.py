@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -11,8 +11,9 @@ from typing import Any
 
 from cefi.bench.plan.job import canonical
 from cefi.bench.results import records
-from cefi.bench.results.definitions import KINDS, Definitions, name_differences, setting_differences
+from cefi.bench.results.definitions import Definitions, name_differences, setting_differences
 from cefi.bench.results.folder import install, predictions_in
+from cefi.bench.results.joined_config import joined_config
 from cefi.bench.results.reader import SCORED, read_about, read_table, still_missing
 from cefi.bench.results.written import draft_beside
 from cefi.core.errors import CefiError
@@ -39,19 +40,45 @@ class Shard:
 
     @property
     def definitions(self) -> Definitions:
-        return Definitions(self.config, self.about.get("contents", {}))
+        return Definitions(self.config, self.about)
 
     def names(self) -> set[tuple[str, str]]:
         return self.definitions.names(self.experiments)
 
-    def cells(self) -> set[tuple[str, ...]]:
-        return {tuple(records.unguarded(row[c]) for c in CELL) for row in self.table("metrics")}
+    def scored(self) -> set[tuple[str, ...]]:
+        """Each cell and method that it has rows of."""
+        columns = [*CELL, "method", "ablation"]
+        return {tuple(records.unguarded(row[c]) for c in columns) for row in self.table("metrics")}
+
+    def samples(self) -> dict[tuple[str, ...], str]:
+        """By cell, device and class: how many private samples there are."""
+        columns = [*CELL, "device", "class"]
+        return {
+            tuple(row[c] for c in columns): row["samples"] for row in self.table("label_counts")
+        }
+
+    def gaps(self, others: Iterable["Shard"]) -> list[Row]:
+        """What it lacks. Beside other methods' runs, a cell is lacking for each of its own."""
+        found = []
+        for gap in self.own(self.about["missing"]):
+            name, methods = gap["experiment"], self._entries(gap["experiment"])
+            is_alike = all(o._entries(name) == methods for o in others if name in o.experiments)
+            if is_alike or gap["what"] != "scores" or "method" in gap:
+                found.append(gap)
+            else:
+                found += [gap | {"method": method} for method in sorted(methods)]
+        return found
+
+    def _entries(self, experiment: str) -> set[str]:
+        own = self.config["experiments"][experiment]
+        variants = (records.method_name(v["method"], name) for name, v in own["variants"].items())
+        return {*own["methods"], *variants}
 
     def own(self, rows: Iterable[Row]) -> list[Row]:
         return [row for row in rows if row["experiment"] in self.experiments]
 
     def table(self, name: str) -> list[Row]:
-        """As text, so that every digit stays as it was written."""
+        """A table's rows as text, so that every digit stays as it was written."""
         path = self.folder / f"{name}.csv"
         if name in OPTIONAL and not path.exists():
             return []
@@ -66,7 +93,7 @@ class Shard:
 
 
 def merge(folders: Sequence[Path], out: Path, replace: bool = False) -> None:
-    """With `replace`, an experiment that clashes is taken from the last folder that has it."""
+    """Joins the folders. With `replace`, a clashing experiment is the last folder's that has it."""
     shards = [Shard.read(folder) for folder in folders]
     is_among = any(shard.folder.resolve() == out.resolve() for shard in shards)
     if not is_among and out.exists() and any(out.iterdir()):
@@ -83,19 +110,16 @@ def merge(folders: Sequence[Path], out: Path, replace: bool = False) -> None:
 def _clashes(first: Shard, second: Shard, experiment: str) -> bool:
     if experiment not in second.experiments:
         return False
-    try:
-        _check_apart(*(Shard(s.folder, s.about, s.config, [experiment]) for s in (first, second)))
-    except CefiError:
-        return True
-    return False
+    alone = (Shard(s.folder, s.about, s.config, [experiment]) for s in (first, second))
+    return any(conflicts(*alone))
 
 
 def write_merged(shards: list[Shard], out: Path) -> None:
     for shard, later in combinations(shards, 2):
         _check_apart(shard, later)
-    config = _config(shards)
+    config = joined_config([(shard.definitions, shard.experiments) for shard in shards])
     tables = {name: _table(shards, name, config["only"]) for name in records.TABLES}
-    analyses = [row for s in shards for row in s.own(read_json(s.folder / "analyses.json"))]
+    analyses = _analyses(shards)
     about = _about(shards, config["only"], tables["metrics"], analyses)
     for path in (path for shard in shards for path in shard.predictions()):
         with writing(out / "predictions" / path.name) as file:
@@ -116,62 +140,54 @@ def _experiment(row: Row) -> str:
 
 
 def _check_apart(first: Shard, second: Shard) -> None:
-    both = f"{first.folder} and {second.folder}"
-    remedy = "Add --replace to keep only the later run of it."
+    for conflict in conflicts(first, second):
+        raise CefiError(
+            f"{first.folder} and {second.folder} {conflict}. Give it another name in one of them. "
+            "Or add --replace, which keeps only the later folder's run of each such experiment, "
+            "and drops the earlier one's rows of all methods."
+        )
+
+
+def conflicts(first: Shard, second: Shard) -> Iterator[str]:
+    """Why two folders cannot be joined, each as the end of a sentence about them."""
     ours, theirs = first.definitions, second.definitions
     for name in sorted(set(first.experiments) & set(second.experiments)):
         if ours.grid(name) != theirs.grid(name):
-            raise CefiError(f"{both} define the experiment {name!r} differently. {remedy}")
-        for difference in setting_differences(ours, theirs, name):
-            raise CefiError(f"{both} {difference}. {remedy}")
+            yield f"define the experiment {name!r} differently"
+        yield from setting_differences(ours, theirs, name)
     # Also where their experiments differ: in one folder, a name has one meaning.
-    for difference in name_differences(ours, theirs, first.names() & second.names()):
-        raise CefiError(
-            f"{both} {difference}. Give one another name; or run every experiment that uses it "
-            "again, and add --replace."
-        )
-    if twice := first.cells() & second.cells():
-        raise CefiError(f"{both} both hold a cell of the experiment {min(twice)[0]!r}. {remedy}")
+    yield from name_differences(ours, theirs, first.names() & second.names())
+    for experiment, *_, method, _ in sorted(first.scored() & second.scored()):
+        yield f"both hold a cell of the experiment {experiment!r}, under {method}"
+    one, other = first.samples(), second.samples()
+    for key in sorted(one.keys() & other.keys()):
+        if one[key] != other[key]:
+            yield f"deal the samples of the experiment {key[0]!r} to the devices differently"
 
 
-def _config(shards: list[Shard]) -> Row:
-    """The last folder's suite, with each experiment as it was run."""
-    config = {**shards[-1].config, "suite": shards[0].config["suite"]}
-    for key in KINDS:
-        config[key] = {name: value for s in shards for name, value in s.config[key].items()}
-    for shard in shards:  # a definition that was run goes before one that was only written down
-        for key, name in sorted(shard.names()):
-            if name in shard.config[key]:
-                config[key][name] = shard.config[key][name]
-            else:
-                config[key].pop(name, None)
-    run: Row = {}
+def _analyses(shards: list[Shard]) -> list[Row]:
+    """Each analysis once, though runs of other methods may have made it again."""
+    found: dict[str, Row] = {}
     for shard in shards:
-        for name in shard.experiments:
-            own = shard.config["experiments"][name]
-            seeds = [*run[name]["seed"], *own["seed"]] if name in run else own["seed"]
-            split = shard.definitions.evaluate_on(name)
-            own_split = own["evaluate_on"] if split == config["evaluate_on"] else split
-            run[name] = {**own, "seed": list(dict.fromkeys(seeds)), "evaluate_on": own_split}
-    config["experiments"] = config["experiments"] | run
-    config["only"] = [name for name in config["experiments"] if name in run]
-    inherited = {name: s.definitions.suite_settings(name) for s in shards for name in s.experiments}
-    config["suite_settings"] = {n: own for n, own in inherited.items() if own != config["settings"]}
-    resolved = {name: s.config["resolved_settings"][name] for s in shards for name in s.experiments}
-    return {**config, "resolved_settings": {name: resolved[name] for name in config["only"]}}
+        for row in shard.own(read_json(shard.folder / "analyses.json")):
+            key = [row.get(column) for column in (*CELL, "analysis", "method")]
+            found.setdefault(canonical(key), row)
+    return list(found.values())
 
 
 def _table(shards: list[Shard], name: str, order: list[str]) -> list[Row]:
     parts = [shard.table(name) for shard in shards]
     if "job" not in records.TABLES[name]:
-        rows = (row for part in parts for row in part)
+        rows = [row for part in parts for row in part]
+        if name == "label_counts":  # each run of a cell has them
+            rows = list({canonical(row): row for row in rows}.values())
         return sorted(rows, key=lambda row: order.index(_experiment(row)))
     last = {_job_run(row): i for i, part in enumerate(parts) for row in part}
     return [row for i, part in enumerate(parts) for row in part if last[_job_run(row)] == i]
 
 
 def _job_run(row: Row) -> tuple[str, str, str | None]:
-    """Shards may share a job. Its runs at two commits can differ, so `timings` lists both."""
+    """Tells one run of a job from another. Shards may share a job, and run it at two commits."""
     return row["stage"], row["job"], row.get("commit")
 
 
@@ -179,7 +195,7 @@ def _about(shards: list[Shard], order: list[str], metrics: list[Row], analyses: 
     titles = {name: s.about["titles"][name] for s in shards for name in s.experiments}
     environments = {canonical(run): run for s in shards for run in s.about["environments"]}
     scored = [{column: records.unguarded(row[column]) for column in SCORED} for row in metrics]
-    gaps = [gap for shard in shards for gap in shard.own(shard.about["missing"])]
+    gaps = [gap for shard in shards for gap in shard.gaps(shards)]
     return {
         "format": records.FORMAT,
         "suite": shards[0].about["suite"],

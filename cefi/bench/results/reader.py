@@ -151,7 +151,7 @@ def load(folders: Sequence[Path]) -> Results:
         raise CefiError(f"{mixed[0]['experiment']} mixes dev and test scores. Report them apart.")
     configs = {f: read_json(f / "config.json") for f in folders if (f / "config.json").exists()}
     _check_alike(
-        (folder, Definitions(configs[folder], about.get("contents", {})), rows)
+        (folder, Definitions(configs[folder], about), rows)
         for folder, about, rows in zip(folders, abouts, tables["metrics"], strict=True)
         if folder in configs
     )

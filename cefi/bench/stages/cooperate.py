@@ -8,13 +8,24 @@ from cefi.bench.stages.device_data import DeviceData
 from cefi.bench.stages.participants import EVALUATION, SHARED, assembled
 from cefi.bench.stages.task import Record, Task
 from cefi.bench.stages.views import write_view
+from cefi.bench.stages.watched_settings import watched
 from cefi.core.method_spec import DESCRIPTION
+from cefi.methods.catalogue import MethodRef
 from cefi.models.checkpoints import load_states, save_states
 from cefi.protocol.cluster import LocalCluster
 from cefi.protocol.method import Method
 
 
 def run(task: Task) -> Record:
+    if MethodRef(**task.values["method"]).is_ours:
+        return _fitted(task)
+    task.settings, read = watched(task.settings)
+    record = _fitted(task)
+    record["described"]["reads"] = sorted(read)
+    return record
+
+
+def _fitted(task: Task) -> Record:
     cluster, record = assembled(task), Record()
     for device in cluster.members:
         method = cluster.instances[device]

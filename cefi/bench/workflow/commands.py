@@ -53,8 +53,13 @@ class Commands:
         where = Placement.model_fields.keys() - {"request_gpus"}
         suite = self.plan.suite.model_dump(mode="json", exclude=where)
         # Not sorted: the report follows the order of the suite's experiments.
-        key = digest([suite, tracked(["cefi.bench.results.collect"])])
+        key = digest([suite, tracked(["cefi.bench.results.collect"]), self._others()])
         return json.dumps({"suite": suite, "key": key, "accepted": self.accepted_code()})
+
+    def _others(self) -> str | None:
+        """A fingerprint of the results that the suite is set beside."""
+        beside = self.plan.suite.beside
+        return beside and OutputStamp(Path(self.plan.names.path(beside))).contents()
 
     def report_key(self, wildcards: object = None) -> str:
         """A digest of the reporting code, its templates, and the paper's numbers."""

@@ -13,14 +13,16 @@ from cefi.bench.workflow.run_lock import NESTED
 
 
 def announce(commands: Commands) -> None:
-    """Silent where the run's target was not the report."""
+    """Prints the headline table and the plan's notes, if the run has made a report."""
     headline, page = Path(commands.reports, "headline.txt"), Path(commands.reports, "index.html")
     if headline.exists():
         print(f"\n{headline.read_text('utf-8')}\nReport: {page.resolve()}", flush=True)
+        for note in commands.plan.notes:
+            print(note, flush=True)
 
 
 def report_what_finished(commands: Commands, snakefile: str, flags: Sequence[str]) -> None:
-    """After a failure under --keep-going. A second Snakemake, so that conda is honoured."""
+    """Reports after a failure under --keep-going, by a second Snakemake, which honours conda."""
     with tempfile.NamedTemporaryFile("w", suffix=".json") as suite:
         json.dump(commands.plan.suite.model_dump(mode="json"), suite)
         suite.flush()

@@ -47,3 +47,12 @@ def test_two_methods_that_read_one_group_can_each_have_their_tuned_values():
     assert [(one.rounds, one.lr) for one in found] == [(2, 0.05), (2, 0.01)]
     with pytest.raises(CefiError, match=r"method_settings\.fed_av: unknown method"):
         load_plan(suite(method_settings={"fed_av": {}}))
+
+
+def test_a_method_with_fewer_trials_than_asked_for_is_named():
+    plan = load_plan(suite(top={"tune": 20}, methods=["solo", "cefi", "analytic", "fed_md"]))
+    given = Counter(entry.method for entry in plan.cells[0].cell.entries)
+    assert given["fed_md"] == 20 and plan.notes == [
+        "cefi is not tuned, since its spec has no `search`.",
+        f"analytic has only {given['analytic']} of the 20 trials, since its `search` has no more.",
+    ]
