@@ -100,19 +100,26 @@ def echoing(folder: Path, request: int, reply: int) -> Iterator[Callable[[], Non
 
 
 @contextmanager
-def federation(members: int, shared: int) -> Iterator[tuple[Member, list[int]]]:
-    """The first member, in this process, once all are there; and its peers' process numbers."""
-    forks = multiprocessing.get_context("fork")  # the peers then share torch's memory
+def hub(names: list[str]) -> Iterator[Path]:
+    """Runs a hub for these members, and gives the folder that holds theirs."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     with tempfile.TemporaryDirectory() as temporary, ExitStack() as stack:
-        folder, names = Path(temporary), [f"m{k}" for k in range(members)]
-        set_up(folder, [*names, *ECHOES], address)
-        words, home = command(folder)
-        hub = stack.enter_context(subprocess.Popen(words, cwd=home, stderr=subprocess.PIPE))
-        stack.callback(hub.kill)
-        assert hub.stderr
-        next(line for line in hub.stderr if b"Server is ready" in line)
+        set_up(Path(temporary), names, address)
+        words, home = command(Path(temporary))
+        server = stack.enter_context(subprocess.Popen(words, cwd=home, stderr=subprocess.PIPE))
+        stack.callback(server.kill)
+        assert server.stderr
+        next(line for line in server.stderr if b"Server is ready" in line)
+        yield Path(temporary)
+
+
+@contextmanager
+def federation(members: int, shared: int) -> Iterator[tuple[Member, list[int]]]:
+    """The first member, in this process, once all are there; and its peers' process numbers."""
+    forks = multiprocessing.get_context("fork")  # the peers then share torch's memory
+    names = [f"m{k}" for k in range(members)]
+    with hub([*names, *ECHOES]) as folder, ExitStack() as stack:
 
         def start(work: Callable[..., None], *arguments: Any) -> int:
             process = forks.Process(target=work, args=arguments)

@@ -155,9 +155,9 @@ class Evidence:
 
     def verdict(self) -> Verdict:
         """Passes a fit in which no fault is found. The text gives the faults first."""
-        faults = list(self._faults())
+        faults = "; ".join(self._faults())
         findings = "; ".join([*self._findings(), *self.gaps])
-        return Verdict(not faults, ". ".join([*faults, findings]).removesuffix(". "))
+        return Verdict(not faults, f"{faults} ({findings})" if faults else findings)
 
     def _faults(self) -> Iterator[str]:
         live, own = self.against_live, self.against_own_model

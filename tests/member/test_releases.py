@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from support.members import EVEN, QUERIES, SHARED, X, Y
 from support.network import NAMES, cli
 
-from cefi import Device
+from cefi import CefiError, Device
 from cefi.network.envelopes import opened
 from cefi.network.sent_log import SentLog
 
@@ -72,3 +72,17 @@ def test_its_noise_repeats_after_a_restart_and_after_a_retraining(net, told):
     assert len(told) == 3
     for scores in told[1:]:
         np.testing.assert_array_equal(scores, told[0])
+
+
+def test_its_refits_are_counted_over_restarts_and_retrainings(net):
+    def fit(first_shared_row, strength):
+        shared = X[SHARED[first_shared_row:]]
+        own = trained("b", strength, release_limit=2)
+        with start(net, "a", shared=shared) as leader, start(net, "b", own, shared):
+            leader.fit(members=["a", "b"])
+
+    fit(0, strength=10)
+    fit(1, strength=1)
+    with pytest.raises(CefiError, match=r"at b: .*has already sent 2 different messages"):
+        fit(2, strength=3)
+    fit(1, strength=3)
