@@ -14,7 +14,7 @@ from PIL import Image
 from support.runs import command, run_jobs
 
 from cefi.bench.plan.plan import load_plan
-from cefi.bench.report.class_names import legible
+from cefi.bench.report.render.class_names import legible
 from cefi.bench.results.contents import contents_of
 from cefi.cli import main
 

@@ -13,8 +13,8 @@ from support.runs import accuracy, jobs_of, run_here, run_jobs, suite
 from cefi import CefiError, Dataset
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.report.build import build_report
-from cefi.bench.report.members import _advice
 from cefi.bench.report.statistics import Estimate
+from cefi.bench.report.views.joining import _advice
 from cefi.cli import main
 from cefi.core.storage import read_arrays
 from cefi.data import uci_har

@@ -1,5 +1,6 @@
 """A results folder of one cell, whose right answers can be worked out by hand."""
 
+from cefi.bench.report.render.printed import PrintedTable
 from cefi.bench.results import records
 from cefi.core.storage import write_json
 
@@ -43,4 +44,6 @@ def write(
 
 
 def row_of(table, first):
-    return next(dict(zip(table.header, row, strict=True)) for row in table.rows if first in row[0])
+    """The first row whose name has these words, as it is printed, by its columns' titles."""
+    rows = ([entry.text for entry in row] for row in PrintedTable.of(table).rows)
+    return next(dict(zip(table.titles, row, strict=True)) for row in rows if first in row[0])

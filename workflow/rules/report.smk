@@ -37,7 +37,7 @@ rule report:
             caption="../report/figure.rst",
             category="Figures",
         ),
-        headline=f"{commands.reports}/headline.txt",
+        headline=update(f"{commands.reports}/headline.txt"),
     log:
         f"results/logs/report/{commands.name}.log",
     localrule: True

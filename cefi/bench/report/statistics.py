@@ -1,23 +1,20 @@
 """Means, spreads and paired differences. Seeds are replicates; origin devices are not."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from cefi.bench.report.wording import number
+from cefi.bench.results.reader import CELL
 from cefi.core.registry import PAPER_RULES
 
 DEFAULT_RULE = "min_energy"
-BOLD = " Bold is a best whose lead over each other lies outside its 95% interval."
 OWN = ("own", "site_accuracy", "mix_accuracy")
-PAIRED = (
-    "Differences are taken within a seed and an origin. ± is a 95% interval over seeds, and over "
-    "the test rows where the results have their folds; one seed gives none."
-)
+LOSSES = ("log_loss", "site_log_loss")  # of which less is better
 Name = TypeVar("Name")
 
 
@@ -30,10 +27,11 @@ class Estimate:
 
     @classmethod
     def of(cls, by_seed: Iterable[float]) -> "Estimate":
-        values = pd.Series(list(by_seed), dtype=float)
+        values = np.array(list(by_seed), float)
         if len(values) < 2:
-            return cls(values.mean(), None)
-        return cls(values.mean(), stats.t.ppf(0.975, len(values) - 1) * values.sem())
+            return cls(float(values.mean()), None)
+        error = values.std(ddof=1) / np.sqrt(len(values))
+        return cls(float(values.mean()), float(_t_quantile(len(values) - 1) * error))
 
     @property
     def is_above_zero(self) -> bool:
@@ -43,18 +41,91 @@ class Estimate:
     def is_below_zero(self) -> bool:
         return Estimate(-self.mean, self.half_width).is_above_zero
 
-    def text(self, sign: str = "", digits: int = 3) -> str:
-        interval = "" if self.half_width is None else f" ± {self.half_width:.{digits}f}"
-        return number(self.mean, sign, digits) + interval
 
-    def __str__(self) -> str:
-        return self.text("+")
+@cache
+def _t_quantile(freedom: int) -> float:
+    return float(stats.t.ppf(0.975, freedom))
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One method's scores by one metric.
+
+    Attributes:
+        values: by seed and origin.
+        folds: the same, with a column for each tenth of the test rows. None if not recorded.
+    """
+
+    values: "pd.Series[float]"
+    folds: pd.DataFrame | None
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, metric: str = "accuracy") -> "Scores":
+        values = rows[metric].to_numpy(float)
+        has = ~np.isnan(values)
+        index = pd.MultiIndex.from_arrays(
+            [rows["seed"].to_numpy()[has], rows["origin"].to_numpy()[has]], names=["seed", "origin"]
+        )
+        texts = _recorded_folds(rows, metric)[has]
+        folds = None
+        if len(texts) and all(texts):
+            folds = pd.DataFrame(np.array([text.split() for text in texts], float), index)
+        return cls(pd.Series(values[has], index), folds)
+
+    @classmethod
+    def over_cells(cls, cells: Sequence["Scores"]) -> "Scores":
+        """Joins cells so that they count alike: each is one origin, with its means by seed."""
+        names = ["origin", "seed"]
+        means = {k: cell.values.groupby("seed").mean() for k, cell in enumerate(cells)}
+        folds = {
+            k: cell.folds.groupby("seed").mean()
+            for k, cell in enumerate(cells)
+            if cell.folds is not None
+        }
+        has_folds = len(folds) == len(cells)
+        return cls(
+            pd.concat(means, names=names), pd.concat(folds, names=names) if has_folds else None
+        )
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def mean(self) -> float:
+        return float(self.values.mean())
+
+    def gains_over(self, other: "Scores") -> "pd.Series[float]":
+        """Subtracts the other's scores, for each seed and origin that both have."""
+        return (self.values - other.values).dropna()
+
+    def lead_over(self, other: "Scores") -> Estimate | None:
+        """Estimates the mean gain. The interval is over seeds, and over folds if both have them."""
+        if not len(self) or not len(other):
+            return None
+        gains = self.gains_over(other)
+        if gains.empty:
+            return None
+        seeds = Estimate.of(gains.groupby("seed").mean())
+        if seeds.half_width is None or self.folds is None or other.folds is None:
+            return seeds
+        by_fold = Estimate.of((self.folds - other.folds).dropna().mean())
+        return Estimate(seeds.mean, float(np.hypot(seeds.half_width, by_fold.half_width or 0)))
+
+
+def _recorded_folds(rows: pd.DataFrame, metric: str) -> np.ndarray:
+    """Finds each row's scores by fold, as the results folder has them, or "" if it has none."""
+    if metric == "accuracy":
+        return rows["folds"].to_numpy()
+    if metric in OWN:
+        is_own = rows[metric].to_numpy() == rows["own"].to_numpy()
+        return np.where(is_own, rows["own_folds"].to_numpy(), "")
+    return np.full(len(rows), "")
 
 
 def select(rows: pd.DataFrame, method: str, rule: str = "", ablation: str = "") -> pd.DataFrame:
-    """One method's rows: under `rule`, or else its only rule, or else the paper's default."""
-    methods, ablations, named = (rows[c].to_numpy() for c in ("method", "ablation", "rule"))
-    is_own = (methods == method) & (ablations == ablation)
+    """Picks one method's rows: under `rule`, or else its only rule, or else the paper's default."""
+    is_own = ((rows["method"] == method) & (rows["ablation"] == ablation)).to_numpy()
+    named = rows["rule"].to_numpy()
     rules = [name for name in dict.fromkeys(named[is_own]) if name != "oracle"]
     if not rule and rules:
         preferred = "soft_vote" if method == "input_sharing" else DEFAULT_RULE
@@ -63,15 +134,17 @@ def select(rows: pd.DataFrame, method: str, rule: str = "", ablation: str = "") 
 
 
 def best_rule(rows: pd.DataFrame) -> pd.DataFrame:
-    """`cefi` under the best of the paper's rules, chosen with hindsight, which favours `cefi`."""
+    """Picks `cefi` under the most accurate of the paper's rules. That hindsight favours `cefi`."""
     ours = rows[(rows["method"] == "cefi") & (rows["ablation"] == "")]
     means = ours[ours["rule"].isin(PAPER_RULES)].groupby("rule", sort=False)["accuracy"].mean()
     return select(rows, "cefi", str(means.idxmax())) if len(means) else ours.iloc[:0]
 
 
-def gains(rows: pd.DataFrame, baseline: pd.DataFrame) -> "pd.Series[float]":
-    """Accuracy less the baseline's, for each seed and origin that both have."""
-    ours, theirs = (part.set_index(["seed", "origin"])["accuracy"] for part in (rows, baseline))
+def gains(
+    rows: pd.DataFrame, baseline: pd.DataFrame, metric: str = "accuracy"
+) -> "pd.Series[float]":
+    """Subtracts the baseline's scores, for each seed and origin that both have."""
+    ours, theirs = (part.set_index(["seed", "origin"])[metric] for part in (rows, baseline))
     return (ours - theirs).dropna()
 
 
@@ -79,41 +152,24 @@ def gains_by_seed(rows: pd.DataFrame, baseline: pd.DataFrame) -> "pd.Series[floa
     return gains(rows, baseline).groupby("seed").mean()
 
 
-def paired(rows: pd.DataFrame, baseline: pd.DataFrame) -> Estimate | None:
-    """Its interval is over the seeds, and over the test rows too where the results have folds."""
-    if not len(found := gains_by_seed(rows, baseline)):
-        return None
-    seeds = Estimate.of(found)
-    if seeds.half_width is None or not all(part["folds"].all() for part in (rows, baseline)):
-        return seeds
-    by_fold = (folds(rows) - folds(baseline)).dropna().mean()
-    return Estimate(
-        seeds.mean, float(np.hypot(seeds.half_width, Estimate.of(by_fold).half_width or 0))
-    )
+def paired(rows: pd.DataFrame, baseline: pd.DataFrame, metric: str = "accuracy") -> Estimate | None:
+    """Estimates the mean of `rows` less `baseline`, taken within a seed and an origin."""
+    return Scores.of(rows, metric).lead_over(Scores.of(baseline, metric))
 
 
-def folds(rows: pd.DataFrame) -> pd.DataFrame:
-    """A column for each tenth of the test rows."""
-    values = np.array([text.split() for text in rows["folds"]], float)
-    return pd.DataFrame(values, pd.MultiIndex.from_frame(rows[["seed", "origin"]]))
-
-
-def on(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """Those that have `metric`, with it in place of the accuracy, which all else here reads."""
-    if metric == "accuracy":
-        return rows
-    own_folds = rows["own_folds"].where((rows[metric] == rows["own"]) & (metric in OWN), "")
-    return rows.assign(accuracy=rows[metric], folds=own_folds).dropna(subset="accuracy")
-
-
-def leaders(rivals: Mapping[Name, pd.DataFrame]) -> list[Name]:
-    """The best, and those that it does not beat outside the interval. One seed beats none."""
-    ran = {name: rows for name, rows in rivals.items() if rows["accuracy"].notna().any()}
+def leaders(rivals: Mapping[Name, Scores], metric: str = "accuracy") -> list[Name]:
+    """Finds the best, and those that it does not beat outside the interval. One seed beats none."""
+    ran = {name: scores for name, scores in rivals.items() if len(scores)}
     if len(ran) < 2:
         return []
-    best = ran[max(ran, key=lambda name: ran[name]["accuracy"].mean())]
-    leads = {name: paired(best, rows) for name, rows in ran.items()}
-    return [name for name, lead in leads.items() if not (lead and lead.is_above_zero)]
+    is_loss = metric in LOSSES
+    best = (min if is_loss else max)(ran.values(), key=lambda scores: scores.mean)
+    found = []
+    for name, scores in ran.items():
+        lead = scores.lead_over(best) if is_loss else best.lead_over(scores)
+        if not (lead and lead.is_above_zero):
+            found.append(name)
+    return found
 
 
 def by_seed(rows: pd.DataFrame, column: str = "accuracy") -> "pd.Series[float]":
@@ -121,13 +177,17 @@ def by_seed(rows: pd.DataFrame, column: str = "accuracy") -> "pd.Series[float]":
 
 
 def curve(rows: pd.DataFrame, x: str, y: str = "accuracy") -> pd.DataFrame:
-    """The `mean` of `y` at each `x`, and its `half_width`, which is NaN for one seed."""
+    """Gives the `mean` of `y` at each `x`, and its `half_width`, which is NaN for one seed."""
     found = {at: vars(Estimate.of(by_seed(part, y))) for at, part in rows.groupby(x)}
     return pd.DataFrame(found.values(), list(found), ["mean", "half_width"], dtype=float)
 
 
-def over(rows: pd.DataFrame, column: str, digits: int = 3) -> str:
-    """Mean ± standard deviation over origins or over seeds, each averaged over the other first."""
-    means = rows.groupby(column)["accuracy"].mean()
-    spread = f" ± {means.std():.{digits}f}" if len(means) > 1 else ""
-    return number(rows["accuracy"].mean(), "", digits) + spread if len(rows) else ""
+def commonest_shares(label_counts: pd.DataFrame) -> "pd.Series[float]":
+    """Gives each cell's accuracy to expect of always naming its private data's commonest class."""
+    counts = label_counts.groupby([*CELL, "class"])["samples"].sum().groupby(CELL)
+    return (counts.max() / counts.sum()).rename("commonest_share")
+
+
+def excluded_nothing(rows: pd.DataFrame) -> bool:
+    """Says whether OOD exclusion was asked for and removed no sample, so that it was not tried."""
+    return bool((rows["excluded_share"] == 0).all())

@@ -1,102 +1,146 @@
-"""A table, and its forms as CSV, Markdown and plain text. Names stay text in each."""
+"""A table as data: numbers with their intervals and marks. `render` formats it last."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from string import ascii_lowercase
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import Literal
 
-from cefi.bench.report.wording import all_marks, one_line
-
-NOT_RUN = "not run"
-NONE_SENT = "none sent"
-_BLANKS = ("", NOT_RUN, NONE_SENT)  # in a column of numbers
-LONGEST_TRAIL = 20  # letters after a number; more make it a sentence
-_NUMBER = re.compile(r"([+-]?\d+(?:\.\d+)?%?)( .*)?")
+from cefi.bench.report.marks import Marks
 
 
-class Best(str):
-    """A cell to set in bold."""
+class Unit(Enum):
+    """What a number measures, which decides how it is written."""
+
+    SCORE = auto()  # 0.812
+    GAIN = auto()  # +0.012
+    COUNT = auto()  # 12
+    BYTES = auto()  # 1.2 KB
+    SHARE = auto()  # 3.2%
+    CHANGE = auto()  # +3.2%
 
 
-def parts(cell: str) -> tuple[str, str]:
-    """A numeric cell's number, and what follows it, such as its deviation or its unit."""
-    found = _NUMBER.fullmatch(cell)
-    return (found[1], found[2] or "") if found else ("", cell)
+class Absent(Enum):
+    """Why a column of numbers has none in some row."""
+
+    NOT_RUN = "not run"
+    NONE_SENT = "none sent"
+
+
+@dataclass(frozen=True)
+class Number:
+    """A result in a table.
+
+    Attributes:
+        digits: after the point, where the usual ones of its unit will not do.
+        half_width: of its 95% interval.
+        deviation: its standard deviation.
+        bounds: the ends of a 95% interval that is not symmetric.
+        out_of: for a count, that of the whole.
+        beside: a number to read it against, with the word for that, such as "chance".
+        lead: whether it leads its rivals outside the interval, or is tied for the lead.
+        link: where a page has its evidence.
+    """
+
+    value: float
+    unit: Unit = Unit.SCORE
+    digits: int | None = None
+    half_width: float | None = None
+    deviation: float | None = None
+    bounds: tuple[float, float] | None = None
+    out_of: int | None = None
+    beside: "tuple[str, Number] | None" = None
+    lead: Literal["best", "tied"] | None = None
+    marks: Marks = field(default_factory=Marks)
+    link: str = ""
+
+
+@dataclass(frozen=True)
+class Text:
+    """Words with marks, a link or a tone. The marks of a row's or a column's name cover it all."""
+
+    text: str
+    marks: Marks = field(default_factory=Marks)
+    link: str = ""
+    tone: Literal["good", "bad"] | None = None
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Entry = Number | Text | Absent | str | None
+Place = tuple[int, int]  # a row and a column
+
+
+@dataclass(frozen=True)
+class Style:
+    """How a table is written.
+
+    Attributes:
+        digits: of scores and gains, after the point. By default three, or one in per cents.
+        in_per_cent: whether scores and gains are multiplied by 100.
+        has_one_note: whether all marks are gathered into one line, in place of lettered notes.
+        latex_caption: raw LaTeX, to stand in place of the title and the caption.
+    """
+
+    digits: int | None = None
+    in_per_cent: bool = False
+    has_one_note: bool = False
+    latex_caption: str | None = None
 
 
 @dataclass
 class Table:
-    """`slug` names the files. Marks become lettered notes under the table.
+    """Rows of entries under a header.
 
-    On a page, `links` gives some cells, by their row and column, a link to their evidence.
+    Attributes:
+        slug: the name of its files.
+        naming: how many of the first columns it takes to name a row.
+        anchors: the rows to which a page can link, by name.
     """
 
     slug: str
     title: str
     caption: str
-    header: list[str]
-    rows: list[list[str]] = field(default_factory=list)
-    letters: dict[str, str] = field(default_factory=dict)
-    links: dict[tuple[int, int], str] = field(default_factory=dict)
-
-    def marked(self, text: str, marks: Iterable[str]) -> str:
-        """`text`, with the letter of the note that lists `marks`, if there are any."""
-        if not (note := all_marks(marks)):
-            return text
-        turn, letter = divmod(len(self.letters), len(ascii_lowercase))
-        return f"{text} [{self.letters.setdefault(note, ascii_lowercase[letter] * (turn + 1))}]"
+    header: Sequence[str | Text]
+    rows: list[list[Entry]] = field(default_factory=list)
+    naming: int = 1
+    anchors: dict[str, int] = field(default_factory=dict)
+    style: Style = field(default_factory=Style)
 
     @property
-    def notes(self) -> list[str]:
-        return [f"[{letter}] {note}" for note, letter in self.letters.items()]
+    def titles(self) -> list[str]:
+        return [str(title) for title in self.header]
 
-    def set_best(self, leaders: list[tuple[int, int]]) -> None:
-        """By their rows and columns. A tie has no best."""
-        for row, column in leaders if len(leaders) == 1 else ():
-            self.rows[row][column] = Best(self.rows[row][column])
+    def add(self, *entries: Entry, anchor: str = "") -> None:
+        """Appends a row. Of several rows with one anchor, the first keeps it."""
+        if anchor:
+            self.anchors.setdefault(anchor, len(self.rows))
+        self.rows.append(list(entries))
+
+    def set_leaders(self, places: Sequence[Place], shows_ties: bool = False) -> None:
+        """Flags a lone leader as the best. Several are tied."""
+        if len(places) > 1 and not shows_ties:
+            return
+        for row, column in places:
+            entry = self.rows[row][column]
+            if isinstance(entry, Number):
+                self.rows[row][column] = replace(entry, lead="tied" if len(places) > 1 else "best")
 
     def without_empty_columns(self) -> "Table":
-        kept = [i for i in range(len(self.header)) if any(row[i] for row in self.rows)]
-        self.links = {(r, kept.index(c)): to for (r, c), to in self.links.items() if c in kept}
-        self.header, *self.rows = [[row[i] for i in kept] for row in (self.header, *self.rows)]
-        return self
-
-    def trails(self) -> list[int | None]:
-        """For each column of numbers, the longest text after one. None for the other columns."""
-        found: list[int | None] = []
-        for index in range(len(self.header)):
-            cells = [parts(row[index]) for row in self.rows if row[index] not in _BLANKS]
-            is_numeric = (
-                index and cells and all(n and len(rest) <= LONGEST_TRAIL for n, rest in cells)
-            )
-            found.append(max(len(trail) for _, trail in cells) if is_numeric else None)
-        return found
+        kept = [k for k in range(len(self.header)) if any(row[k] for row in self.rows)]
+        return replace(
+            self,
+            header=[self.header[k] for k in kept],
+            rows=[[row[k] for k in kept] for row in self.rows],
+            naming=sum(k < self.naming for k in kept),
+        )
 
     def texts(self) -> list[str]:
-        return [self.title, *self.header, *(cell for row in self.rows for cell in row)]
-
-    def csv_rows(self) -> list[list[str]]:
-        return self.rows + [[note, *[""] * (len(self.header) - 1)] for note in self.notes]
-
-    def text(self) -> str:
-        columns = []
-        for title, trail, *cells in zip(self.header, self.trails(), *self.rows, strict=True):
-            if trail is not None:
-                cells = [number + rest.ljust(trail) for number, rest in map(parts, cells)]
-            cells = [one_line(cell) for cell in (title, *cells)]
-            width, pad = max(map(len, cells)), str.ljust if trail is None else str.rjust
-            columns.append([pad(cell, width) for cell in cells])
-        body = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
-        return "\n".join([self.title, "", *body, "", *self.notes]) + "\n"
-
-    def markdown(self) -> str:
-        header, *rows = [[_markdown(cell) for cell in row] for row in (self.header, *self.rows)]
-        rule = ["---" if trail is None else "---:" for trail in self.trails()]
-        lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
-        caption = f"**{_markdown(self.title)}.** {_markdown(self.caption)}"
-        return "\n\n".join([caption, "\n".join(lines), *map(_markdown, self.notes)]) + "\n"
+        """Lists its title and all the words in it."""
+        words = [str(entry) for row in self.rows for entry in row if isinstance(entry, Text | str)]
+        return [self.title, *self.titles, *words]
 
 
-def _markdown(text: str) -> str:
-    plain = re.sub(r"[\\`*|<>&$~]|\](?=[(\[:])|(?<!\w)_|_(?!\w)", r"\\\g<0>", one_line(text))
-    return f"**{plain}**" if isinstance(text, Best) else plain
+def row_id(table_slug: str, anchor: str) -> str:
+    """Gives the id, on a page, of the row that has this anchor."""
+    return f"{table_slug}--{anchor}"

@@ -1,11 +1,8 @@
-"""How names and quantities are written for a reader."""
+"""How data sets, cells, rules and quantities are written for a reader."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cefi.bench.plan import rehearsal
-from cefi.bench.report.choices import chosen, spec_of
 from cefi.data.catalogue import DIRICHLET
 
 NAMES = {
@@ -19,8 +16,9 @@ NAMES = {
     "heart": "Heart disease",
     "gas_drift": "Gas drift",
     "landmine": "Landmine",
+    "pacs": "PACS",
     "made_up": "made up",
-    "natural": "Natural",
+    "natural": "Real sites",
     "imdb": "IMDB",
     "anchored_15": "Anchored-15",
     **{word: word.title() for word in ("mild", "moderate", "skewed", "disjoint", "balanced")},
@@ -29,6 +27,26 @@ NAMES = {
     "contrastive": "Consensus embedding",
     "gcca": "Closed-form embedding",
     "mean_image": "The mean image",
+}
+# What a data set's real sites are.
+SITES = {
+    "heart": "hospitals",
+    "gas_drift": "batches of sensors",
+    "landmine": "minefields",
+    "uci_har_subjects": "people",
+    "pacs": "styles",
+}
+# As the paper's Table II has them.
+RULES = {
+    "random": "Random Selection",
+    "hard_vote": "Hard Voting",
+    "soft_vote": "Soft Voting",
+    "logit_mean": "Logits Averaging",
+    "max_softmax": "Max Softmax",
+    "min_entropy": "Min Entropy",
+    "min_energy": "Min Energy",
+    "oracle": "Oracle",
+    "none": "",
 }
 SETUPS = {
     "unified": "three ViTs",
@@ -41,84 +59,82 @@ SETUPS = {
     "text": "text encoders",
     "cnn": "small CNN",
 }
+# For a value of a swept setting, and for none.
 SWEPT = {
     "split.shared_limit": ("{} shared samples", "whole shared set"),
     "partition.fault": ("a peer with {}", ""),
     "privacy.epsilon": ("ε = {}", "no ε"),
 }
+USUAL_DEVICES = 3
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def listed(words: Sequence[str]) -> str:
+    """Joins words as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def number(value: float, sign: str = "", digits: int = 3) -> str:
-    """Sums that differ only in their last bits print alike, and a zero has no sign."""
+    """Writes a number so that sums which differ in their last bits agree, and zero has no sign."""
     text = f"{round(value, 9):{sign}.{digits}f}"
     return text if float(text) else text.lstrip("+-")
 
 
-def swept(sweep: str) -> str:
-    pairs = (setting.partition("=")[::2] for setting in sweep.split("; ") if setting)
-    return "; ".join(
-        SWEPT[key][value == "None"].format(value.removesuffix(".0").replace("_", " "))
-        if key in SWEPT
-        else f"{key}={value}"
-        for key, value in pairs
-    )
+def in_byte_units(count: float) -> tuple[str, str]:
+    """Writes bytes as digits and a decimal unit, as the paper has them."""
+    for unit, digits, factor in (("GB", 2, 1e9), ("MB", 1, 1e6), ("KB", 1, 1e3)):
+        if abs(count) >= factor:
+            return f"{count / factor:.{digits}f}", unit
+    return f"{count:.0f}", "B"
 
 
-def name(word: object) -> str:
-    if given := chosen().methods.get(str(word)) or spec_of(str(word)).label:
-        return given
-    if match := DIRICHLET.fullmatch(str(word)):
+def size(count: float) -> str:
+    return " ".join(in_byte_units(count))
+
+
+def name(word: str) -> str:
+    """Names a data set, a partition or a space."""
+    if match := DIRICHLET.fullmatch(word):
         return f"Dirichlet {match[2]}" + (" (fine)" if match[1] else "")
-    return NAMES.get(str(word), str(word))
+    return NAMES.get(word, word)
+
+
+def rule_name(rule: str) -> str:
+    return RULES.get(rule, rule)
 
 
 def describe(key: Mapping[str, Any]) -> str:
-    """A cell, or a panel of cells, such as "UCI-HAR, Mild, 5 devices"."""
-    shifted = key["shared_set"] != key["dataset"]
-    parts = [
-        name(key["dataset"]),
-        key["encoders"] != "scratch" and SETUPS.get(key["encoders"], key["encoders"]),
-        shifted and f"shared set {name(key['shared_set'])}",
-        "partition" in key and name(key["partition"]),
-        key["devices"] != 3 and f"{key['devices']} devices",
-        swept(key.get("sweep", "")),
-        key.get("method") != "cefi" and name(key.get("method", "")),
-    ]
-    return ", ".join(str(part) for part in parts if part)
+    """Names a cell, or a panel of cells, such as "UCI-HAR, Mild, 5 devices"."""
+    parts = [name(key["dataset"])]
+    if key["encoders"] != "scratch":
+        parts.append(SETUPS.get(key["encoders"], key["encoders"]))
+    if key["shared_set"] != key["dataset"]:
+        parts.append(f"shared set {name(key['shared_set'])}")
+    if key.get("partition") == "natural":
+        parts.append(sites_of(key))
+    else:
+        parts.append(name(key.get("partition", "")))
+        if key["devices"] != USUAL_DEVICES:
+            parts.append(f"{key['devices']} devices")
+    parts.append("; ".join(map(_swept, filter(None, key.get("sweep", "").split("; ")))))
+    return ", ".join(filter(None, parts))
+
+
+def sites_of(key: Mapping[str, Any]) -> str:
+    """Counts a cell's real sites by their kind, such as "4 hospitals"."""
+    return f"{key['devices']} {SITES.get(key['dataset'], 'sites')}"
+
+
+def _swept(setting: str) -> str:
+    key, _, value = setting.partition("=")
+    if key not in SWEPT:
+        return setting
+    given, unset = SWEPT[key]
+    return unset if value == "None" else given.format(value.removesuffix(".0").replace("_", " "))
 
 
 def one_line(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
-
-
-def size(count: float) -> str:
-    """Bytes in decimal units, as the paper has them."""
-    for unit, digits, factor in (("GB", 2, 1e9), ("MB", 1, 1e6), ("KB", 1, 1e3)):
-        if abs(count) >= factor:
-            return f"{count / factor:.{digits}f} {unit}"
-    return f"{count:.0f} B"
-
-
-def all_marks(marks: Iterable[str]) -> str:
-    """Each mark once, out of strings that each join several."""
-    single = (mark for joined in dict.fromkeys(marks) for mark in joined.split("; ") if mark)
-    return "; ".join(dict.fromkeys(single))
-
-
-def defence_of(marks: str) -> dict[str, str]:
-    """The settings of the defence that a row's marks name."""
-    found = re.findall(r"(?:^|; )defence\.(\w+)=([^;]+)", marks)
-    return {key: value.lower().removesuffix(".0") for key, value in found}
-
-
-def beside_defence(marks: Iterable[str]) -> list[str]:
-    """For where the defence is named anyway."""
-    return [m for m in all_marks(marks).split("; ") if m and not m.startswith("defence.")]
-
-
-def is_toy(marks: str) -> bool:
-    return " subset of " in marks or rehearsal.MARK in marks

@@ -11,6 +11,7 @@ import pandas as pd
 from cefi.bench.plan import rehearsal
 from cefi.bench.plan.suite import REHEARSED, TUNED
 from cefi.bench.results import records
+from cefi.bench.results.commits import commits_of, with_commits
 from cefi.bench.results.definitions import Definitions, name_differences, setting_differences
 from cefi.core import registry
 from cefi.core.errors import CefiError
@@ -21,11 +22,13 @@ from cefi.core.storage import read_json
 CELL = ["experiment", "dataset", "shared_set", "encoders", "partition", "devices", "sweep"]
 PANEL = [column for column in CELL if column != "partition"]
 SCORED = [*CELL, "seed", "method", "ablation"]
-NEEDED = ("metrics", "label_counts", "rounds")
+FRAMES = ("metrics", "label_counts", "rounds", "traffic", "privacy")
 
 
 @dataclass(frozen=True)
 class Results:
+    """The tables of some results folders, and what those say of how they were made."""
+
     suites: list[str]
     titles: dict[str, str]
     metrics: pd.DataFrame
@@ -40,13 +43,18 @@ class Results:
     frozen: set[str]  # the names under `encoders` that stand for frozen ones
     own_specs: dict[str, Spec]  # of the users' methods that have described themselves
     notes: list[str]  # on how they were made, from each folder's NOTE.txt
+    commits: list[str]  # that made them
+
+    def cells(self) -> list[dict[Any, Any]]:
+        """Lists the keys of the cells that have metrics."""
+        return self.metrics[CELL].drop_duplicates().to_dict("records")
 
     def only(self, methods: Sequence[str]) -> "Results":
-        """Those methods' rows, in that order within each cell."""
-        kept = {
-            name: (rows := getattr(self, name))[rows["method"].isin(methods)]
-            for name in ("metrics", "rounds", "traffic", "privacy")
-        }
+        """Keeps those methods' rows, in that order within each cell."""
+        kept = {}
+        for name in ("metrics", "rounds", "traffic", "privacy"):
+            rows = getattr(self, name)
+            kept[name] = rows[rows["method"].isin(methods)]
         for name in ("metrics", "privacy"):
             rows = kept[name].reset_index(drop=True)
             cell = rows.groupby(CELL, sort=False).ngroup().to_numpy(int)
@@ -56,9 +64,9 @@ class Results:
         return replace(self, analyses=analyses, **kept)
 
     def within(self, is_kept: Callable[[Mapping[Any, Any]], bool]) -> "Results":
-        """Some of its cells. A row that lacks its cell's sweep has none."""
+        """Keeps some of its cells. A table that lacks the column `sweep` is taken to have none."""
         kept = {}
-        for name in ("metrics", "label_counts", "rounds", "traffic", "privacy"):
+        for name in FRAMES:
             rows = getattr(self, name)
             keys = rows.reindex(columns=CELL, fill_value="")
             cells = {
@@ -69,7 +77,11 @@ class Results:
         return replace(self, analyses=list(filter(is_kept, self.analyses)), **kept)
 
     def of(self, experiment: str) -> "Results":
-        return self.within(lambda key: key["experiment"] == experiment)
+        """Keeps one experiment."""
+        frames = {name: getattr(self, name) for name in FRAMES}
+        kept = {name: rows[rows["experiment"] == experiment] for name, rows in frames.items()}
+        analyses = [found for found in self.analyses if found["experiment"] == experiment]
+        return replace(self, analyses=analyses, **kept)
 
     @property
     def is_rehearsal(self) -> bool:
@@ -86,7 +98,7 @@ class Results:
 def groups(
     rows: pd.DataFrame, columns: Sequence[str]
 ) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
-    """In the order of the suite, which is the order of the rows."""
+    """Yields each group's key and rows, in the order of the rows, which is the suite's."""
     for values, part in rows.groupby(list(columns), sort=False):
         yield dict(zip(columns, values, strict=True)), part
 
@@ -94,8 +106,11 @@ def groups(
 def joined_cells(
     rows: pd.DataFrame, must_agree: bool = True
 ) -> list[tuple[dict[str, Any], pd.DataFrame]]:
-    """Experiments may share a cell. Those of its same seeds and marks become one, unless they
-    `must_agree` on a method and do not."""
+    """Lists the cells, joining those that several experiments share.
+
+    They are joined if their seeds and marks are the same, unless they `must_agree` on a method's
+    accuracy and do not.
+    """
     found: list[tuple[dict[str, Any], pd.DataFrame]] = []
     who = ["method", "ablation", "rule", "seed", "origin"]
 
@@ -121,6 +136,7 @@ def joined_cells(
 
 
 def read_table(folder: Path, name: str) -> pd.DataFrame:
+    """Reads one of a folder's tables. A column that its release lacked is left empty."""
     path, columns = folder / f"{name}.csv", records.TABLES[name]
     try:
         table = pd.read_csv(path, dtype=str, keep_default_na=False)
@@ -139,15 +155,18 @@ def read_table(folder: Path, name: str) -> pd.DataFrame:
 
 
 def load(folders: Sequence[Path]) -> Results:
-    abouts = [read_about(folder) for folder in folders]
-    tables = {name: [read_table(folder, name) for folder in folders] for name in NEEDED}
+    """Reads results folders as one, if they hold no cell twice and define their cells alike."""
+    abouts, notes = list(map(read_about, folders)), list(map(_note, folders))
+    commits = list(map(commits_of, abouts, notes))
+    read = list(map(_frames, folders, commits))
+    tables = {name: [frames[name] for frames in read] for name in FRAMES}
     metrics = pd.concat(tables["metrics"], ignore_index=True)
-    if len(twice := metrics[metrics.duplicated(records.KEY)]):
+    twice = metrics[metrics.duplicated(records.KEY)]
+    if len(twice):
         key = ", ".join(f"{column}={twice.iloc[0][column]}" for column in records.KEY)
         raise CefiError(f"two rows of metrics have one key: {key}. Give each cell once.")
-    if len(
-        mixed := [key for key, part in groups(metrics, CELL) if part["evaluate_on"].nunique() > 1]
-    ):
+    mixed = [key for key, part in groups(metrics, CELL) if part["evaluate_on"].nunique() > 1]
+    if mixed:
         raise CefiError(f"{mixed[0]['experiment']} mixes dev and test scores. Report them apart.")
     configs = {f: read_json(f / "config.json") for f in folders if (f / "config.json").exists()}
     _check_alike(
@@ -167,16 +186,38 @@ def load(folders: Sequence[Path]) -> Results:
         ),
         pd.concat(tables["label_counts"], ignore_index=True),
         pd.concat(tables["rounds"], ignore_index=True),
-        _optional(folders, "traffic"),
-        _optional(folders, "privacy"),
+        pd.concat(tables["traffic"], ignore_index=True),
+        pd.concat(tables["privacy"], ignore_index=True),
         analyses,
         {name: data for about in abouts for name, data in about["datasets"].items()},
         [found for about in abouts for found in about["environments"]],
         missing,
         _frozen(configs.values()),
         {k: Spec(**v) for about in abouts for k, v in about.get("methods", {}).items()},
-        [note.read_text("utf-8") for f in folders if (note := f / "NOTE.txt").is_file()],
+        list(filter(None, notes)),
+        list(dict.fromkeys(commit for own in commits for commit in own)),
     )
+
+
+def _note(folder: Path) -> str:
+    path = folder / "NOTE.txt"
+    return path.read_text("utf-8") if path.is_file() else ""
+
+
+def _frames(folder: Path, commits: list[str]) -> dict[str, pd.DataFrame]:
+    """Reads a folder's tables. One that was pared down for a report may lack the last three."""
+    frames = {name: read_table(folder, name) for name in ("metrics", "label_counts", "rounds")}
+    for name in ("traffic", "privacy", "timings"):
+        is_there = (folder / f"{name}.csv").exists()
+        frames[name] = read_table(folder, name) if is_there else _without_rows(name)
+    for name in ("metrics", "privacy"):
+        frames[name] = with_commits(frames[name], frames["timings"], commits)
+    return frames
+
+
+def _without_rows(name: str) -> pd.DataFrame:
+    kinds = {c: str if c in records.TEXT_COLUMNS else int for c in records.TABLES[name]}
+    return pd.DataFrame(columns=records.TABLES[name]).astype(kinds)
 
 
 def _frozen(configs: Iterable[dict[str, Any]]) -> set[str]:
@@ -187,7 +228,7 @@ def _frozen(configs: Iterable[dict[str, Any]]) -> set[str]:
 
 
 def _check_alike(folders: Iterable[tuple[Path, Definitions, pd.DataFrame]]) -> None:
-    """Rows that two folders hold of one cell are averaged, or compared."""
+    """Refuses two folders that define a cell differently, since its rows would be averaged."""
     runs = [(path, own, set(rows[CELL].itertuples(index=False))) for path, own, rows in folders]
     for (first, ours, our_cells), (second, theirs, their_cells) in combinations(runs, 2):
         if shared := sorted({cell[0] for cell in our_cells & their_cells}):
@@ -195,12 +236,6 @@ def _check_alike(folders: Iterable[tuple[Path, Definitions, pd.DataFrame]]) -> N
             differences += name_differences(ours, theirs, ours.names(shared) & theirs.names(shared))
             if differences:
                 raise CefiError(f"{first} and {second} {differences[0]}. Report them apart.")
-
-
-def _optional(folders: Sequence[Path], name: str) -> pd.DataFrame:
-    """A folder of an earlier release, or one that was pared down for a report, may lack it."""
-    found = [read_table(f, name) for f in folders if (f / f"{name}.csv").exists()]
-    return pd.concat(found) if found else pd.DataFrame(columns=records.TABLES[name])
 
 
 def read_about(folder: Path) -> dict[str, Any]:
@@ -220,7 +255,7 @@ def still_missing(
     scored: Iterable[Mapping[Any, Any]],
     analyses: list[dict[str, Any]],
 ) -> list[dict[str, Any]]:
-    """What one run lacks, another may have. A gap with a `method` is that method's alone."""
+    """Keeps the gaps that no run has filled. A gap with a `method` is that method's alone."""
 
     def key(row: Mapping[str, Any], what: str, method: str) -> tuple[str, ...]:
         return (*(str(row[column]) for column in [*CELL, "seed"]), what, method)
@@ -234,7 +269,7 @@ def still_missing(
 
 
 def _marked_incomplete(metrics: pd.DataFrame, missing: list[dict[str, Any]]) -> pd.DataFrame:
-    """A mean over fewer seeds than were planned says so wherever it appears."""
+    """Marks the rows of each cell that has fewer seeds than were planned."""
     methods = pd.Series(list(map(records.method_name, metrics["method"], metrics["ablation"])))
     for gap in missing:
         if gap["what"] == "scores":

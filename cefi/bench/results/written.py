@@ -34,9 +34,11 @@ def draft_beside(out: Path) -> Iterator[Path]:
 def recorded(folder: Path) -> dict[str, str]:
     """Reads the digests of the files that we wrote, by their paths within `folder`."""
     try:
-        return dict(read_json(folder / RECORD))
+        digests = dict(read_json(folder / RECORD))
     except (CefiError, TypeError, ValueError):  # then no file counts as ours
         return {}
+    # These files may be deleted, so a folder from elsewhere must name none outside itself.
+    return {k: v for k, v in digests.items() if ".." not in Path(k).parts and not Path(k).anchor}
 
 
 def not_ours(out: Path, names: Collection[str], draft: Path) -> list[str]:

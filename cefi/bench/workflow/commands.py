@@ -64,7 +64,7 @@ class Commands:
     def report_key(self, wildcards: object = None) -> str:
         """A digest of the reporting code, its templates, and the paper's numbers."""
         files = files_under(PACKAGE / "bench/report")
-        code = tracked(f"cefi.bench.report.{path.stem}" for path in files if path.suffix == ".py")
+        code = tracked(["cefi.bench.report.build"])
         others = [path for path in files if path.suffix != ".py" and ".pyc" not in path.name]
         others.append(bundled("config/published.csv"))
         return digest([code, *(path.read_bytes() for path in others)])

@@ -1,6 +1,5 @@
 """The results in the repository, and what is made of them."""
 
-import csv
 import html
 import io
 import json
@@ -10,17 +9,21 @@ import subprocess
 from collections import Counter
 from urllib.parse import unquote
 
+import pandas as pd
 import pytest
 from support.needs import missing
 from support.runs import ROOT, command
 
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.plan.suite import Experiment
-from cefi.bench.report import published
 from cefi.bench.report.build import build_site
-from cefi.bench.report.figure import Plot
+from cefi.bench.report.choices import Choices
+from cefi.bench.report.method_names import MethodNames
+from cefi.bench.report.paper import published
+from cefi.bench.report.render.figure import Plot
+from cefi.bench.report.render.printed import written
 from cefi.bench.report.statistics import gains, select
-from cefi.bench.report.summary_tables import headline
+from cefi.bench.report.views.summary import headline
 from cefi.bench.report.wording import number
 from cefi.bench.results.reader import CELL, groups, load
 from cefi.core.registry import PAPER_RULES
@@ -35,38 +38,47 @@ pytestmark = pytest.mark.xdist_group("site")
 def site(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         # Saving figures is slow, and the quick suite's test saves one of each kind.
-        patch.setattr(Plot, "write", lambda plot, to: (to / f"{plot.slug}.png").touch())
+        patch.setattr(Plot, "write", lambda plot, to: None)
         out = tmp_path_factory.mktemp("site")
         build_site([ROOT / "results" / name for name in SUITES], out)
     return out
 
 
-def without_pictures(page):
-    return re.sub(r"base64,[^\"]*", "", page.read_text()).splitlines()
+def without_dates(page):
+    """A copy that lacks the history cannot date a commit."""
+    return re.sub(r'<p class="code-age">.*', "", page.read_text()).splitlines()
 
 
 def test_the_published_pages_and_tables_follow_from_the_metrics(site):
     for page in PAGES:
-        assert without_pictures(site / page) == without_pictures(ROOT / "reports" / page), page
-    for table in (table for name in SUITES for table in ROOT.glob(f"reports/{name}/tables/*.md")):
+        assert without_dates(site / page) == without_dates(ROOT / "reports" / page), page
+    for table in (
+        path for page in PAGES for path in (ROOT / "reports" / page).parent.glob("tables/*.md")
+    ):
         assert table.read_text() == (site / table.relative_to(ROOT / "reports")).read_text()
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_every_link_leads_to_a_committed_page_and_every_csv_parses(page):
+def test_every_link_leads_to_a_committed_page_or_file_and_every_csv_has_numbers(page):
     pages = {(ROOT / "reports" / p).resolve(): (ROOT / "reports" / p).read_text() for p in PAGES}
     here, tables = (ROOT / "reports" / page).resolve(), 0
     for name, link in re.findall(r'<a (?:download="(.*?)" )?href="(.*?)"', pages[here]):
         if name.endswith(".csv"):
-            rows = list(csv.reader(io.StringIO(unquote(html.unescape(link).partition(",")[2]))))
-            assert len(rows) > 1 and len(set(map(len, rows))) == 1, name
+            table = pd.read_csv(io.StringIO(unquote(html.unescape(link).partition(",")[2])))
+            assert len(table) and table.iloc[:, 0].notna().all(), name
+            texts = table.select_dtypes(exclude="number").stack().dropna()
+            assert not texts.astype(str).str.match(r"'?[+-]?\d+\.\d|\[\w+\] ").any(), name
             tables += 1
+        elif name.endswith(".pdf"):
+            assert (here.parent / link).read_bytes().startswith(b"%PDF")
+            assert (here.parent / link).with_suffix(".png").exists()
         elif not name:
             path, _, anchor = link.partition("#")
             target = pages[(here.parent / path).resolve() if path else here]
             assert not anchor or f'id="{anchor}"' in target, link
-    assert tables == pages[here].count("<table>")
+    assert tables == pages[here].count("<table")
     assert not re.search(r"[ >(]-0\.000\b|seed\(s\)|light_112", pages[here])
+    assert not re.search(r'class="note">[^<]*\w\.\w+=', pages[here]), "a mark is a raw setting"
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -82,9 +94,10 @@ def test_the_tables_fit_a_two_column_article(page, site):
 
 def test_the_readme_gives_the_sites_verdict():
     front = (ROOT / "reports/index.html").read_text()
-    (verdict,) = re.findall(r"paper\?</h2>\n<p><strong>(.*?)</strong> (.*?)</p>", front)
-    readme = " ".join((ROOT / "README.md").read_text().split())
-    assert "**{}** {}".format(*map(html.unescape, verdict)) in readme
+    pattern = r"<strong>(.*?)</strong> .*We tested (\d+).* numbers, and (\d+) of ours are close"
+    ((lead, tested, close),) = re.findall(pattern, front)
+    (said,) = (part for part in (ROOT / "README.md").read_text().split("\n\n") if lead in part)
+    assert {tested, close} <= set(re.findall(r"\d+", said))
 
 
 @pytest.mark.parametrize("name", SUITES)
@@ -159,10 +172,10 @@ def test_the_figures_of_table_4_are_the_runs():
 
 
 def headline_of(name):
-    table = headline(load([ROOT / "results" / name]))
-    rows = [dict(zip(table.header, row, strict=True)) for row in reversed(table.rows)]
+    table = headline(load([ROOT / "results" / name]), Choices(), MethodNames())
+    rows = [dict(zip(table.titles, row, strict=True)) for row in reversed(table.rows)]
     # Where two experiments have a cell, each is named in brackets, and the first counts.
-    return {re.sub(r" \(.*\)", "", row["Cell"]): row for row in rows}
+    return {re.sub(r" \(.*\)", "", str(row["Cell"])): row for row in rows}
 
 
 def test_the_side_by_side_table_is_the_reports():
@@ -173,16 +186,24 @@ def test_the_side_by_side_table_is_the_reports():
     assert lines
     for cell, *numbers in ([text.strip() for text in line.split("|")] for line in lines):
         is_cifar = cell.startswith("CIFAR")
-        row = (
-            on_gpu[cell.replace(",", ", stand-in encoders,") + " [a]"] if is_cifar else on_cpu[cell]
-        )
-        assert numbers == [row[column].partition(" ±")[0] for column in columns]
+        row = on_gpu[cell.replace(",", ", stand-in encoders,")] if is_cifar else on_cpu[cell]
+        assert numbers == [written(row[column]).partition(" ")[0] for column in columns]
 
 
 def test_the_readmes_scores_are_the_sites(site):
-    with (site / "tables/methods.csv").open(encoding="utf-8-sig") as file:
-        rows = {row[0].removesuffix(", the default"): row[1:5] for row in csv.reader(file)}
-    lines = re.findall(r"(?m)^\| `(\w+)`.*?\| (0\..*) \|$", (ROOT / "README.md").read_text())
-    assert len(lines) == 6
-    for method, scores in lines:
-        assert scores.split(" | ") == [score[:5] for score in rows[SPECS[method].label or method]]
+    """Each row that starts with a method has that method's scores, in the site's order."""
+    tables = [
+        pd.read_csv(site / f"tables/{name}.csv", index_col=0) for name in ("methods", "shortlist")
+    ]
+    lines = re.findall(r"(?m)^\| `(\w+)`(.*?)\| (0\..*) \|$", (ROOT / "README.md").read_text())
+    assert len(lines) >= 3
+    for method, about, scores in lines:
+        label = SPECS[method].label or method
+        if method == "cefi_auto":
+            label += ", without peers" if "without peers" in about else ", the default"
+        rows = [
+            table.filter(regex=": (own|all)$").loc[label]
+            for table in tables
+            if label in table.index
+        ]
+        assert any(scores in " | ".join(map(number, row)) for row in rows), method

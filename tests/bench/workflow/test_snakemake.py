@@ -86,7 +86,7 @@ def test_an_edit_reruns_what_depends_on_it_and_no_more(workdir):
     expected = set()
     for file, text, rules in [
         (root / "cefi/methods/cefi/losses.py", "# A comment.", set()),
-        (root / "cefi/bench/report/experiment_plots.py", "EDITED = 1", {"report"}),
+        (root / "cefi/bench/report/views/experiment_plots.py", "EDITED = 1", {"report"}),
         (root / "cefi/methods/cefi/method.py", "EDITED = 1", {"cooperate", "score", "collect"}),
         (root / "cefi/methods/cefi/contrastive.py", "EDITED = 1", {"align"}),
         (

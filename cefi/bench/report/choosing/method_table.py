@@ -1,0 +1,148 @@
+"""Tables for choosing a method: what each gains at home and over all, sends, leaks and costs."""
+
+from collections.abc import Mapping, Sequence
+
+from cefi.bench.report.choosing.exposure import LEAKS, Leak, leak_of
+from cefi.bench.report.choosing.situations import SIDES, SOLO, Cell, Line, Situation
+from cefi.bench.report.entries import FURTHER_METRICS, OWN_AND_ALL, PAIRED, gain
+from cefi.bench.report.marks import Marks
+from cefi.bench.report.method_names import ADAPTED, MethodNames
+from cefi.bench.report.statistics import commonest_shares, leaders
+from cefi.bench.report.table import Absent, Entry, Number, Table, Text, Unit
+from cefi.bench.report.wording import counted, describe, number, rule_name
+from cefi.bench.results.reader import CELL
+from cefi.methods.catalogue import DEFAULT
+
+BYTES = "A fit's bytes"
+
+
+def method_table(
+    slug: str,
+    title: str,
+    lines: Sequence[Line],
+    situations: Sequence[Situation],
+    names: MethodNames,
+    costed: Situation | None,
+    attacked: Mapping[Leak, Cell] = {},
+) -> Table:
+    """Makes a table with a row for each line. Each number links to the rows that give it.
+
+    Args:
+        situations: each has a column for a member's own rows, and one for everybody's.
+        costed: the situation whose mean bytes are shown.
+        attacked: for each kind of leak to show, the cell in which it was measured.
+    """
+    scored = [(one, side) for one in situations for side in SIDES if one.has(SIDES[side])]
+    header: list[str | Text] = ["Method"]
+    header += [Text(f"{one.name}: {side}", one.marks()) for one, side in scored]
+    header += [Text(leak.title, _of_attacks(cell)) for leak, cell in attacked.items()]
+    if costed:
+        header += [Text(f"{BYTES} ({costed.name.lower()})", costed.marks()), "What leaves a member"]
+    table = Table(slug, title, _caption(lines, situations, attacked), header)
+    for line in lines:
+        own = _own_marks(line, situations)
+        row: list[Entry] = [Text(line.label(names), own)]
+        row += [_mean(one, line, SIDES[side], Unit.SCORE) for one, side in scored]
+        row += [leak_of(leak, cell, line, names) for leak, cell in attacked.items()]
+        if costed:
+            sends = names.sends(line.method, costed.cells[0].source.results.traffic)
+            row.append(_mean(costed, line, "training_bytes", Unit.BYTES))
+            row.append("nothing" if line.is_alone else sends)
+        table.add(*row)
+    for column, (one, side) in enumerate(scored, 1):
+        found = {(row, column): one.scores(line, SIDES[side]) for row, line in enumerate(lines)}
+        ahead = leaders({place: scores for place, scores in found.items() if scores})
+        table.set_leaders(ahead, shows_ties=one.cells[0].seeds > 1)
+    return table
+
+
+def _of_attacks(cell: Cell) -> Marks:
+    return Marks.of_cell(cell.rows).beside_defence()
+
+
+def _own_marks(line: Line, situations: Sequence[Situation]) -> Marks:
+    ran = [one for one in situations if one.ran(line)]
+    return Marks(Marks.joined(one.marks(line).beyond(one.marks()) for one in ran).departures)
+
+
+def _mean(situation: Situation, line: Line, column: str, unit: Unit) -> Entry:
+    value = situation.mean(line, column)
+    if value is None:
+        return Absent.NOT_RUN
+    code = Marks(commits=situation.marks(line).commits)
+    return Number(value, unit, marks=code, link=situation.link(line))
+
+
+def _caption(
+    lines: Sequence[Line], situations: Sequence[Situation], attacked: Mapping[Leak, Cell]
+) -> str:
+    sentences = [
+        OWN_AND_ALL,
+        "Bold is a lead over the others here that lies outside its 95% interval; = marks those "
+        "that tie for the lead.",
+    ]
+    if Line("cefi") in lines:
+        sentences.append("CE-FI has its best rule, with hindsight.")
+    if Line(DEFAULT, ADAPTED) in lines:
+        sentences.append("To adapt, an origin sees the queries without labels.")
+    for one in situations:
+        if one.place is None:
+            cells = "; ".join(describe(cell.key) for cell in one.cells)
+            over = f"the mean of {len(one.cells)} cells" if len(one.cells) > 1 else "one cell"
+            seeds = counted(one.cells[0].seeds, "seed")
+            sentences.append(f"{one.name} is {over}, with {seeds}: {cells}.")
+    sentences += filter(None, (_guessing(cell) for one in situations for cell in one.cells))
+    for leak in LEAKS:
+        if leak in attacked:
+            sentences.append(f"{leak.title} is {leak.meaning}, on {describe(attacked[leak].key)}.")
+    return " ".join(sentences)
+
+
+def _guessing(cell: Cell) -> str:
+    """Warns of a cell in which a constant answer is as accurate as Solo."""
+    counts = cell.source.results.label_counts
+    share = commonest_shares(counts).get(tuple(cell.key[column] for column in CELL))
+    if share is None or not share >= cell.rows_of(SOLO)["accuracy"].mean():
+        return ""
+    return (
+        f"Accuracy says little on {describe(cell.key)}, where always naming the commonest class "
+        f"scores {number(share, digits=2)}."
+    )
+
+
+def evidence(situation: Situation, lines: Sequence[Line], names: MethodNames) -> Table:
+    """Lists, for each line, its mean in a situation and then the cells that make it up."""
+    solo, parts = names.label("solo"), situation.parts()
+    table = Table(
+        situation.evidence,
+        f"The evidence, cell by cell: {situation.name.lower()}",
+        f"{OWN_AND_ALL} {PAIRED} CE-FI has the most accurate of its rules in each cell.",
+        [
+            *("Method", "Cell", "Rule", "Own", f"Own − {solo}", "All", f"All − {solo}"),
+            *(*FURTHER_METRICS, BYTES),
+        ],
+        naming=2,
+    )
+    whole = [situation] if len(parts) > 1 else []
+    of_cells = {one: one.marks() for one in [*whole, *parts]}
+    for line in lines:
+        for one, of_cell in of_cells.items():
+            if not one.ran(line):
+                continue
+            is_mean = len(one.cells) > 1
+            where = f"The mean of {len(parts)} cells" if is_mean else describe(one.cells[0].key)
+            rule = "" if is_mean else rule_name(one.cells[0].rows_of(line)["rule"].iloc[0])
+            name = Text(where, Marks.joined([of_cell, one.marks(line)]))
+            table.add(line.label(names), name, rule, *_scores(one, line), anchor=one.anchor(line))
+    return table.without_empty_columns()
+
+
+def _scores(situation: Situation, line: Line) -> list[Number | None]:
+    def mean(column: str, unit: Unit = Unit.SCORE) -> Number | None:
+        value = situation.mean(line, column)
+        return None if value is None else Number(value, unit)
+
+    found = []
+    for metric in SIDES.values():
+        found += [mean(metric), None if line == SOLO else gain(situation.gain(line, metric))]
+    return [*found, *map(mean, FURTHER_METRICS.values()), mean("training_bytes", Unit.BYTES)]

@@ -1,0 +1,1 @@
+"""What each kind of page holds, in its order."""

@@ -1,0 +1,1 @@
+"""The comparison with the CE-FI paper: its numbers beside ours, and its statements checked."""

@@ -1,0 +1,1 @@
+"""Formats tables, figures and pages. No result is computed here."""

@@ -1,0 +1,109 @@
+"""The advice and the tables for choosing a method, from made-up metrics."""
+
+import pandas as pd
+import pytest
+from support.made_up_results import CELL, row_of, write
+
+from cefi.bench.report.pages.parts import choosing_part
+from cefi.bench.report.render.canvas import Canvas
+from cefi.bench.report.render.outline import Outline, Paragraph
+from cefi.bench.report.render.printed import written
+from cefi.bench.report.source import Source
+from cefi.bench.report.table import Number, Table, row_id
+from cefi.bench.results import records
+from cefi.bench.results.reader import load
+
+SOLO, SOFT, INPUTS = ("solo", "none"), ("cefi", "soft_vote"), ("input_sharing", "soft_vote")
+DEFAULT, RIVAL = ("cefi_auto", "none"), ("analytic", "ratio")
+
+
+def shown(*folders):
+    """The part's sentences, and its tables by their slugs."""
+    part = choosing_part([Source(load(folders))], Canvas())
+    paragraphs = [item for item in part.shown if isinstance(item, Paragraph)]
+    said = " ".join(f"{one.lead} {''.join(map(written, one.parts))}" for one in paragraphs)
+    items = Outline("", "", [], [part]).items
+    return said, {item.slug: item for item in items if isinstance(item, Table)}
+
+
+def scores(*folders):
+    return {str(row[0]): row[1] for row in shown(*folders)[1]["methods"].rows}
+
+
+def test_a_rival_that_wins_is_bold_and_a_method_that_shares_inputs_is_left_out(tmp_path):
+    others = {RIVAL: 0.85, ("centralised", "none"): 0.95, INPUTS: 0.9}
+    found = scores(write(tmp_path, accuracy=others))
+    assert [method for method, score in found.items() if score.lead] == ["Analytic head"]
+    assert [score.value for score in found.values()] == pytest.approx([0.5, 0.8, 0.73, 0.85])
+
+
+@pytest.mark.parametrize(("seeds", "tied"), [((0, 1, 2), 2), ((0,), 0)])
+def test_a_lead_inside_its_interval_is_a_tie_and_one_seed_decides_nothing(seeds, tied, tmp_path):
+    close = {RIVAL: [0.83, 0.79, 0.81], ("cefi_plus", "ratio"): 0.5}
+    found = scores(write(tmp_path, seeds, accuracy=close))
+    assert [score.lead for score in found.values() if score.lead] == ["tied"] * tied
+
+
+def test_methods_are_compared_only_in_the_cells_that_ran_them_all(tmp_path):
+    easy = {SOLO: 0.9, SOFT: 0.97, RIVAL: 0.96}
+    found = scores(write(tmp_path / "a"), write(tmp_path / "b", partition="skewed", accuracy=easy))
+    means = [found[method].value for method in ("Solo", "CE-FI", "Analytic head")]
+    assert means == pytest.approx([0.9, 0.97, 0.96])
+
+
+def real_sites(folder, default_at_home=0.9):
+    """Two data sets. The default gains over all rows in one of them, and the rival in both."""
+    own = {"solo": 0.9, "cefi_auto": default_at_home, "cefi_plus": 0.88}
+    further = {(method, "none"): 0.51 for method in ("ds_fl", "fed_md", "fed_gh")} | {RIVAL: 0.9}
+    folders = []
+    for dataset, default, sent in (("heart", 0.52, 1e3), ("gas_drift", 0.8, 9e6)):
+        cell = {"dataset": dataset, "shared_set": dataset, "partition": "natural"}
+        accuracy = further | {DEFAULT: default}
+        write(folder / dataset, accuracy=accuracy, experiment=dataset, training_bytes=sent, **cell)
+        metrics = pd.read_csv(folder / dataset / "metrics.csv")
+        metrics["site_accuracy"] = metrics["method"].map(own).fillna(0.8)
+        alone = metrics[metrics["method"] == "solo"]
+        alone = alone.assign(method="cefi_auto", ablation="alone", variant="alone")
+        pd.concat([metrics, alone]).to_csv(folder / dataset / "metrics.csv", index=False)
+        folders.append(folder / dataset)
+    return folders
+
+
+def test_the_advice_follows_the_results_and_keeps_real_sites_apart(tmp_path):
+    said, tables = shown(*real_sites(tmp_path))
+    assert "your own data, choose cefi_auto, the default: " in said
+    assert "any member's data, choose Analytic head, which gains +0.400" in said
+    assert "+0.020 ± 0.000 with 3 hospitals (where Analytic head gains +0.400" in said
+    few = [str(row[0]) for row in tables["shortlist"].rows]
+    assert len(few) == 6 and {"Solo", "CE-FI", "cefi_auto, without peers"} <= set(few)
+    assert "your own data, stay alone" in shown(*real_sites(tmp_path, default_at_home=0.85))[0]
+
+
+def test_a_fits_bytes_are_the_mean_of_the_cells_and_each_number_links_to_its_row(tmp_path):
+    tables = shown(*real_sites(tmp_path))[1]
+    assert row_of(tables["methods"], "the default")["A fit's bytes (real sites)"] == "4.5 MB"
+    evidence = tables["evidence-real-sites"]
+    rows = {f"#{row_id(evidence.slug, k)}": evidence.rows[at] for k, at in evidence.anchors.items()}
+    for row in (*tables["methods"].rows, *tables["shortlist"].rows):
+        for number in (entry for entry in row if isinstance(entry, Number)):
+            there = rows[number.link]
+            assert there[0] == str(row[0])
+            assert number.value in [entry.value for entry in there if isinstance(entry, Number)]
+
+
+def test_what_the_default_gives_away_is_its_worst_attack_beside_chance(tmp_path):
+    usual = CELL | {"seed": 0, "method": "cefi_auto", "defence": "none", "attack": "lira"}
+    found = usual | {"goal": "membership", "metric": "tpr_at_1%", "baseline": 0.01}
+    copied = usual | {"goal": "extraction", "metric": "agreement", "baseline": 0.4}
+    attacks = [
+        found | {"value": 0.02},
+        found | {"value": 0.05, "attack": "nearest_record", "shared_set": "made_up"},
+        found | {"value": 0.9, "marks": "attack.planted=200", "sweep": "attack.planted=200"},
+        found | {"value": 0.3, "method": "cefi_plus"},
+        *(copied | {"answers": count, "value": v} for count, v in ((10, 0.5), (100, 0.9))),
+    ]
+    records.write_table(write(tmp_path), "privacy", attacks)
+    said, tables = shown(tmp_path)
+    assert "5.0% of its records, where blind guessing would get 1.0%" in said
+    assert "can copy a member's classifier" in said and "90.0% of queries, against 40.0%" in said
+    assert [row[2] for row in tables["default-leaks"].rows] == ["LiRA", "nearest record", "LiRA"]
