@@ -6,7 +6,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from cefi.methods.common.robust_scaler import REACH, thinned, typical_distances
+from cefi.core.thinning import thinned
+from cefi.methods.common.robust_scaler import REACH, typical_distances
 from cefi.methods.common.whitening import principal
 from cefi.protocol.messages import Tensors, as_kind, under
 from cefi.protocol.participant import Participant

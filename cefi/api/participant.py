@@ -26,7 +26,7 @@ from cefi.adapters.tapping import Whole
 from cefi.api.device import Device
 from cefi.core.errors import CefiError
 from cefi.core.settings import PrivacySettings
-from cefi.methods.common.robust_scaler import thinned
+from cefi.core.thinning import thinned
 from cefi.protocol.messages import Tensors
 from cefi.protocol.node import TENSORS
 from cefi.protocol.participant import MessageForm, Participant, Records, StandIns, Unseen

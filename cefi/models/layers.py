@@ -3,6 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from cefi.core.thinning import thinned
+
+MOST_ROWS = 8192  # from which a channel's mean and deviation are estimated
+
 
 class Standardise(nn.Module):
     """Scales each channel by the statistics of one device's own data. NaN becomes the mean."""
@@ -12,7 +16,7 @@ class Standardise(nn.Module):
 
     def __init__(self, own: Tensor) -> None:
         super().__init__()
-        values = own[:: max(1, len(own) // 4096)].float()
+        values = thinned(own, MOST_ROWS).float()
         others = [axis for axis in range(own.dim()) if axis != 1]
         mean = values.nanmean(others, keepdim=True)
         deviation = (values - mean).square().nanmean(others, keepdim=True).sqrt()
@@ -44,7 +48,7 @@ class Dropout(nn.Module):
         return values * torch.rand_like(values).ge_(self.rate).div_(1 - self.rate)
 
 
-class Classifier(nn.Sequential):
+class Perceptron(nn.Sequential):
     """Two fully connected layers: the shape of every tail and CO layer (Sec. IV-A)."""
 
     def __init__(self, inputs: int, width: int, classes: int, dropout: float) -> None:

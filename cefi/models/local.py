@@ -14,7 +14,7 @@ from cefi.core.imports import resolve
 from cefi.core.registry import DEFAULT_HEADS, HEADS, code
 from cefi.core.settings import AugmentSettings, LocalSettings, ModelSettings
 from cefi.models.augmentation import augmented
-from cefi.models.layers import Classifier
+from cefi.models.layers import Perceptron
 from cefi.models.training import Curve, fit, infer, snapshot
 
 HeadBuilder = Callable[[Tensor, ModelSettings], nn.Module]
@@ -41,7 +41,7 @@ class LocalModel(nn.Module):
         super().__init__()
         self.head = build_head(own, settings).to(own.device)
         width = infer(self.head, own[:1]).shape[1]
-        self.tail = Classifier(width, settings.tail_width, classes, settings.dropout).to(own.device)
+        self.tail = Perceptron(width, settings.tail_width, classes, settings.dropout).to(own.device)
 
     def forward(self, inputs: Tensor) -> Tensor:
         logits: Tensor = self.tail(self.head(inputs))

@@ -116,9 +116,9 @@ def test_saved_layers_are_private_and_hold_no_raw_row(tmp_path):
         list(pool.map(device.save, [path] * 12))
     assert stat.S_IMODE(path.stat().st_mode) == 0o600 and list(tmp_path.iterdir()) == [path]
     assert b"Doe" not in path.read_bytes() and b"oncology" not in path.read_bytes()
-    probes = Fingerprint.of(device.layers.states["known"]).samples
-    gaps = torch.cdist(*(torch.tensor(rows.iloc[:, :64].to_numpy()) for rows in (probes, frame)))
-    assert len(probes) == 32 and gaps.min() > 0.5
+    dummies = Fingerprint.of(device.layers.states["known"]).samples
+    gaps = torch.cdist(*(torch.tensor(rows.iloc[:, :64].to_numpy()) for rows in (dummies, frame)))
+    assert len(dummies) == 32 and gaps.min() > 0.5
     Device.from_sklearn(model).load(path)
 
 

@@ -11,7 +11,7 @@ from cefi.methods.catalogue import Settings
 from cefi.methods.common import probes
 from cefi.methods.common.local_tensors import LocalTensors, OwnData
 from cefi.methods.common.pooling import ratios
-from cefi.models.layers import Classifier
+from cefi.models.layers import Perceptron
 from cefi.models.training import infer
 
 CENTRES = 2.5 * torch.eye(4, 6)
@@ -101,7 +101,7 @@ def test_the_imitation_loss_equals_its_plain_loop():
 
 def test_folding_the_scaling_into_a_classifier_keeps_its_answers():
     features = torch.randn(50, 6) * 30 + 7
-    scale, layer = probes.scaling(features, features), Classifier(6, 8, 3, 0)
+    scale, layer = probes.scaling(features, features), Perceptron(6, 8, 3, 0)
     expected = infer(layer, scale(features))
     torch.testing.assert_close(infer(probes.folded(scale, layer), features), expected)
 

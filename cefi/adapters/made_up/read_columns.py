@@ -11,7 +11,7 @@ from cefi.core.storage import Array
 
 Run = Callable[[pd.DataFrame], tuple[Array, Array]]  # to the features and the scores
 
-PROBES = 8  # rows in which a column is changed
+TRIED = 8  # rows in which a column is changed
 TOGETHER = 64  # columns that are tried in one batch
 NONSENSE = "?"
 
@@ -21,17 +21,17 @@ def read_columns(table: pd.DataFrame, run: Run) -> list[str]:
 
     So a column counts as read where a tree could have split on it, and did not.
     """
-    probes, names = _Probes(table, run), list(table)
+    trial, names = _Trial(table, run), list(table)
     read = []
     for start in range(0, len(names), TOGETHER):
-        read += probes.read_among(names[start : start + TOGETHER])
+        read += trial.read_among(names[start : start + TOGETHER])
     return read
 
 
-class _Probes:
+class _Trial:
     def __init__(self, table: pd.DataFrame, run: Run) -> None:
         self.table, self.run = table, run
-        self.rows = table.iloc[np.linspace(0, len(table) - 1, PROBES).astype(int)]
+        self.rows = table.iloc[np.linspace(0, len(table) - 1, TRIED).astype(int)]
 
     def read_among(self, names: list[str]) -> list[str]:
         try:
@@ -47,12 +47,12 @@ class _Probes:
         ]
 
     def _varied(self, names: list[str]) -> pd.DataFrame:
-        """The probes as they are, and then once for each column, with other values in it."""
-        varied = self.rows.iloc[np.tile(np.arange(PROBES), len(names) + 1)].reset_index(drop=True)
+        """The rows as they are, and then once for each column, with other values in it."""
+        varied = self.rows.iloc[np.tile(np.arange(TRIED), len(names) + 1)].reset_index(drop=True)
         for block, name in enumerate(names, 1):
             parts = self.table[name], _other_values(self.table[name])
-            places = self.rows.index[np.tile(np.arange(PROBES), len(names) + 1)].to_numpy().copy()
-            places[block * PROBES : (block + 1) * PROBES] = len(self.table) + np.arange(PROBES)
+            places = self.rows.index[np.tile(np.arange(TRIED), len(names) + 1)].to_numpy().copy()
+            places[block * TRIED : (block + 1) * TRIED] = len(self.table) + np.arange(TRIED)
             varied[name] = pd.concat(parts).array.take(places)
         return varied
 
@@ -71,12 +71,12 @@ def _other_values(values: Column) -> Column:
         distinct = distinct.sort_values()
         if len(distinct) == 1:
             distinct = distinct.fillna(0) + 1
-    return distinct.iloc[np.linspace(0, len(distinct) - 1, PROBES).round().astype(int)]
+    return distinct.iloc[np.linspace(0, len(distinct) - 1, TRIED).round().astype(int)]
 
 
 def _moved(outputs: Array) -> Array:
-    """`[columns]`: whether each block of probes differs from the first by more than rounding."""
-    blocks = outputs.reshape(-1, PROBES, outputs.shape[1])
+    """`[columns]`: whether each block of rows differs from the first by more than rounding."""
+    blocks = outputs.reshape(-1, TRIED, outputs.shape[1])
     is_same = np.isclose(blocks[1:], blocks[0], rtol=1e-5, atol=1e-6, equal_nan=True)
     moved: Array = ~is_same.all((1, 2))
     return moved

@@ -19,7 +19,7 @@ from cefi.methods.common.local_tensors import LocalTensors, Teacher
 from cefi.methods.common.stored_layers import blank_for
 from cefi.methods.ensemble import Ensemble
 from cefi.methods.recipe import Recipe
-from cefi.models.layers import Classifier
+from cefi.models.layers import Perceptron
 from cefi.models.training import fit, infer
 from cefi.protocol.guard import Exchange, Exchanges, Shape
 from cefi.protocol.messages import Message, Tensors
@@ -55,7 +55,7 @@ class PerDevice(Ensemble):
         epochs = ceil(teacher.min_steps / ceil(len(inputs) / co.batch_size))
         co = co.model_copy(update={"epochs": max(co.epochs, epochs)})
         with seeded(seed, "layer"):
-            layer = Classifier(inputs.shape[1], co.width, targets.shape[1], co.dropout)
+            layer = Perceptron(inputs.shape[1], co.width, targets.shape[1], co.dropout)
 
         def loss(rows: Tensor) -> Tensor:
             return teacher.loss(layer(inputs[rows]), targets[rows], self.settings)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from cefi.core.storage import Array
+from cefi.core.thinning import thinned
 from cefi.methods.cefi_auto.claims import Claims, joined
 from cefi.methods.cefi_auto.hedge import TINY, Hedge
 from cefi.methods.cefi_auto.mixture import Components, Mixture, OwnMoments
@@ -17,7 +18,6 @@ from cefi.methods.cefi_auto.spec import SPEC, AutoSettings
 from cefi.methods.cefi_auto.view import PROFILES, view_of
 from cefi.methods.common.additive import MEMBERS, SCATTER, SUMS, VIEW
 from cefi.methods.common.discriminant import class_sums, means, scatter
-from cefi.methods.common.robust_scaler import thinned
 from cefi.methods.rules import as_array
 from cefi.models.training import infer
 from cefi.protocol.abilities import Adapting, Screening

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from cefi.core.draws import Discarding
+from cefi.core.thinning import thinned
 from cefi.methods.common.robust_scaler import robust_scaler
 from cefi.methods.common.whitening import (
     MOST_ROWS,
@@ -15,7 +16,7 @@ from cefi.methods.common.whitening import (
     principal,
     standard_components,
 )
-from cefi.models.layers import Classifier
+from cefi.models.layers import Perceptron
 
 COMPONENTS = 256
 FEW = 10  # shared samples that add 1 to the ridge
@@ -68,7 +69,7 @@ def view_of(shared: Tensor, are_learnt: bool) -> tuple[nn.Module, Profile]:
 
 def _lifted(
     shared: Tensor, mean: Tensor, matrix: Tensor, variances: Tensor, profile: Profile, ridge: float
-) -> Classifier:
+) -> Perceptron:
     # A direction's sign is arbitrary. So fixed, members with like features get like ReLUs.
     matrix = matrix * torch.where(((shared - mean) @ matrix).pow(3).sum(0) < 0, -1, 1)
     ranks = torch.arange(1, len(variances) + 1).to(shared)
@@ -79,7 +80,7 @@ def _lifted(
     bent = affine(mean, matrix * smooth @ random[1 : len(variances) + 1])
     bent.bias.add_(random[0] / 2)
 
-    sample = shared[:: -(-len(shared) // MOST_ROWS)]
+    sample = thinned(shared, MOST_ROWS)
     lifts = bent(sample).relu()
     weight = LIFT_WEIGHT * lifts.var(0).sum().clamp(min=1e-12).rsqrt()
     joined = torch.cat([(sample - mean) @ plain, weight * lifts], 1)
@@ -90,7 +91,7 @@ def _lifted(
 
     # x is relu(x) - relu(-x), so the features themselves pass through the same hidden layer.
     with Discarding():
-        view = Classifier(1, 1, 1, dropout=0)
+        view = Perceptron(1, 1, 1, dropout=0)
     view[0] = first = affine(mean, torch.cat([plain, -plain, bent.weight.T], 1))
     first.bias[-profile.lift :] = bent.bias
     centre = first(shared).relu().double().mean(0).float()

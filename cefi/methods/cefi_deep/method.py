@@ -24,7 +24,7 @@ from cefi.methods.common.pooling.method import Pooled, Student
 from cefi.methods.count_rules import prior_shift
 from cefi.methods.rules import as_array
 from cefi.models.augmentation import augmented
-from cefi.models.layers import Classifier, Dropout
+from cefi.models.layers import Dropout, Perceptron
 from cefi.models.training import Curve, Learner, cosine, infer
 from cefi.protocol.guard import Exchange, Exchanges
 from cefi.protocol.messages import Message, Tensors
@@ -96,7 +96,7 @@ class Network:
         self.seed, self.curve = derive(node.seed, "deep", node.position), Curve()
         classes, width = len(self.counts), local.features.shape[1]
         with seeded(self.seed, "layer"):
-            self.classifier = Classifier(width, deep.width, classes + 1, deep.dropout)
+            self.classifier = Perceptron(width, deep.width, classes + 1, deep.dropout)
         self.head, self.norm = me.head_copy(), nn.BatchNorm1d(width, affine=False)
         layers = (self.head, nn.Flatten(), self.norm, Dropout(deep.dropout), self.classifier)
         self.model = nn.Sequential(*layers).to(node.processor)

@@ -3,11 +3,12 @@
 Each method estimates its accuracy on the shared set, and its mean confidence there is set to that.
 """
 
-from math import ceil, exp, log
+from math import exp, log
 
 import numpy as np
 
 from cefi.core.storage import Array
+from cefi.core.thinning import thinned
 from cefi.methods.count_rules import calibrated, count_vote
 from cefi.methods.rules import RuleContext, function_of, softmax
 
@@ -41,7 +42,7 @@ def temperature_of_rule(rule: str, context: RuleContext) -> float:
         return 1
     if "temperature" not in context.memo:
         shared = context.need("shared_logits")
-        shared = shared[:, :: ceil(shared.shape[1] / MOST_ROWS)]
+        shared = shared[:, thinned(np.arange(shared.shape[1]), MOST_ROWS)]
         scores, votes = calibrated(shared, context), count_vote(shared, context)
         agreement, sure = (votes.argmax(axis=1) == scores.argmax(axis=1)).mean(), confidence(scores)
         correction = np.clip(agreement - COMMON_ERRORS - sure, -MOST_CORRECTION, MOST_CORRECTION)
@@ -52,7 +53,7 @@ def temperature_of_rule(rule: str, context: RuleContext) -> float:
 
 def temperature_of_student(shared: Array, own: Array, labels: Array) -> float:
     """Finds a student's temperature, from its confidence on the own labelled samples."""
-    shared = shared[:: ceil(len(shared) / MOST_ROWS)]
+    shared = thinned(shared, MOST_ROWS)
     shortfall = (own.argmax(axis=1) == labels).mean() - confidence(own)
     errors = max(1 - confidence(shared) - shortfall, 0.01)
     return temperature_for(shared, 1 - UNSEEN_ERRORS * errors)

@@ -7,7 +7,7 @@ from cefi.core.draws import seeded
 from cefi.methods.common.robust_scaler import robust_scaler
 from cefi.methods.common.spec import MomentsSettings
 from cefi.methods.common.whitening import SPREAD, affine, damped, standard_components
-from cefi.models.layers import Classifier
+from cefi.models.layers import Perceptron
 
 FEW = 100  # shared samples that add 1 to the ridge; so few would otherwise be learnt by heart
 SLIGHT = 0.01  # of the ridge, before the random features
@@ -29,7 +29,7 @@ def _view(shared: Tensor, settings: MomentsSettings) -> nn.Module:
     # Not by the federation's seed: a fit with another seed must ask a private member the same.
     with seeded(0, "lift"):
         random = torch.randn(len(variances), settings.lift).to(shared)
-        view = Classifier(1, 1, 1, dropout=0)
+        view = Perceptron(1, 1, 1, dropout=0)
     ridge = settings.lifted_ridge + caution
     ranks = torch.arange(1, len(variances) + 1).to(shared)
     stretch = damped(variances, SLIGHT * ridge) * ranks.rsqrt()

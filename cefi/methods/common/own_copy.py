@@ -19,7 +19,7 @@ from cefi.methods.common.discriminant import class_sums, means
 from cefi.methods.common.stored_layers import blank_for
 from cefi.methods.rules import as_array
 from cefi.models.augmentation import augmented
-from cefi.models.layers import Classifier
+from cefi.models.layers import Perceptron
 from cefi.models.training import Curve, infer
 from cefi.protocol.guard import Exchange, Exchanges, Shape
 from cefi.protocol.messages import Message, Tensors
@@ -48,7 +48,7 @@ class OwnCopy:
         self.own, self.shared, self.head = self.scale(own), self.scale(shared), None
         sizes = self.own.shape[1], settings.width, len(node.classes)
         with seeded(node.seed, "copy", node.position):
-            self.layer = Classifier(*sizes, settings.dropout).to(node.processor)
+            self.layer = Perceptron(*sizes, settings.dropout).to(node.processor)
         self.model = nn.Sequential(*self.layer)
         self._train(self.own_loss, probes.steps_for(len(own), settings), settings)
         if me.may_tune_head:

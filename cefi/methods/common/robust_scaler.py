@@ -4,15 +4,14 @@ Whitening keeps the directions of most variance. One column in thousands, or one
 otherwise be all that is left of a device's view.
 """
 
-from math import ceil
-
 import torch
 from torch import Tensor, nn
+
+from cefi.core.thinning import thinned
 
 FAR = 8  # times a modest column's size, which the mean column's deviation may reach
 OFFSET = 1000  # such sizes from zero, beyond which float32 sums lose the features
 REACH = 10  # typical distances from a column's median, beyond which a value is clamped
-MOST_ROWS = 512
 
 
 class RobustScaled(nn.Module):
@@ -67,11 +66,8 @@ def typical_distances(rows: Tensor) -> tuple[Tensor, Tensor]:
 
     That is among the values that differ, so that a rare pixel or a one-hot column keeps its size.
     """
-    centre = rows.median(0).values
-    distances = (rows - centre).abs()
-    return centre, distances.where(distances > 0, torch.nan).nanmedian(0).values.nan_to_num()
-
-
-def thinned(rows: Tensor) -> Tensor:
-    """Enough of them for a median."""
-    return rows[:: ceil(len(rows) / MOST_ROWS)]
+    on_cpu = rows.cpu()  # a median by column has no deterministic form on a GPU
+    centre = on_cpu.median(0).values
+    distances = (on_cpu - centre).abs()
+    typical = distances.where(distances > 0, torch.nan).nanmedian(0).values.nan_to_num()
+    return centre.to(rows.device), typical.to(rows.device)

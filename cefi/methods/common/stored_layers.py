@@ -4,7 +4,7 @@ from torch import nn
 
 from cefi.methods.alignment import ConsensusLayer
 from cefi.methods.common.robust_scaler import RobustScaled
-from cefi.models.layers import Classifier
+from cefi.models.layers import Perceptron
 from cefi.protocol.messages import Tensors
 
 
@@ -18,6 +18,6 @@ def blank_for(state: Tensors) -> nn.Module:
         return ConsensusLayer(inputs, width, dropout=0)
     if "0.weight" in state:
         width, inputs = state["0.weight"].shape
-        return Classifier(inputs, width, len(state["3.bias"]), dropout=0)
+        return Perceptron(inputs, width, len(state["3.bias"]), dropout=0)
     width, inputs = state["weight"].shape
     return nn.Linear(inputs, width, bias="bias" in state)

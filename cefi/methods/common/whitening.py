@@ -1,11 +1,10 @@
 """Principal components, and the fixed layers that whiten features by them."""
 
-from math import ceil
-
 import torch
 from torch import Tensor, nn
 
 from cefi.core.draws import Discarding, seeded
+from cefi.core.thinning import thinned
 
 EXACT_UP_TO = 2560  # columns; wider problems take a randomised SVD, linear in the width
 NEGLIGIBLE = 1e-6  # of the largest eigenvalue
@@ -47,7 +46,7 @@ def standard_components(features: Tensor, most: int) -> tuple[Tensor, Tensor, Te
         variances, directions = principal(standard, most)
         return mean, scale[:, None] * directions, variances
     with seeded(0, "principal"):
-        sample = standard[:: ceil(len(standard) / MOST_ROWS)]
+        sample = thinned(standard, MOST_ROWS)
         basis = torch.svd_lowrank(sample, q=min(most + SPARE, *sample.shape), niter=1)[2]
     variances, directions = principal(standard @ basis, most)
     return mean, scale[:, None] * (basis @ directions), variances

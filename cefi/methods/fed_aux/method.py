@@ -1,9 +1,13 @@
 """FedAUX (arXiv 2102.02514): logits, weighted by how much a sample resembles one's own data."""
 
+from math import ceil
+
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from cefi.core.thinning import thinned
 from cefi.methods.common.local_tensors import LocalTensors
 from cefi.methods.common.pooling.weighted import Weighted
 from cefi.methods.fed_aux.spec import SPEC, FedAuxSettings
@@ -20,9 +24,10 @@ class FedAux(Weighted):
     def weighed(self, local: LocalTensors) -> tuple[Tensor, Tensor]:
         own, shared = local.scale(local.own.features), local.scale(local.features)
         own, shared = (pad(part, (0, 1), value=1).double() for part in (own, shared))
-        weights = logistic(own, shared[::NEGATIVES], self.options.penalty)
+        negatives = thinned(np.arange(len(shared)), ceil(len(shared) / NEGATIVES))
+        weights = logistic(own, shared[negatives], self.options.penalty)
         certainty = (shared @ weights).sigmoid().float().clamp(min=1e-20)
-        certainty[::NEGATIVES] = 0
+        certainty[negatives] = 0
         return local.logits, certainty
 
     def answers(self, mean: Tensor) -> Tensor:

@@ -1,11 +1,10 @@
 """Selective-FD (arXiv 2304.01731): one answers only for samples like one's own data, and the
 aggregator drops the answers that are far from any one class."""
 
-from math import ceil
-
 import torch
 from torch import Tensor
 
+from cefi.core.thinning import thinned
 from cefi.methods.common.local_tensors import LocalTensors
 from cefi.methods.common.pooling.weighted import Weighted
 from cefi.methods.selective_fd.spec import SPEC, SelectiveFdSettings
@@ -22,7 +21,7 @@ class SelectiveFd(Weighted):
 
     def weighed(self, local: LocalTensors) -> tuple[Tensor, Tensor]:
         settings, features = self.options, local.own.features
-        own = local.scale(features[:: ceil(len(features) / MOST_ROWS)])
+        own = local.scale(thinned(features, MOST_ROWS))
         shared, known, held = local.scale(local.features), own[::2], own[len(own) > 1 :: 2]
         ratios = kernel_ratios(known, torch.cat([held, shared]), settings.bandwidth)
         threshold = ratios[: len(held)].quantile(settings.quantile)

@@ -5,7 +5,7 @@ from scipy.stats import ortho_group
 
 from cefi.bench.analysis import bound, geometry
 from cefi.bench.stages.analyses.traffic import converged_epoch
-from cefi.models.layers import Classifier
+from cefi.models.layers import Perceptron
 from cefi.models.training import infer
 
 
@@ -20,7 +20,7 @@ def test_cka_ignores_a_rotation_and_retrieval_does_not():
 @pytest.mark.parametrize("noise", [0, 0.01, 1])
 def test_where_equation_11_is_met_the_label_is_unchanged(noise):
     torch.manual_seed(0)
-    layers, first = [Classifier(6, 16, 4, 0) for _ in range(2)], torch.randn(300, 6)
+    layers, first = [Perceptron(6, 16, 4, 0) for _ in range(2)], torch.randn(300, 6)
     second = first + noise * torch.randn(300, 6)
     found = bound.measure([first, second], layers)
     assert found["epsilon"] == pytest.approx((first - second).norm(dim=1).max().item())

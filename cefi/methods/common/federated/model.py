@@ -12,7 +12,7 @@ from cefi.core.settings import AugmentSettings
 from cefi.methods.catalogue import Settings
 from cefi.methods.common.federated.spec import FedEtSettings
 from cefi.models.augmentation import augmented
-from cefi.models.layers import Classifier
+from cefi.models.layers import Perceptron
 from cefi.models.local import HeadBuilder
 from cefi.models.optimiser import State
 from cefi.models.training import Learner, cosine, infer
@@ -27,7 +27,7 @@ class FederatedModel(nn.Module):
         body = head(public, settings.model).to(public.device)
         features = infer(body, public[:1]).shape[1]
         self.body = nn.Sequential(body, nn.Linear(features, width), nn.ReLU())
-        self.representation = Classifier(width, width, classes, dropout=0)
+        self.representation = Perceptron(width, width, classes, dropout=0)
         self.to(public.device)
 
     def forward(self, inputs: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ from cefi.methods.common.stored_layers import blank_for
 from cefi.methods.recipe import Recipe
 from cefi.methods.rules import RuleContext, apply_rule, as_array
 from cefi.models.augmentation import augmented
-from cefi.models.layers import Classifier
+from cefi.models.layers import Perceptron
 from cefi.models.training import Curve, infer
 from cefi.protocol.guard import Exchange, Exchanges, Shape
 from cefi.protocol.messages import Message, Tensors
@@ -142,7 +142,7 @@ class Student:
         local, settings, scale = self.local, self.settings, self.local.scale
         own, shared = scale(local.own.features), scale(local.features)
         with seeded(self.seed, "layer"):
-            layer = Classifier(own.shape[1], settings.width, len(self.skew), settings.dropout)
+            layer = Perceptron(own.shape[1], settings.width, len(self.skew), settings.dropout)
         curve = self._learn(layer.to(own.device), own, shared)
         if tune_head and settings.head_steps:
             curve += self._tune(scale, layer)

@@ -14,7 +14,7 @@ from cefi.methods.catalogue import Settings
 from cefi.methods.common import probes
 from cefi.methods.common.local_tensors import LocalTensors, Teacher
 from cefi.methods.common.spec import RatioSettings
-from cefi.models.layers import Classifier
+from cefi.models.layers import Perceptron
 from cefi.models.training import infer
 
 FLOOR = -15.0  # the log ratio of a class that the participant lacks, and the least of any
@@ -47,10 +47,10 @@ def _fit(
     steps: int,
     settings: RatioSettings,
     seed: int,
-) -> Classifier:
+) -> Perceptron:
     classes, size, processor = len(local.class_counts), settings.batch_size, own.device
     with seeded(seed, "layer"):
-        model = Classifier(own.shape[1], settings.width, classes + 1, settings.dropout).to(
+        model = Perceptron(own.shape[1], settings.width, classes + 1, settings.dropout).to(
             processor
         )
     # Half of a batch is background, so its share is 1 where the own classes' shares add up to 1.
