@@ -13,8 +13,6 @@ from support.runs import accuracy, jobs_of, run_here, run_jobs, suite
 from cefi import CefiError, Dataset
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.report.build import build_report
-from cefi.bench.report.statistics import Estimate
-from cefi.bench.report.views.joining import _advice
 from cefi.cli import main
 from cefi.core.storage import read_arrays
 from cefi.data import uci_har
@@ -90,16 +88,9 @@ def test_each_site_is_told_whether_to_join(workdir):
     run_here(own_suite(methods=["solo", "cefi_auto"], seed=[0, 1]))
     build_report([Path("results/test")], Path("out"))
     said = Path("out/headline.txt").read_text()
-    assert re.findall(r"(?m)^(\w+)\. (?:Yes|No)", said) == ["north", "south", "west"]
+    assert re.findall(r"(?m)^(\w+)\. (?:Yes|No|Only)", said) == ["north", "south", "west"]
+    assert said.count("guessing") >= 6 and "Guessing the commonest class" in said
     assert max(map(len, said.splitlines())) <= 80
-
-
-@pytest.mark.parametrize(
-    ("own", "pooled", "advice"),
-    [(0.05, -0.05, "Yes:"), (-0.05, 0.2, "No:"), (-0.01, 0.2, "Yes, if"), (0.01, 0.01, "No gain")],
-)
-def test_the_advice_follows_the_own_rows_first(own, pooled, advice):
-    assert _advice(Estimate(own, 0.02), Estimate(pooled, 0.02)).startswith(advice)
 
 
 def test_with_a_made_up_shared_set_no_real_row_is_shared(workdir):

@@ -15,6 +15,7 @@ from cefi.core.registry import PAPER_RULES
 DEFAULT_RULE = "min_energy"
 OWN = ("own", "site_accuracy", "mix_accuracy")
 LOSSES = ("log_loss", "site_log_loss")  # of which less is better
+FOLDS = {"accuracy": "folds", "log_loss": "loss_folds", "site_log_loss": "site_loss_folds"}
 Name = TypeVar("Name")
 
 
@@ -114,8 +115,8 @@ class Scores:
 
 def _recorded_folds(rows: pd.DataFrame, metric: str) -> np.ndarray:
     """Finds each row's scores by fold, as the results folder has them, or "" if it has none."""
-    if metric == "accuracy":
-        return rows["folds"].to_numpy()
+    if metric in FOLDS:
+        return rows[FOLDS[metric]].to_numpy()
     if metric in OWN:
         is_own = rows[metric].to_numpy() == rows["own"].to_numpy()
         return np.where(is_own, rows["own_folds"].to_numpy(), "")

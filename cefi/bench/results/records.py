@@ -16,7 +16,9 @@ KEY = [*CELL, "method", "variant", "rule", "origin"]
 _LATER_METRICS = (
     *("own_accuracy", "calibration_error", "site_accuracy", "site_accuracy_own_mix"),
     *("mix_accuracy", "balanced_accuracy", "auc", "site", "folds", "own_folds"),
-    *("log_loss", "site_auc", "site_log_loss", "commit"),
+    *("log_loss", "site_auc", "site_log_loss", "commit", "loss_folds", "site_loss_folds"),
+    *("guess_accuracy", "guess_log_loss", "site_guess_accuracy", "site_guess_log_loss"),
+    "site_evenness",
 )
 TEACHING = ("consensus_accuracy", "small_accuracy")
 LATER_COLUMNS = (*_LATER_METRICS, *TEACHING)  # which earlier results folders lack
@@ -42,6 +44,7 @@ TEXT_COLUMNS = {
     *("experiment", "dataset", "shared_set", "encoders", "partition", "method", "variant", "rule"),
     *("ablation", "sweep", "evaluate_on", "marks", "class", "kind", "stage", "job", "model"),
     *("commit", "defence", "goal", "attack", "metric", "site", "folds", "own_folds"),
+    *("loss_folds", "site_loss_folds"),
 }
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")

@@ -40,7 +40,7 @@ def _of_metrics(results: Results, canvas: Canvas, has_paper: bool) -> list[View]
         View("sites", partial(tables.sites, rows, names), True),
         View("against-solo", partial(plots.against_solo, rows, canvas)),
         View("own-against-all", partial(members.trade_off, rows, canvas), is_real),
-        View("joining", lambda: [joining.joining(rows, names)], True),
+        View("joining", lambda: [joining.joining(results, names)], True),
         View("gains", partial(tables.dirichlet_gains, rows, names, has_paper)),
         View("ablations", partial(plots.ablation_bars, rows, canvas)),
         View("ablations", partial(tables.ablations, rows, names), True),

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from cefi.bench.report.choices import METRICS, Choices
-from cefi.bench.report.entries import spread
+from cefi.bench.report.entries import mean, spread
 from cefi.bench.report.marks import Marks
 from cefi.bench.report.method_names import MethodNames
 from cefi.bench.report.render.printed import written
@@ -51,6 +51,9 @@ def _scores(results: Results, choices: Choices, names: MethodNames) -> list[str]
     for method in methods:
         scores = (spread(select(rows, method), "seed", metric) for _, rows in shown)
         table.add(names.label(method), *(score or Absent.NOT_RUN for score in scores))
+    guesses = [mean(rows, "guess_accuracy") for _, rows in shown]
+    if metric == "accuracy" and any(guesses):
+        table.add("Guessing the commonest class", *guesses)
     notes = []
     for place, (key, rows) in enumerate(shown, 1):
         note = f"({place}) {choices.cell_name(key)}, {counted(rows['seed'].nunique(), 'seed')}"
@@ -58,7 +61,7 @@ def _scores(results: Results, choices: Choices, names: MethodNames) -> list[str]
         notes.append(f"{note}. Marks: {marks}" if marks else note)
     if len(cells) > len(shown):
         notes.append(f"The report has {counted(len(cells) - len(shown), 'more cell')}.")
-    advice = joining.lines_for_terminal(metrics, names) if len(cells) == 1 else []
+    advice = joining.lines_for_terminal(results, names) if len(cells) == 1 else []
     if advice:
         notes += ["", *advice]
     return [plain_text(table).rstrip(), "", *_wrapped(notes)]
