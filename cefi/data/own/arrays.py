@@ -133,5 +133,5 @@ def as_inputs(x: Array, spec: DatasetSpec, notes: list[str]) -> tuple[Modality, 
     if np.isinf(x).any():
         raise CefiError(f"sample {np.argwhere(np.isinf(x))[0, 0]} holds an infinite or huge value")
     if missing := int(np.isnan(x).sum()):
-        notes.append(f"{missing} values are NaN. Each device fills in its own channel's mean.")
+        notes.append(f"{missing} values are NaN. Each member fills in its own channel's mean.")
     return modality, x

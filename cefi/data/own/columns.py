@@ -148,13 +148,13 @@ def settle(column: Column, mark: str, keep: bool) -> None:
 def features(columns: dict[str, Column], notes: list[str]) -> Array:
     """The inputs `[N, D]`: numbers, NaN where missing; categories one-hot, missing as one more."""
     for name, column in columns.items():
-        values, rule = column.values, "Each device fills in its own mean."
+        values, rule = column.values, "Each member fills in its own mean."
         if column.role == "category":
-            rule = "They form a category of their own."
+            rule = "Gaps form a category of their own."
         elif len(huge := values.index[values.abs() > np.finfo(np.float32).max]):
             raise CefiError(f"{huge.name} {huge[0]}: {name!r} is infinite or too large")
         if missing := (values == "" if column.role == "category" else values.isna()).sum():
-            notes.append(f"{missing} values of {name!r} are missing. {rule}")
+            notes.append(f"The column {name!r} lacks {missing:,} of its values. {rule}")
     parts = [column.values for column in columns.values()]
     limits.table(len(values), sum(p.nunique() if p.dtype == "category" else 1 for p in parts))
     coded = [pd.get_dummies(part) if part.dtype == "category" else part for part in parts]

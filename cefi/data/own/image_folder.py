@@ -37,7 +37,7 @@ def read_image_folder(path: Path, spec: DatasetSpec, glance: bool) -> Dataset:
         is_labelled = sites != UNKNOWN
         if len(only_tested := np.setdiff1d(sites[is_labelled], sites[~is_test])):
             untrained = [site_names[site] for site in only_tested]
-            notes.append(f"The sites {untrained} have test images only, and so no device.")
+            notes.append(f"The sites {untrained} have test images only, and so no member.")
     labels = np.full(len(used), UNKNOWN)
     labels[is_labelled], names = index_labels(classes[is_labelled], notes)
     if tested:

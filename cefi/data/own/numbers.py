@@ -39,8 +39,7 @@ def blanks(cells: "pd.Series[Any]", exact: bool, what: str, notes: list[str]) ->
         rows, word = cells.index[is_blank], cells[is_blank].astype("str").fillna("").max()
         hint = f" If {word!r} is a {what}, give --keep {cells.name!r}." if word else ""
         notes.append(
-            f"{len(rows):,} rows have no {cells.name!r} (first on {rows.name} {rows[0]}), and are "
-            f"taken without labels.{hint}"
+            f"Rows with no {cells.name!r} are taken without labels: {cite_rows(rows)}.{hint}"
         )
     return is_blank
 
@@ -56,6 +55,11 @@ def bare(cells: "pd.Series[str]") -> "pd.Series[str]":
 
 def cite(cells: "pd.Series[str]") -> str:
     return f"{cells.iloc[0]!r} ({cells.index.name} {cells.index[0]}, column {cells.name!r})"
+
+
+def cite_rows(rows: "pd.Index[Any]") -> str:
+    first = f"{rows.name} {rows[0]}"
+    return f"{len(rows):,} rows, the first on {first}" if len(rows) > 1 else f"one, on {first}"
 
 
 def decimal_mark(columns: list["pd.Series[str]"]) -> str:

@@ -1,4 +1,4 @@
-"""Sites, such as hospitals: who holds each sample, and which of them can make a device."""
+"""Sites, such as hospitals: who holds each sample, and which of them can make a member."""
 
 from collections import Counter
 from typing import Any
@@ -35,7 +35,7 @@ def index_sites(cells: "pd.Series[Any]", exact: bool, notes: list[str]) -> tuple
 def without_tiny_sites(
     sites: Array, names: list[str], is_labelled: Array, persons: Array | None, notes: list[str]
 ) -> tuple[Array, list[str]]:
-    """The indices and names again, with `UNKNOWN` for the sites that are too small for a device."""
+    """The indices and names again, with `UNKNOWN` for the sites that are too small for a member."""
     units = np.arange(len(sites)) if persons is None else persons
     counted = pd.DataFrame({"site": sites, "unit": units})[is_labelled & (sites != UNKNOWN)]
     is_large = np.bincount(counted.drop_duplicates()["site"], minlength=len(names)) >= FEWEST
@@ -49,7 +49,7 @@ def without_tiny_sites(
     if len(tiny):
         some = f"{[names[site] for site in tiny[:20]]}" + " and others" * (len(tiny) > 20)
         notes.append(
-            f"The sites {some} have under {enough} each, too few for a device. Their "
+            f"The sites {some} have under {enough} each, too few for a member. Their "
             f"{np.isin(sites, tiny).sum():,} samples are taken without labels."
         )
     large = np.flatnonzero(is_large)

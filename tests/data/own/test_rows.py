@@ -28,7 +28,7 @@ def read(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "note"),
     [
-        (["east,1,2,", "west,1,2,NA", "west,1,2,."], "3 rows have no 'label' (first on line 32)"),
+        (["east,1,2,", "west,1,2,NA", "west,1,2,."], "labels: 3 rows, the first on line 32"),
         ([",1,2,0", "N/A,1,2,7"], "If 'N/A' is a site, give --keep"),
         (["isle,1,2,7"] * 4 + ["moor,1,2,0"], "['isle', 'moor'] have under 5 labelled samples"),
         (["isle,1,2,1"] * 4 + ["isle,1,2,"] * 4, "Their 8 samples are taken without labels"),
@@ -53,6 +53,17 @@ def test_a_table_with_no_label_at_all_is_refused(read):
 def test_a_total_or_a_remark_is_no_sample(footer, read):
     data = read(f"{CSV}{footer}\n")
     assert np.array_equal(data.inputs, X.astype(np.float32)) and "line 32" in data.notes[1]
+
+
+@pytest.mark.parametrize("units", [",kg,kg/m2,", ",-,-,", "name,$,,", ",[°C],1/min,"])
+def test_a_row_of_units_is_no_sample(units, read):
+    data = read(f"{HEADER}{units}\n{''.join(ROWS)}")
+    assert np.array_equal(data.inputs, X.astype(np.float32)) and "one, on line 2" in data.notes[1]
+
+
+@pytest.mark.parametrize("first", ["east,1,NA,", "east,1,-,"])
+def test_a_first_row_with_no_label_is_a_sample_if_it_has_a_number(first, read):
+    assert read(f"{HEADER}{first}\n{''.join(ROWS)}").labels[:3].tolist() == [-1, 0, 1]
 
 
 @pytest.mark.parametrize(

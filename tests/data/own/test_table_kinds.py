@@ -248,7 +248,7 @@ def test_na_is_no_class_unless_it_is_kept(read):
     content = CSV.replace("elm", "NA", 4).replace("oak", "?", 2)
     data = read(content)
     assert data.class_names == ["elm", "oak"] and data.is_unlabelled.sum() == 6
-    assert re.match(r"6 rows have no 'label' \(first on line 2\).*--keep", data.notes[1])
+    assert re.match(r"Rows with no 'label' .*: 6 rows, the first on line 2.*--keep", data.notes[1])
     assert "NA" in read(content, keep=["label"]).class_names
 
 
@@ -347,7 +347,7 @@ def test_a_stray_quote_loses_no_row(closing, read):
 def test_a_text_of_several_lines_is_one_row_and_later_lines_keep_their_numbers(read):
     table = {"text": [f"Dear {n},\nthank you, again" for n in range(30)], "label": TREES}
     assert labels_of(read(table)) == TREES
-    assert "first on line 60" in read({**table, "label": [*TREES[1:], ""]}).notes[1]
+    assert "one, on line 60" in read({**table, "label": [*TREES[1:], ""]}).notes[1]
 
 
 def test_cells_under_no_name_are_left_out_and_located(read):

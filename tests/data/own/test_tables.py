@@ -73,8 +73,8 @@ def test_missing_values_keep_their_rows_and_are_reported(read):
     data = read(CLEAN.replace("0.5,red", "NA,", 1))
     assert len(data.labels) == 24 and np.isnan(data.inputs).sum() == 1
     assert [note.split(".")[0] for note in data.notes] == [
-        "1 values of 'size' are missing",
-        "1 values of 'colour' are missing",
+        "The column 'size' lacks 1 of its values",
+        "The column 'colour' lacks 1 of its values",
     ]
 
 
