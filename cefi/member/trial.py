@@ -60,7 +60,7 @@ class Trial:
         new, live, rows = self.new, self.live, Rows.of(self.new.device)
         found = Evidence(hedges=new.method.spec.hedges)
         if not rows:
-            found = replace(found, gaps=["the device has no labelled rows to try it on"])
+            found = replace(found, gaps=["the member has no labelled rows to try it on"])
         elif new.device.has_model:
             found = replace(found, against_own_model=self._against_own_model(rows))
         if not live:

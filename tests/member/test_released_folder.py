@@ -39,8 +39,8 @@ def test_every_fit_keeps_its_state_and_its_answers(folder, net, capsys):
 def test_its_epsilon_stays_spent_and_a_refit_on_the_same_records_is_free(folder, net):
     member, _ = start(net, "a", device("a")), start(net, "b", device("b"))
     assert list(member.device.privacy_spent) == EXPECTED["spent"]
-    assert list(member.fit().device.privacy_spent) == EXPECTED["spent"]
+    assert list(member.fit(members=["a", "b"]).device.privacy_spent) == EXPECTED["spent"]
     retrained = device("a", first_row=3)
     retrained.privacy_budget = 7
     with pytest.raises(CefiError, match="has spent epsilon 4, and 4 more would pass"):
-        member.fit(device=retrained)
+        member.fit(members=["a", "b"], device=retrained)

@@ -15,6 +15,7 @@ from cefi.cli import main
 from cefi.network.hub import command, reload
 from cefi.network.setting_up import set_up
 from cefi.network.status import Survey
+from cefi.stored.releases import Releases
 from support.settings import read_by
 
 NAMES = ["a", "b", "c"]
@@ -27,7 +28,10 @@ PORTS = iter(range(20000 + 500 * WORKER, 20500 + 500 * WORKER))
 
 
 def device(name):
-    return pinned.devices()[NAMES.index(name)]
+    """Its secret is fixed, so that a fit over the hub can be compared with one in a process."""
+    own = pinned.devices()[NAMES.index(name)]
+    own.store.releases = Releases(secret=name)
+    return own
 
 
 def in_process(method="cefi_strict", names=NAMES, seed=0, devices=None):

@@ -13,7 +13,8 @@ def stalling(name, flag=None):
     tail = own.tail
 
     def waiting(features):
-        while flag.exists():
+        # A small batch is a query, or a check of the model before the fit has begun.
+        while flag.exists() and len(features) > 100:
             flag.with_suffix(".reached").touch()
             time.sleep(0.02)
         return tail(features)
