@@ -40,19 +40,11 @@ def planned(*flags, root=ROOT):
 def test_the_quick_suite_makes_one_of_everything_and_then_nothing(workdir):
     printed = snakemake("--config", "device=cpu")
     assert "cefi_plus" in printed and "reports/quick/index.html" in printed
-    figures = {path.stem.partition("-")[2] for path in Path("reports/quick/figures").glob("*.pdf")}
+    figures = {path.stem.split("-", 1)[-1] for path in Path("reports/quick/figures").glob("*.pdf")}
     assert figures == {
         *("accuracy", "labels", "against-solo", "ablations", "tsne-1", "reconstruction-1"),
-        *(
-            "bytes",
-            "rounds",
-            "shared-size",
-            "defence-leakage",
-            "defence-bytes",
-            "extraction",
-            "rebuilt-1",
-            "own-against-all",
-        ),
+        *("bytes", "rounds", "shared-size", "defence-leakage", "defence-bytes", "extraction"),
+        *("rebuilt-1", "own-against-all", "gains"),
     }
     assert "Nothing to be done" in snakemake("--config", "device=cpu")
     snakemake("--config", "device=cpu", "--report", "snakemake.html")
