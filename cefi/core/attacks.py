@@ -11,7 +11,10 @@ ATTACKS = {
         for name in ("nearest", "least_squares", "ridge", "kernel", "decoder")
     },
     "attribute": {"forest": "cefi.privacy.inversion:forest"},
-    "membership": {"lira": "cefi.privacy.membership:lira"},
+    "membership": {
+        "lira": "cefi.privacy.membership:lira",
+        "nearest": "cefi.privacy.nearness:nearest",
+    },
     "extraction": {"copy": "cefi.privacy.extraction:copy"},
 }
 

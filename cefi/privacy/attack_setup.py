@@ -1,6 +1,6 @@
 """A federation at work, while one of its members takes notes on another."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,7 @@ from cefi.protocol.defence import ANSWERS, Defence
 from cefi.protocol.messages import Message, to_json
 from cefi.protocol.method import Answer, Method
 from cefi.protocol.packing import unpacked
+from cefi.protocol.participant import Label
 from cefi.protocol.transport import Wrap
 
 
@@ -40,15 +41,26 @@ class Intercepted:
 
 
 class AttackSetup:
-    """Fits the federation that `assemble` builds around a tap. The party follows the protocol."""
+    """Fits the federation that `assemble` builds around a tap. The party follows the protocol.
 
-    def __init__(self, assemble: Callable[[Wrap], LocalCluster[Method]], party: int, victim: int):
+    Args:
+        classes: the columns of all the scores that it gives. By default they are the party's own.
+    """
+
+    def __init__(
+        self,
+        assemble: Callable[[Wrap], LocalCluster[Method]],
+        party: int,
+        victim: int,
+        classes: Sequence[Label] | None = None,
+    ) -> None:
         self.party, self.victim, self.transcript = party, victim, Transcript(party)
         self.cluster = assemble(self.transcript.tap)
         members = self.cluster.members
         if party == victim or not {party, victim} <= set(members):
             raise CefiError(f"attack.party and attack.victim must be two of the devices {members}")
         self.node = self.cluster.nodes[party]
+        self.classes = classes or self.node.me.classes
         self.settings = self.cluster.instances[party].settings
         self.cluster.fit()
 
@@ -120,6 +132,15 @@ class AttackSetup:
         ]
         return self._scores([*passed_on, *replies], self.node.shared_size)
 
+    def made_up_rows(self) -> Tensor | None:
+        """`[R, columns]`: those that the victim has sent, itself or through the leader."""
+        ways = (self.victim, "made_up"), (self.cluster.coordinator, f"made_up/{self.victim}")
+        for sender, name in ways:
+            for message in self.transcript.received("fit", sender):
+                if name in message.tensors:
+                    return message[name]
+        return None
+
     def _claims_in(self, message: Message) -> Claims:
         return Claims.of(message.tensors, self.node.shared_features).by_position()[self.victim]
 
@@ -149,11 +170,11 @@ class AttackSetup:
         return None
 
     def _by_number(self, scores: Tensor, classes: list[Any]) -> Tensor:
-        """In the order of the party's own model's classes. One that is not named comes last."""
+        """In the order of `self.classes`. One that is not named comes last."""
         scores = scores.nan_to_num(neginf=-1e4)
         lowest = scores.amin(1, keepdim=True).clamp(max=0)
         places = {str(label): place for place, label in enumerate(classes)}
-        columns = [places.get(str(label), -1) for label in self.node.me.classes]
+        columns = [places.get(str(label), -1) for label in self.classes]
         return torch.cat([scores, lowest], 1)[:, columns]
 
 

@@ -12,12 +12,15 @@ from scipy.stats import beta
 from torch import Tensor
 
 from cefi.core.storage import Array
+from cefi.methods.common.discriminant import class_sums, means
+from cefi.methods.common.whitening import damped, principal
 from cefi.privacy import regression
 from cefi.privacy.transcript import Transcript
 
 RATES = {"tpr_at_1%": 0.01, "tpr_at_0.1%": 0.001}
 BOUND_RATES = (0.001, 0.01, 0.1)
 RESAMPLES = 200
+RIDGE = 0.1
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Suspects:
         shared_scores: `[S, C]`, what the victim has sent in the fit, if any.
         replies: `[N, C]`, the victim's answers when the party asks about the records, if any.
         answers: `[N, C]`, the federation's, as the party gets them.
+        made_up: `[R, D]`, the rows that the victim has made up, if any, in the party's view.
     """
 
     labels: Tensor
@@ -40,6 +44,7 @@ class Suspects:
     replies: Tensor | None
     answers: Tensor
     transcript: Transcript
+    made_up: Tensor | None = None
 
 
 def lira(suspects: Suspects) -> Tensor:
@@ -51,7 +56,31 @@ def lira(suspects: Suspects) -> Tensor:
     for scores in sources:
         own = scores.gather(1, labels)
         signals += [own, own - scores.scatter(1, labels, -torch.inf).amax(1, keepdim=True)]
-    return torch.cat(signals, 1)
+    return torch.cat(signals + _pulls_on_moments(suspects), 1)
+
+
+def _pulls_on_moments(suspects: Suspects) -> list[Tensor]:
+    """Gives how far the moments of made-up rows lean towards each record, as `[N, 1]` signals.
+
+    A record draws three things towards itself: the rows' mean, their covariance, and its class's
+    mean, which the scores carry. Each is measured in a view that the suspects alone have whitened.
+    """
+    if suspects.made_up is None or suspects.shared_scores is None:
+        return []
+    features, labels, shared = suspects.features, suspects.labels, suspects.shared_features
+    classes = suspects.shared_scores.shape[1]
+    residuals = features - means(*class_sums(features, labels, classes)).float()[labels]
+    variances, directions = principal(residuals, features.shape[1])
+    whitening = directions * damped(variances, RIDGE)
+    own, rows = residuals @ whitening, (suspects.made_up - features.mean(0)) @ whitening
+    weights = suspects.shared_scores / len(shared)
+    centres = (shared.mean(0) + weights.T @ (shared - shared.mean(0))) @ whitening
+    pulls = (
+        own @ rows.mean(0),
+        (own @ rows.T).square().mean(1),
+        own.square() @ rows.square().mean(0),
+    )
+    return [pull[:, None] for pull in (*pulls, (own * centres[labels]).sum(1))]
 
 
 def membership_masks(runs: int, records: int, seed: int) -> Array:

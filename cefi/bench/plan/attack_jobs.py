@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cefi.bench.plan.analyses import STEPS
+from cefi.bench.plan.estimators import AMONG_ESTIMATORS
 from cefi.bench.plan.graph import CellGraph
 from cefi.bench.plan.grid import Entry
 from cefi.bench.plan.job import Job
@@ -12,6 +13,7 @@ from cefi.bench.plan.kind import Kind
 from cefi.core.attacks import check_modality, paths_of
 from cefi.core.errors import CefiError
 from cefi.core.settings import Training
+from cefi.data.catalogue import MADE_UP
 from cefi.methods.catalogue import values_of
 
 _OF_DECODER = (*Training.model_fields, "channels", "validation_fraction", "patience")
@@ -34,6 +36,13 @@ def attack_jobs(graph: CellGraph) -> Iterator[PlannedAttack]:
     wanted = {str(goal): paths_of(goal, names) for goal, names in graph.experiment.attacks.items()}
     check_modality(wanted.get("reconstruction", ()), graph.cell.modality)
     membership = {goal: wanted.pop(goal) for goal in wanted.keys() & {"membership"}}
+    if wanted and graph.has_estimators:
+        raise CefiError(f"{graph.cell.encoders} can be attacked only for membership")
+    if membership and graph.cell.shared_set == MADE_UP and not graph.has_estimators:
+        raise CefiError(
+            "networks make their rows up once, and not in each run of the membership attack. "
+            "To attack made-up rows, give `encoders: logistic_regression`."
+        )
     for entry in graph.cell.entries:
         if entry.spec.cooperates and not entry.spec.is_idealised:
             for step, attacks in (("attacks", wanted), ("membership", membership)):
@@ -56,6 +65,7 @@ def _job(graph: CellGraph, entry: Entry, step: str, attacks: dict[str, dict[str,
     if step == "membership":
         upstream["shadows"] = [_shadows(graph, entry, fit)]
     code = [STEPS[step], *paths, *(path for job in fits for path in job.code)]
+    code += [AMONG_ESTIMATORS] * graph.has_estimators
     kind, parts = replace(fit.kind, is_aligned=False), [part for job in fits for part in job.parts]
     return graph.job("analyse", f"{graph.label}-{step}", values, upstream, code, kind, parts)
 

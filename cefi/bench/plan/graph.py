@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
+from cefi.bench.plan import estimators
 from cefi.bench.plan.data_jobs import DataJobs
 from cefi.bench.plan.grid import Cell, Entry
 from cefi.bench.plan.job import Job
@@ -12,7 +13,7 @@ from cefi.bench.plan.names import Names
 from cefi.core import registry
 from cefi.core.errors import CefiError
 from cefi.data import catalogue
-from cefi.methods.catalogue import ANY_GROUP, Settings, keys_read, values_of
+from cefi.methods.catalogue import ANY_GROUP, DEFAULT, Settings, keys_read, values_of
 from cefi.methods.recipe import Recipe
 
 Values = dict[str, dict[str, Any]]
@@ -20,6 +21,7 @@ TAIL = ("model.tail_width", "model.tail_classes", "model.dropout", "model.unit_f
 # Each origin is told every device's logits. With more devices than this, those are too large to
 # keep, so a method's job applies the rules itself.
 MOST_DEVICES_FOR_LOGITS = 20
+_WITH_ESTIMATORS = f"the methods solo and {DEFAULT}"
 
 
 def head_keys(heads: list[str]) -> list[str]:
@@ -47,6 +49,7 @@ class CellGraph:
         self.split = self.data_jobs.split(cell.dataset)
         self.partition = self.data_jobs.partition()
         self.members = [cell.member(device) for device in range(cell.devices)]
+        self.has_estimators = self.members[0] in estimators.ESTIMATORS
         self.label = f"{cell.dataset}-{cell.encoders}-{cell.partition}-k{cell.devices}-s{cell.seed}"
 
     def _heads(self, members: list[str]) -> list[str]:
@@ -87,6 +90,8 @@ class CellGraph:
     def local(self, settings: Settings, members: list[str], pooled: bool = False) -> Job:
         """The devices' local models; or, if `pooled`, one model on all the private data."""
         cell = self.cell
+        if self.has_estimators:
+            raise CefiError(f"{cell.encoders} is for no analysis, and only for {_WITH_ESTIMATORS}")
         upstream = {} if pooled else {"partition": [self.partition]}
         if cell.frozen:
             upstream["encode"] = [self.data_jobs.encode(cell.dataset, member) for member in members]
@@ -149,6 +154,8 @@ class CellGraph:
     def method(self, entry: Entry) -> Job:
         """The job that fits a method among the devices, and saves its answers."""
         settings, spec, recipe = entry.settings, entry.spec, entry.recipe
+        if self.has_estimators:
+            return self._among_estimators(entry)
         self._check_runs_here(entry)
         is_federated = spec.family == "federated"
         # A user's method may read the shared set, whatever its spec says.
@@ -184,6 +191,29 @@ class CellGraph:
             kind,
             parts,
         )
+
+    def _among_estimators(self, entry: Entry) -> Job:
+        """The same for members with scikit-learn models, which need no earlier job."""
+        cell, settings, spec = self.cell, entry.settings, entry.spec
+        if entry.ref.name not in ("solo", DEFAULT):
+            raise CefiError(f"{cell.encoders} is only for {_WITH_ESTIMATORS}")
+        makes_up = cell.shared_set == catalogue.MADE_UP
+        has_foreign_set = not makes_up and cell.shared_set != cell.dataset
+        if has_foreign_set or settings.privacy.epsilon or settings.partition.bad_peers:
+            raise CefiError(
+                f"{cell.encoders} takes no epsilon, no bad peers, and no other data set as its "
+                "shared set"
+            )
+        values = {
+            "method": asdict(entry.ref),
+            "estimators": self.members,
+            "makes_up": makes_up and spec.cooperates,
+            "shared_limit": settings.split.shared_limit,
+            **self.values(settings, keys_read(spec, settings)),
+        }
+        label, upstream = f"{self.label}-{spec.name}", {"partition": [self.partition]}
+        code, kind = [estimators.BUILDER, spec.code], Kind(has_estimators=True)
+        return self.job("cooperate", label, values, upstream, code, kind, [spec.name])
 
     def _check_runs_here(self, entry: Entry) -> None:
         cell, spec, recipe = self.cell, entry.spec, entry.recipe

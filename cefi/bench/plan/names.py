@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cefi.bench.plan import rehearsal
+from cefi.bench.plan.estimators import ESTIMATORS
 from cefi.bench.plan.suite import Suite
 from cefi.core import registry
 from cefi.core.encoder_spec import EncoderSpec
@@ -54,7 +55,7 @@ class Names:
     def setup(self, name: str, dataset: str) -> tuple[str, ...]:
         """The encoders or heads that the devices take in turn."""
         setups = registry.SETUPS | self.suite.setups
-        known = ["scratch", *registry.HEADS, *registry.ENCODERS, *self.suite.encoders]
+        known = ["scratch", *registry.HEADS, *ESTIMATORS, *registry.ENCODERS, *self.suite.encoders]
         members = setups.get(name, (name,))
         data = self.dataset(dataset)
         for member in members:
@@ -64,6 +65,8 @@ class Names:
                 raise CefiError(f"{member!r} cannot take {dataset}, which is {data.modality} data")
         if len({self.encoder(member) is None for member in members}) > 1:
             raise CefiError(f"the set-up {name!r} mixes frozen encoders with scratch heads")
+        if len({member in ESTIMATORS for member in members}) > 1:
+            raise CefiError(f"the set-up {name!r} mixes scikit-learn models with networks")
         default = data.head if isinstance(data, catalogue.Published) else "scratch"
         heads = (default if member == "scratch" else member for member in members)
         return tuple(rehearsal.HEADS.get(h, h) if self.suite.rehearse else h for h in heads)

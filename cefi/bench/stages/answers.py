@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -17,30 +17,34 @@ from cefi.methods.rules import FACTS, as_array
 from cefi.protocol.abilities import Adapting
 from cefi.protocol.cluster import LocalCluster
 from cefi.protocol.method import Method
+from cefi.protocol.node import FLOOR
 
 
 @torch.no_grad()
-def save_answers(task: Task, cluster: LocalCluster[Method]) -> Record:
+def save_answers(task: Task, cluster: LocalCluster[Method], queries: Any = EVALUATION) -> Record:
     """Saves each origin's answers, as the library would give them."""
     first = cluster.instances[cluster.members[0]]
     if isinstance(first, Ensemble) and first.awaits_rule:
         return _save_logits(task, cluster)
     labels, scores, own_mix, sent = [], [], [], 0
     has_sites = task.record("partition").get("has_sites")
+    classes = len(task.record("dataset")["class_names"])
     for origin in cluster.members:
         method, peers = cluster.instances[origin], cluster.peers(origin)
         if isinstance(method, Adapting) and getattr(method.options, "adapt", False):
-            method.adapt(EVALUATION)
-        answer, safeguards = method.answer(EVALUATION, peers), _safeguards(method)
+            method.adapt(queries)
+        answer, safeguards = method.answer(queries, peers), _safeguards(method)
         sent += peers.ledger.total()
-        draft = reply(method, peers, EVALUATION, answer, safeguards)
-        labels.append(draft.scores.numpy().argmax(axis=1))
-        scores.append(draft.probabilities.clamp(min=1e-300).log().numpy())
+        draft = reply(method, peers, queries, answer, safeguards)
+        known = np.array(method.node.classes, int)  # a scikit-learn model may lack some classes
+        labels.append(known[draft.scores.numpy().argmax(axis=1)])
+        scores.append(np.full((len(draft.scores), classes), np.log(FLOOR)))
+        scores[-1][:, known] = draft.probabilities.clamp(min=1e-300).log().numpy()
         if has_sites:
             if method.spec.cooperates:  # Solo expects its own mix already
                 own = as_array(method.node.class_counts)
-                draft = reply(method, peers, EVALUATION, answer, safeguards, own)
-            own_mix.append(draft.scores.numpy().argmax(axis=1))
+                draft = reply(method, peers, queries, answer, safeguards, own)
+            own_mix.append(known[draft.scores.numpy().argmax(axis=1)])
         if isinstance(method, Ensemble):
             method.forget()
     arrays = {"labels": np.stack(labels), "scores": np.stack(scores, dtype=np.float32)}

@@ -3,12 +3,14 @@
 import numpy as np
 import torch
 
+from cefi.bench.plan import estimators
 from cefi.bench.stages.answers import save_answers
 from cefi.bench.stages.device_data import DeviceData
 from cefi.bench.stages.participants import EVALUATION, SHARED, assembled
 from cefi.bench.stages.task import Record, Task
 from cefi.bench.stages.views import write_view
 from cefi.bench.stages.watched_settings import watched
+from cefi.core.imports import resolve
 from cefi.core.method_spec import DESCRIPTION
 from cefi.methods.catalogue import MethodRef
 from cefi.models.checkpoints import load_states, save_states
@@ -17,6 +19,8 @@ from cefi.protocol.method import Method
 
 
 def run(task: Task) -> Record:
+    if task.kind.has_estimators:
+        return _fitted_among_estimators(task)
     if MethodRef(**task.values["method"]).is_ours:
         return _fitted(task)
     task.settings, read = watched(task.settings)
@@ -48,6 +52,12 @@ def _fitted(task: Task) -> Record:
     if task.kind.has_views:
         record["shared"] = cluster.nodes[0].shared_size
     return {**record, "ledger": ledger, "curves": cluster.curves, **save_answers(task, cluster)}
+
+
+def _fitted_among_estimators(task: Task) -> Record:
+    members = resolve(estimators.BUILDER)(task)  # so that only such jobs depend on the library
+    cluster, queries = members.cluster(), members.inputs(task.array("split", "evaluation"))
+    return {"ledger": cluster.fit(), "curves": {}, **save_answers(task, cluster, queries)}
 
 
 def _known_rows(task: Task, device: int) -> torch.Tensor:

@@ -6,10 +6,12 @@ from functools import partial
 
 import numpy as np
 
+from cefi.bench.plan.estimators import AMONG_ESTIMATORS
 from cefi.bench.stages.analyses.attacks import attacks_for, best_view
 from cefi.bench.stages.analyses.shadows import Shadow, ShadowRecords
 from cefi.bench.stages.participants import SHARED, SUSPECTS, Common, assembled
 from cefi.bench.stages.task import Record, Task
+from cefi.core.imports import resolve
 from cefi.core.storage import Array
 from cefi.privacy import membership
 from cefi.privacy.attack_setup import AttackSetup
@@ -19,31 +21,34 @@ MOST_SIGNALS = 64
 
 
 def run(task: Task) -> Record:
-    records, common, settings = (
-        ShadowRecords.read(task.one("shadows")),
-        Common(task),
-        task.settings.attack,
-    )
-    count, signals = records.is_in.shape[1], defaultdict[str, list[Array]](list)
-    common.rows[SUSPECTS], labels = records.rows[:count], records.labels[:count]
-    shapes = [(count,), *((count, width) for width in range(1, MOST_SIGNALS + 1))]
+    records, signals = ShadowRecords.read(task.one("shadows")), defaultdict[str, list[Array]](list)
+    count = records.is_in.shape[1]
+    labels, shapes = records.labels[:count], [(count, k) for k in range(1, MOST_SIGNALS + 1)]
+    runs = resolve(AMONG_ESTIMATORS) if task.kind.has_estimators else _runs
+    for suspects in runs(task, records):
+        for name, attack in attacks_for(task, "membership").items():
+            seen = guessed(attack, name, suspects, (count,), *shapes).cpu().numpy()
+            signals[name].append(seen.reshape(count, -1))
+    rows = [
+        {"goal": "membership", "attack": name, "samples": records.is_in.size, **row}
+        for name, found in signals.items()
+        for row in _scored(
+            task, membership.log_odds(np.stack(found), records.is_in, labels), records
+        )
+    ]
+    return {"rows": rows}
+
+
+def _runs(task: Task, records: ShadowRecords) -> Iterator[membership.Suspects]:
+    """Yields what the party has after each fit."""
+    common, settings, count = Common(task), task.settings.attack, records.is_in.shape[1]
+    common.rows[SUSPECTS] = records.rows[:count]
     for number in range(settings.shadows):
         victim = Shadow(common, settings.victim, records, number)
         setup = AttackSetup(
             partial(assembled, task, stand_in=victim), settings.party, settings.victim
         )
-        suspects = _suspects(task, setup, labels)
-        for name, attack in attacks_for(task, "membership").items():
-            found = guessed(attack, name, suspects, *shapes).cpu().numpy()
-            signals[name].append(found.reshape(count, -1))
-    rows = [
-        {"goal": "membership", "attack": name, "samples": records.is_in.size, **row}
-        for name, runs in signals.items()
-        for row in _scored(
-            task, membership.log_odds(np.stack(runs), records.is_in, labels), records
-        )
-    ]
-    return {"rows": rows}
+        yield _suspects(task, setup, records.labels[:count])
 
 
 def _suspects(task: Task, setup: AttackSetup, labels: Array) -> membership.Suspects:
