@@ -73,11 +73,15 @@ class Layout(BaseModel, frozen=True):
         return np.hstack([calls.as_tensor(plain).float().numpy(), *coded])
 
     def with_scores(self, features: Tensor, logits: Tensor) -> Tensor:
-        repeats = max(1, SCORES_WIDTH // logits.shape[1])
+        repeats = repeats_of_scores(logits.shape[1])
         return torch.cat([features, logits.softmax(1).repeat(1, repeats)], 1)
 
 
 PLAIN = Layout()
+
+
+def repeats_of_scores(classes: int) -> int:
+    return max(1, SCORES_WIDTH // max(1, classes))
 
 
 def _is_wide(found: Any) -> bool:

@@ -19,7 +19,7 @@ from cefi.adapters import batches, calls, column_types, fingerprint, frames
 from cefi.adapters.column_ranges import ColumnRanges
 from cefi.adapters.column_types import ColumnTypes
 from cefi.adapters.fingerprint import Fingerprint
-from cefi.adapters.layout import Layout
+from cefi.adapters.layout import Layout, repeats_of_scores
 from cefi.adapters.made_up.owner import TableOwner
 from cefi.adapters.refitting import left_out_logits
 from cefi.adapters.tapping import Whole
@@ -183,6 +183,11 @@ class DeviceParticipant(Participant):
     @cached_property
     def layout(self) -> Layout:
         return self.device.layout_for(self.arranged(self.shared), self._may_use_scores)
+
+    @property
+    def score_columns(self) -> int:
+        classes = len(self.classes)
+        return classes * repeats_of_scores(classes) if self.layout.has_scores else 0
 
     @cached_property
     def feature_shape(self) -> tuple[int, ...]:

@@ -102,6 +102,11 @@ class Participant(ABC):
     secret: bytes
     in_distribution: Tensor
 
+    @property
+    def score_columns(self) -> int:
+        """How many of its features, at their end, are its own model's scores."""
+        return 0
+
     def release(
         self, form: MessageForm, privacy: PrivacySettings, draw: Callable[[], Tensors]
     ) -> Tensors:

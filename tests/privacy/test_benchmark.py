@@ -16,6 +16,8 @@ from cefi.bench.plan.plan import load_plan
 from cefi.bench.results.reader import read_table
 from cefi.privacy.attack_setup import AttackSetup
 
+AUTO = {"methods": "cefi_auto"}
+HEART = {"dataset": "heart", "partition": "natural", **AUTO}
 PLUGINS = """
 import torch
 from cefi import Ensemble, operation
@@ -124,6 +126,10 @@ def test_a_defence_trains_no_local_model_again_and_none_changes_no_key():
         ({"defences": {"top_k": 1}, "methods": "cefi_moments"}, "sends sums"),
         ({"defences": {"bits": 1}, "encoders": "random"}, "input_sharing needs a defence"),
         ({"attacks": {"reconstruction": "rigde"}}, "attacks.reconstruction: .*ridge"),
+        ({"encoders": "random_forest", "methods": "cefi"}, "only for the methods solo and"),
+        ({"encoders": "random_forest", "attacks": {"extraction": "copy"}, **AUTO}, "membership"),
+        ({"encoders": "random_forest", "shared_set": "turned_digits", **AUTO}, "no other data set"),
+        ({"shared_set": "made_up", "attacks": {"membership": "lira"}, **HEART}, "rows up once"),
         ({"attacks": {"secrets": "ridge"}}, "'reconstruction', 'attribute'"),
         ({"attacks": {"reconstruction": "decoder"}, "dataset": "uci_har"}, "needs images"),
         (
@@ -135,3 +141,24 @@ def test_a_defence_trains_no_local_model_again_and_none_changes_no_key():
 def test_a_faulty_suite_is_refused_before_any_work(experiment, cause):
     with pytest.raises(CefiError, match=cause):
         load_plan(suite(**experiment))
+
+
+@pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
+def test_made_up_rows_are_attacked_as_the_library_sends_them_and_noise_hides_their_records(workdir):
+    metrics = run_here(
+        suite(
+            {"attack": {"shadows": 6}, "data": {"train_limit": 400}},
+            encoders="logistic_regression",
+            partition="dirichlet_0.5",
+            devices=2,
+            shared_set="made_up",
+            methods=["solo", "cefi_auto"],
+            variants={"exact": {"method": "cefi_auto", "settings": {"auto": {"noise": 0}}}},
+            attacks={"membership": ["lira", "nearest"]},
+        )
+    )
+    assert accuracy(metrics, "cefi_auto") > accuracy(metrics, "solo") > 0.5
+    found = read_table(Path("results/test"), "privacy").query("metric == 'tpr_at_1%'")
+    assert set(found["attack"]) == {"lira", "nearest"}
+    best = found.groupby("ablation")["value"].max()
+    assert best["exact"] > 0.05 > best[""]

@@ -1,17 +1,20 @@
 """All that a member sends under the default method, and the noise that hides its records."""
 
 import hashlib
+import warnings
 from dataclasses import replace
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from cefi.core.errors import CefiError
+from cefi.core.errors import CefiError, CefiWarning
 from cefi.core.rows import digest_of_records
 from cefi.core.settings import CommonSettings
 from cefi.methods.cefi_auto.claims import Claims, Site
 from cefi.methods.cefi_auto.spec import AutoSettings
+from cefi.methods.cefi_auto.view import view_of
+from cefi.methods.cefi_auto.votes import Votes
 from cefi.methods.common.additive import FEWEST_RECORDS, Additive
 from cefi.methods.common.copies import counted
 from cefi.methods.common.discriminant import class_sums, means
@@ -25,7 +28,6 @@ from cefi.protocol.participant import StandIns
 from cefi.protocol.peers import Peers
 
 MADE_UP_ROWS = 2000
-SOFTENING, SHARPENING = 3, 2  # of a model's scores, where there are no data
 LONGEST = 2  # times the median record's length
 
 
@@ -93,7 +95,8 @@ class Sending(Additive):
             return self.private_message(
                 view, lambda counts, sums: self.claims_of(counts, sums).only(counts > 0).tensors()
             )
-        if stand_ins := me.stand_ins():
+        shows_model = me.has_model and me.score_columns
+        if not shows_model and (stand_ins := me.stand_ins()):
             return self._message_of_stand_ins(stand_ins)
         records, shared = me.records(), self.shared_view.double()
         digests = list(me.digests(records.inputs))
@@ -101,6 +104,9 @@ class Sending(Additive):
         if not len(rows):
             return self._nothing()
         labels = records.labels[rows]
+        if shows_model:  # any mean in this view would carry its model's exact scores
+            counts = labels.bincount(minlength=len(me.classes)).to(shared)
+            return self._message_of_votes(counts, are_records=True)
         counts, sums = class_sums(drawn_in(view[rows], shared), labels, len(me.classes))
         told = digest_of_records((digests[row] for row in rows.tolist()), labels.tolist())
         draws = self._draws(me.digest_of_records(), told, len(counts))
@@ -128,9 +134,8 @@ class Sending(Additive):
             told: a digest of that part of them which the message is made from.
         """
         me, order = self.node.me, self.shared_order
-        # The view stands for the head. It is rounded, since a processor may vary in the last bits.
-        lengths = self.shared_view[order].double().square().sum(1).tensor_split(4)
-        head = [f"{float(part.sum()):.3e}" for part in lengths]
+        # The view stands for the head.
+        head = self._rounded(self.shared_view.double().norm(dim=1, keepdim=True))
         about = repr([self.options.noise, me.classes, head]).encode()
         samples = b"".join(self._shared_digests[place] for place in order)
         release = hashlib.sha256(told + samples + about).digest()
@@ -153,20 +158,68 @@ class Sending(Additive):
     def claims_of_model(self) -> Claims:
         """Gives the exact claims of a member that has no labelled data, from its model's scores."""
         me = self.node.me
-        counts, logits = me.class_counts.to(self.shared_view), me.logits(me.shared)
+        counts, votes = me.class_counts.to(self.shared_view), Votes.of(me.logits(me.shared))
         if (counts == 1).all():  # it has stated none, and its classes may be far from even
-            counts = logits.softmax(1).mean(0).clamp(min=1e-4).sqrt()
-        votes = (logits / SOFTENING).softmax(1) ** SHARPENING
-        scores = votes / votes.mean(0).clamp(min=1e-12) - 1
-        return Claims([Site(me.classes, from_model=True)], counts, scores)
+            counts = votes.rough_counts.float()
+        return Claims([Site(me.classes, from_model=True)], counts, (votes.ratios - 1).float())
 
     def message_of_model(self) -> Tensors:
         """Gives the message of a member that has no labelled data."""
-        if not self.node.me.has_model:
+        me = self.node.me
+        if not me.has_model:
             return self._nothing()
-        own = self.claims_of_model()
-        are_shares = bool((own.counts <= 1).all())
-        return own.only(own.counts > 0 if are_shares else own.counts >= FEWEST_RECORDS).tensors()
+        counts = self.claims_of_model().counts
+        if (counts > 1).any():
+            return self._message_of_votes(counts * (counts >= FEWEST_RECORDS), are_records=True)
+        is_told = Votes.of(me.logits(me.shared)).are_common()
+        if withheld := [me.classes[c] for c in ((counts > 0) & ~is_told).nonzero()[:, 0].tolist()]:
+            warnings.warn(
+                f"device {self.node.position} tells nothing of the classes {withheld}, which its "
+                "model finds so rare that each may rest on one record. Give it data, or "
+                "class_counts that count its records.",
+                CefiWarning,
+                stacklevel=1,
+            )
+        return self._message_of_votes(counts * is_told, are_records=False)
+
+    def _message_of_votes(self, counts: Tensor, are_records: bool) -> Tensors:
+        """Tells the noisy class means of the shared samples, as its model weighs them.
+
+        Exact scores would give a linear model's weights away, and with them its records.
+
+        Args:
+            counts: `[own classes]`, 0 for a class that is withheld.
+            are_records: whether they count records, and are not mere shares.
+        """
+        me, is_told = self.node.me, counts > 0
+        if not is_told.any():
+            return self._nothing()
+        # A withheld class is dropped first, or the others' probabilities would show it.
+        logits, counts = me.logits(me.shared)[:, is_told], counts[is_told]
+        votes, model = Votes.of(logits), repr(self._rounded(logits.softmax(1))).encode()
+        source = me.digest_of_records() if me.has_records else model
+        draws = self._draws(source, model + repr(counts.tolist()).encode(), len(counts))
+        scores = votes.noisy_scores(draws, self.options.noise, counts if are_records else None)
+        if (view := self._view_without_scores()) is not None:
+            scores = view @ (view.T @ scores) / len(view)
+        classes = [me.classes[c] for c in is_told.nonzero()[:, 0].tolist()]
+        return Claims([Site(classes, from_model=True)], counts.float(), scores.float()).tensors()
+
+    def _view_without_scores(self) -> Tensor | None:
+        """Gives a view of the shared set by its head alone, unless that shows nothing."""
+        me, features = self.node.me, self.node.shared_features
+        if not me.score_columns:
+            return self.shared_view.double()
+        features = features[:, : -me.score_columns]
+        if (features == features[0]).all():
+            return None
+        layer, _ = view_of(features[self.shared_order], me.has_learnt_features)
+        return infer(layer, features).double()
+
+    def _rounded(self, values: Tensor) -> list[str]:
+        """Sums `[S, K]` values up in a few digits, since a processor may vary in the last bits."""
+        parts = values[self.shared_order].double().square().tensor_split(4)
+        return [f"{total:.3e}" for part in parts for total in part.sum(0).tolist()]
 
     def messages(self) -> Exchanges:
         agreed = self.node.agreed
