@@ -17,6 +17,7 @@ from cefi.methods.common.noise import normal_from
 MOST_LEVELS, COVERED = 8, 0.8  # of a column of numbers that is taken for codes
 LONGEST = 1.25  # times the usual length, to which a record's distance from its class is cut
 MEANS, SPREADS, CORRELATIONS = 1.4, 4.0, 4.0  # each one's noise, in the most that a record moves it
+SCALES, MOST_BLUR = 1.5, 0.3  # the same for the log of a column's scale, and the most that it gets
 SPREADS_DIFFER = 0.5  # how far a class's spread is expected to be from the site's, as a share
 
 
@@ -60,6 +61,9 @@ class Summary:
         # A record moves its class's mean by about the root of the width over the count.
         pull = np.sqrt(width) / self.counts
         errors = noise * np.maximum(MEANS * pull, 0.5 / np.sqrt(self.counts))
+        # The spreads are drawn towards the scales, so exact scales would undo their noise.
+        blur = min(noise * SCALES * np.sqrt(width) / len(classes), MOST_BLUR)
+        scales = scales * np.exp(blur * self._normal("scales", scales.shape))
         means = centres + scales * errors[:, None] * self._normal("means", centres.shape)
         spreads = scales * self._spreads(residuals, classes, noise * SPREADS * pull)
         for k, (name, column) in enumerate(columns.items()):
