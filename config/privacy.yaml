@@ -133,3 +133,87 @@ experiments:
       <<: *subset
       privacy: {epsilon: [1, 4, 16, null]}
       attack: {planted: 200, shadows: 16}
+
+  # Each message of the default, as the library sends it, beside the same message without its noise.
+  default_means:
+    title: The default's class means
+    <<: &digits {dataset: digits, partition: moderate, encoders: logistic_regression}
+    methods: &default [solo, cefi_auto]
+    variants: &no_noise
+      no_noise: {method: cefi_auto, settings: {auto: {noise: 0}}}
+    attacks: &on_records {membership: [lira, nearest_record]}
+    settings: &half_shared
+      split: {shared_fraction: 0.5}
+      attack: {shadows: 16}
+
+  default_without_data:
+    title: The default, among members without data
+    <<: *digits
+    encoders: [logistic_regression_without_data, random_forest_without_data]
+    methods: *default
+    variants: *no_noise
+    attacks: *on_records
+    settings: *half_shared
+
+  default_made_up:
+    title: The default's made-up rows
+    <<: *digits
+    shared_set: made_up
+    methods: *default
+    variants: *no_noise
+    attacks: *on_records
+    settings:
+      attack: {shadows: 12}
+
+  default_made_up_heart:
+    title: The default's made-up rows, at four hospitals
+    <<: &heart
+      {dataset: heart, partition: natural, encoders: logistic_regression, shared_set: made_up}
+    methods: *default
+    variants: *no_noise
+    attacks: *on_records
+    settings:
+      attack: {shadows: 24}
+
+  default_text:
+    title: The default, on sparse text
+    <<: &text {dataset: imdb, partition: dirichlet_0.5, encoders: logistic_regression}
+    methods: *default
+    variants: *no_noise
+    attacks: *on_records
+    settings: &texts
+      data: {train_limit: 2000, test_limit: 1000}
+      split: {shared_fraction: 0.35}
+
+  # What the noise costs in accuracy, on more seeds than can be attacked.
+  cost_means:
+    title: The cost of the noise on class means, with data and without
+    <<: *digits
+    encoders: [logistic_regression, logistic_regression_without_data, random_forest_without_data]
+    seed: &seeds [0, 1, 2, 3, 4]
+    methods: *default
+    variants: *no_noise
+    settings: *half_shared
+
+  cost_made_up:
+    title: The cost of the noise on made-up rows
+    <<: *digits
+    shared_set: made_up
+    seed: *seeds
+    methods: *default
+    variants: *no_noise
+
+  cost_made_up_heart:
+    title: The cost of the noise on made-up rows, at four hospitals
+    <<: *heart
+    seed: *seeds
+    methods: *default
+    variants: *no_noise
+
+  cost_text:
+    title: The cost of the noise on sparse text
+    <<: *text
+    seed: [0, 1, 2]
+    methods: *default
+    variants: *no_noise
+    settings: *texts

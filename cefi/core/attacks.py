@@ -13,7 +13,7 @@ ATTACKS = {
     "attribute": {"forest": "cefi.privacy.inversion:forest"},
     "membership": {
         "lira": "cefi.privacy.membership:lira",
-        "nearest": "cefi.privacy.nearness:nearest",
+        "nearest_record": "cefi.privacy.nearest_record:nearest_record",
     },
     "extraction": {"copy": "cefi.privacy.extraction:copy"},
 }

@@ -154,11 +154,11 @@ def test_made_up_rows_are_attacked_as_the_library_sends_them_and_noise_hides_the
             shared_set="made_up",
             methods=["solo", "cefi_auto"],
             variants={"exact": {"method": "cefi_auto", "settings": {"auto": {"noise": 0}}}},
-            attacks={"membership": ["lira", "nearest"]},
+            attacks={"membership": ["lira", "nearest_record"]},
         )
     )
     assert accuracy(metrics, "cefi_auto") > accuracy(metrics, "solo") > 0.5
     found = read_table(Path("results/test"), "privacy").query("metric == 'tpr_at_1%'")
-    assert set(found["attack"]) == {"lira", "nearest"}
+    assert set(found["attack"]) == {"lira", "nearest_record"}
     best = found.groupby("ablation")["value"].max()
     assert best["exact"] > 0.05 > best[""]

@@ -8,7 +8,7 @@ from cefi.privacy.membership import Suspects
 NEIGHBOURS = (1, 4, 16, 64)
 
 
-def nearest(suspects: Suspects) -> Tensor:
+def nearest_record(suspects: Suspects) -> Tensor:
     """Gives `[N, K]` signals by the distance to the nearest record.
 
     They are the distances to the nearest of the victim's made-up rows, and to the nearest shared
