@@ -20,6 +20,8 @@ PHRASES = {
     "local.refit=True": "local models train on all their rows",
     "local.precision=bf16": "local models train in 16-bit floats (bf16)",
     "auto.adapt=True": "the origin adapts to the queries, without their labels",
+    "auto.noise=0.0": "the default's noise is turned off",
+    "split.shared_fraction": "the shared set is {} of the training samples",
     "attack.known_queries=True": "the attacker knows some queries and their messages",
     "augment.flip=True": "training images are flipped at random",
     "model.tail_classes=own": "a tail scores only its device's classes",

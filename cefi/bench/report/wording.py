@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from cefi.bench.plan.estimators import ESTIMATORS
 from cefi.data.catalogue import DIRICHLET
 
 NAMES = {
@@ -58,6 +59,7 @@ SETUPS = {
     "random": "random encoders",
     "text": "text encoders",
     "cnn": "small CNN",
+    **{word: word.replace("_", " ") for word in ESTIMATORS},
 }
 # For a value of a swept setting, and for none.
 SWEPT = {

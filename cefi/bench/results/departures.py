@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from cefi.bench.plan.estimators import ESTIMATORS
 from cefi.bench.plan.grid import Cell, Entry, paper_settings
 from cefi.bench.plan.job import Job
 from cefi.bench.plan.names import Names
@@ -16,7 +17,7 @@ def cell_marks(cell: Cell, names: Names) -> list[str]:
     data = names.dataset(cell.dataset)
     if isinstance(data, catalogue.Published) and data.stand_in:
         marks.append("stand-in data")
-    if cell.shared_set == catalogue.MADE_UP:
+    if cell.shared_set == catalogue.MADE_UP and cell.members[0] not in ESTIMATORS:
         marks.append("the bytes leave out the made-up rows")
     specs = [spec for member in cell.members if (spec := names.encoder(member))]
     if any(spec.stand_in for spec in specs):

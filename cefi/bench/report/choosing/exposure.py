@@ -57,7 +57,7 @@ def _undefended(source: Source, leak: Leak) -> pd.DataFrame:
     rows = source.results.privacy
     is_kept = (rows["goal"] == leak.goal) & (rows["metric"] == leak.metric)
     is_kept &= (rows["defence"] == "none") & ~rows["attack"].isin(leaks.REFERENCES)
-    return rows[is_kept & ~rows["marks"].str.contains("privacy.epsilon|attack.planted")]
+    return rows[is_kept & ~rows["marks"].str.contains("privacy.epsilon|attack.planted|auto.noise")]
 
 
 def attacked_cells(sources: Sequence[Source]) -> dict[Leak, Cell]:

@@ -41,6 +41,10 @@ LIRA = (
     "LiRA is an attack that fits the federation with and without a record, to learn what that "
     "record's presence looks like."
 )
+NEAREST_RECORD = (
+    " The attack by the nearest record does the same with a record's distance from the rows that "
+    "the device has made up or scored."
+)
 COPYING = (
     "The share of queries on which a peer's copy gives the label of the victim's own model, by "
     "the number of shared samples that the victim has scored. One who received nothing has its "
@@ -130,7 +134,8 @@ def membership(privacy: pd.DataFrame, names: MethodNames) -> list[Table]:
         "The share of members found where 1% or 0.1% of the others are accused, with a 95% "
         "interval over records. One who received nothing finds 1% and 0.1%. A mechanism whose ε "
         "were under the least ε could not have allowed the attack's success, at 95% confidence. "
-        + LIRA,
+        + LIRA
+        + NEAREST_RECORD * ("nearest_record" in set(privacy["attack"])),
         [*NAMING, "Trials", *RATES.values(), "Least ε"],
         naming=len(NAMING),
     )
