@@ -110,7 +110,7 @@ def test_a_missing_value_is_answered_if_the_own_model_answers_it(tmp_path):
     federation = fitted([Device.from_sklearn(model), *linear()[1:]])
     loaded = reloaded(federation, [Device.from_sklearn(model), *linear()[1:]], tmp_path)
     assert accuracy(federation, holes) == accuracy(loaded, holes) > 0.9
-    with pytest.raises(CefiError, match="the model fails on this .* contains NaN"):
+    with pytest.raises(CefiError, match=r"the model fails on this .* contains NaN"):
         federation.predict(holes, origin=1)
 
 

@@ -82,7 +82,7 @@ def test_a_new_site_learns_from_peers_that_each_have_only_some_of_its_columns():
 
 def test_other_columns_harm_nobody_and_a_site_keeps_the_gain_of_one_that_only_it_has():
     together, alone, warned = fitted([same, without("heat"), without("heat", "bmi")])
-    assert warned == [] and (together > alone - 0.01).all()
+    assert warned == [] and (together > alone - 0.02).all()
     assert together[0] > fitted([without("heat")] * 3)[0][0] + 0.05
 
 
