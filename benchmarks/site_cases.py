@@ -23,7 +23,7 @@ from cefi.data.sources import HEART, UCI_HAR
 from cefi.data.uci_har import read_uci_har
 
 Rows = tuple[Array, Array]
-MOST_ROWS, MOST_SITES = 600, 8
+MOST_ROWS, MOST_SITES, SUBJECTS = 600, 8, 6
 EVERY_KIND, TWO_KINDS = ("fair", "one site", "shifted", "tiny"), ("fair", "one site")
 DIGITS: dict[str, list[Sequence[int]]] = {
     "skewed": [range(5), range(3, 8), [0, 4, 7, 8, 9]],
@@ -44,9 +44,10 @@ class Case:
     models: list[Any]
 
     def devices(self, with_data: bool = True) -> list[Device]:
+        """Their secrets are fixed, so that a sweep repeats."""
         return [
-            Device.from_sklearn(model, data=rows if with_data else None)
-            for model, rows in zip(self.models, self.train, strict=True)
+            Device.from_sklearn(model, data=rows if with_data else None, secret=site)
+            for site, (model, rows) in enumerate(zip(self.models, self.train, strict=True))
         ]
 
     def with_bad_peer(self, fault: str) -> "Case":
@@ -66,7 +67,7 @@ def trained(number: int, x: Array, y: Array) -> Any:
         make_pipeline(StandardScaler(), LogisticRegression(max_iter=500)),
         RandomForestClassifier(60, random_state=0),
         make_pipeline(StandardScaler(), network),
-    )[number % 3]
+    )[number % 3 if len(set(y)) > 1 else 1]  # only the forest takes rows of one class
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return model.fit(x, y)
 
@@ -107,30 +108,35 @@ def _bundled(rng: np.random.Generator, seed: int) -> Iterator[Case]:
     yield from of_sites("cancer", x, y, rng.integers(3, size=len(y)), EVERY_KIND, seed)
 
 
-def _published(data_dir: Path, seed: int) -> Iterator[Case]:
+def real_sites(data_dir: Path) -> Iterator[tuple[str, Array, Array, Array]]:
+    """Yields each data set's name, and its rows' inputs, labels and sites."""
     for source in (HEART, UCI_HAR):
         ensure(source, data_dir)
-    files = [file for file in HEART.found(data_dir) if file.match("processed.*.data")]
+    files = sorted(file for file in HEART.found(data_dir) if file.match("processed.*.data"))
     table = pd.concat([pd.read_csv(f, header=None, na_values="?") for f in files], keys=files)
     x, y = table.iloc[:, :10], (table[13] > 0).to_numpy(int)
-    site = table.index.get_level_values(0).factorize()[0]
-    yield from of_sites("heart", x.fillna(x.median()).to_numpy(), y, site, EVERY_KIND, seed)
+    yield "heart", x.fillna(x.median()).to_numpy(), y, table.index.get_level_values(0).factorize()[0]
 
     har = read_uci_har(UCI_HAR.found(data_dir))
     assert har.groups is not None and har.is_test is not None
-    rows = np.isin(har.groups, np.unique(har.groups[~har.is_test])[:6])
+    rows = ~har.is_test
     summaries = np.hstack([f(har.inputs[rows], axis=2) for f in (np.mean, np.std, np.min, np.max)])
-    yield from of_sites("subjects", summaries, har.labels[rows], har.groups[rows], TWO_KINDS, seed)
+    yield "subjects", summaries, har.labels[rows], har.groups[rows]
+
+    for file in sorted(data_dir.glob("sites/*.npz")):
+        x, y, site = (np.load(file)[key] for key in ("x", "y", "site"))
+        yield file.stem, x.astype(float), y, site
 
 
 def cases(seed: int, data_dir: Path | None) -> Iterator[Case]:
     """With no `data_dir`, only those on scikit-learn's own data."""
     rng = np.random.default_rng(seed)
     yield from _bundled(rng, seed)
-    if data_dir:
-        yield from _published(data_dir, seed)
-        for file in sorted(data_dir.glob("sites/*.npz")):
-            x, y, site = (np.load(file)[key] for key in ("x", "y", "site"))
-            rows = np.isin(site, rng.permutation(np.unique(site))[:MOST_SITES])
-            x = x[rows].astype(float)
-            yield from of_sites(file.stem, x, y[rows], site[rows], TWO_KINDS, seed)
+    for name, x, y, site in real_sites(data_dir) if data_dir else ():
+        chosen = np.unique(site)
+        if name == "subjects":
+            chosen = chosen[:SUBJECTS]
+        elif name != "heart":
+            chosen = rng.permutation(chosen)[:MOST_SITES]
+        rows, kinds = np.isin(site, chosen), EVERY_KIND if name == "heart" else TWO_KINDS
+        yield from of_sites(name, x[rows], y[rows], site[rows], kinds, seed)
