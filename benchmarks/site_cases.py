@@ -115,7 +115,12 @@ def real_sites(data_dir: Path) -> Iterator[tuple[str, Array, Array, Array]]:
     files = sorted(file for file in HEART.found(data_dir) if file.match("processed.*.data"))
     table = pd.concat([pd.read_csv(f, header=None, na_values="?") for f in files], keys=files)
     x, y = table.iloc[:, :10], (table[13] > 0).to_numpy(int)
-    yield "heart", x.fillna(x.median()).to_numpy(), y, table.index.get_level_values(0).factorize()[0]
+    yield (
+        "heart",
+        x.fillna(x.median()).to_numpy(),
+        y,
+        table.index.get_level_values(0).factorize()[0],
+    )
 
     har = read_uci_har(UCI_HAR.found(data_dir))
     assert har.groups is not None and har.is_test is not None

@@ -157,7 +157,7 @@ class Origin:
         if not isinstance(self.method, Screening):
             raise _lacks("screening")
         if (verdicts := self.method.screening()) is None:
-            raise CefiError(f"{self.device} had no labelled data to screen its peers on")
+            raise CefiError(f"{self.device} had no labelled data and no model to screen by")
         names = [self.names.get(k, f"at position {k}") for k in verdicts]
         rows = [[bool(why), alone, both, why] for why, alone, both in verdicts.values()]
         return pd.DataFrame(rows, names, ["dropped", "alone", "with_peer", "reason"])

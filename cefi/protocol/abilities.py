@@ -34,7 +34,8 @@ class Screening(ABC):
     def screening(self) -> dict[int, tuple[str, float, float]] | None:
         """Gives, by peer, why it was dropped, and an accuracy without it and with it.
 
-        The reason is empty for a peer that was kept. None means that the origin had no rows.
+        The reason is empty for a peer that was kept. An origin without rows judges by its model,
+        and its accuracies are NaN. None means that it had neither.
         """
 
 

@@ -1,1 +1,1 @@
-"""`cefi_auto`: each site's class means, screened, and hedged with the origin's own model."""
+"""`cefi_auto`: each member sends class means, and each origin learns whom to trust."""

@@ -1,19 +1,24 @@
-"""The origin's own model answers what looks like its site's, and the federation the rest."""
+"""Whether a query is from the origin's own site, where its own rows know best."""
 
 import math
 
 import torch
 from torch import Tensor
 
-OWN_SAY, PEERS_SAY = 0.94, 0.36  # powers of the two opinions on a query of the own site
-TEMPERATURES = (1, 1.5, 2, 3, 4, 6, 10, 16)
-LEAST_MARGIN, MOST_MARGIN = 1.25, 7.25  # log-odds in the own site's favour
-PRIOR_QUERIES, STEPS = 5, 100  # for the share of the own site's queries
 TINY = 1e-37  # ONNX keeps its constants in float32
+TEMPERATURES = (1, 1.5, 2, 3, 4, 6, 10, 16)  # of the Gaussians, which are too sure as they are
+MARGINS = torch.arange(1, 8, 0.5)  # log-odds in the own site's favour
+MARGIN_COST = 0.005  # the log loss on own rows that one more of margin must save
+FEW_ROWS = 20  # so few add 1 to the margin, since they show little of what the site gets
+LEAST_RIGHT = 1e-3  # is added to the right class's probability, so that no one row decides
+PRIOR_QUERIES, STEPS = 5, 100  # of the estimate of the own site's share of queries
 
 
 class Hedge:
-    """All `logits` are `[N, M]`, of a mixture's components, and `own` `[N, C]` is the own model's.
+    """Reads the `logits` `[N, M]` of a mixture, which has a component for each site and class.
+
+    A `share` is that of the queries which are the own site's. The rest come from all the sites
+    alike, and so some of those are the own site's too.
 
     Args:
         members: `[M, C]`, 1 at each component's class.
@@ -22,67 +27,73 @@ class Hedge:
 
     def __init__(self, members: Tensor, weights: Tensor, size: int) -> None:
         self.members, self.weights, self.size = members, weights, size
-        self.is_alone = size == len(weights)
-        self.own_weight = float(weights[:size].sum() / weights.sum())
-        self._tilt = self.mix(1) / (self.mix(0) + TINY)
-        self._prior = 0.0 if self.is_alone else float(weights[:size].sum() / weights[size:].sum())
+        self.has_peers = size < len(weights)
+        self.tells_sites_apart = self.has_peers and size > 0
+        self.own_weight = float(weights[:size].sum() / weights.sum().clamp(min=TINY))
 
     def mix(self, share: float) -> Tensor:
-        """`[C]`, of the classes, if that `share` of the queries is the own site's."""
-        own, pooled = (self.weights[:n] @ self.members[:n] for n in (self.size, None))
+        """Gives `[C]`, how common each class is among the queries."""
+        own, pooled = (self.weights[:n] @ self.members[:n] for n in (self.size or None, None))
         return share * own / own.sum() + (1 - share) * pooled / pooled.sum()
 
+    def together(self, logits: Tensor) -> Tensor:
+        """Gives `[N, C]`, the classes' probabilities for a query from any site."""
+        return logits.softmax(1) @ self.members
+
     def evidence(self, logits: Tensor) -> Tensor:
-        """`[N, 1]`: log p(x | own site) - log p(x | other sites)."""
-        if self.is_alone:
+        """Gives `[N, 1]`: log p(x | own site) - log p(x | other sites)."""
+        if not self.tells_sites_apart:
             return torch.zeros_like(logits[:, :1])
         own, others = logits[:, : self.size], logits[:, self.size :]
-        return own.logsumexp(1, True) - others.logsumexp(1, True) - math.log(self._prior)
+        return _log_sum(own) - _log_sum(others) - _log_odds(self.own_weight)
 
-    def _at_home(self, logits: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
-        """The own site's Gaussians' opinion, and the evidence for that site.
+    def chance(self, evidence: Tensor, share: float) -> Tensor:
+        """Gives `[N, 1]`, the chance that a query is from the own site."""
+        if not self.tells_sites_apart:
+            return torch.ones_like(evidence)
+        return (evidence + _log_odds(share + (1 - share) * self.own_weight)).sigmoid()
 
-        On a foreign query, they and the own model tend to disagree.
-        """
-        opinion = logits[:, : self.size].softmax(1) @ self.members[: self.size]
-        agreement = ((opinion * own).sum(1, True) + 0.01).log() + 0.1
-        return opinion, self.evidence(logits) + agreement
-
-    def _chance(self, evidence: Tensor, share: float) -> Tensor:
-        """That a query is of the own site, where the rest come from all sites alike."""
-        ratio = self.own_weight + (1 - self.own_weight) * (-evidence).clamp(max=200).exp()
-        chance: Tensor = share / (share + (1 - share) * ratio)
-        return chance
-
-    def probabilities(self, logits: Tensor, own: Tensor, share: float, margin: float) -> Tensor:
-        if self.is_alone:
-            return own
-        together, (at_home, evidence) = logits.softmax(1) @ self.members, self._at_home(logits, own)
-        tilted = (together + TINY) * self._tilt
-        peers = (at_home + tilted / tilted.sum(1, True)) / 2
-        floor = 0.1 / max(10, own.shape[1])  # so that neither opinion has a veto
-        local = (own + floor) ** OWN_SAY * (peers + floor) ** PEERS_SAY * (own + peers > 1e-5)
-        chance = self._chance(evidence + margin, share)
-        hedged: Tensor = chance * local / local.sum(1, True) + (1 - chance) * together
-        return hedged
-
-    def share_of(self, logits: Tensor, own: Tensor, prior: float) -> float:
-        """Of unlabelled queries, by expectation maximisation."""
-        evidence, share = self._at_home(logits, own)[1], prior
+    def share_of(self, evidence: Tensor, prior: float) -> float:
+        """Estimates the share from unlabelled queries, by expectation maximisation."""
+        ratios = self.own_weight + (1 - self.own_weight) * (-evidence).clamp(max=200).exp()
+        share = prior
         for _ in range(STEPS):
-            found = float(self._chance(evidence, share).sum())
-            share = (found + PRIOR_QUERIES * prior) / (len(logits) + PRIOR_QUERIES)
+            found = float((share / (share + (1 - share) * ratios)).sum())
+            share = (found + PRIOR_QUERIES * prior) / (len(evidence) + PRIOR_QUERIES)
         return share
 
-    def calibration(self, likelihoods: Tensor, labels: Tensor) -> tuple[float, float]:
-        """From own rows that were left out: the temperature with the least log loss on them, and
-        the margin by which even the most foreign-looking of them is taken for the own site's."""
-        priors, is_right = self.weights.log().float(), self.members.T.float()[labels]
+    def temperature(self, likelihoods: Tensor, labels: Tensor) -> float:
+        """Chooses by the log loss of left-out own rows. A few rows leave it near 1."""
 
         def loss(temperature: float) -> float:
-            right = ((likelihoods / temperature + priors).softmax(1) * is_right).sum(1)
-            return math.log(temperature) ** 2 - float((right + 1e-3).log().sum())
+            answers = self.together(likelihoods / temperature + self.weights.log())
+            return math.log(temperature) ** 2 + _log_loss(answers, labels) * len(labels)
 
-        temperature = min(TEMPERATURES, key=loss)
-        least = float(self.evidence(likelihoods / temperature + priors).min())
-        return temperature, min(max(LEAST_MARGIN - 1 - least, LEAST_MARGIN), MOST_MARGIN)
+        return min(TEMPERATURES, key=loss)
+
+    def margin(self, logits: Tensor, at_home: Tensor, labels: Tensor, share: float) -> float:
+        """Chooses how far the evidence is shifted, so that own rows are not taken for foreign.
+
+        Args:
+            logits, at_home: the mixture's and the own site's answers to left-out own rows.
+        """
+        evidence, together = self.evidence(logits), self.together(logits)
+
+        def loss(margin: float) -> float:
+            answers = together.lerp(at_home, self.chance(evidence + margin, share))
+            return _log_loss(answers, labels) + MARGIN_COST * margin
+
+        return float(min(MARGINS.tolist(), key=loss)) + FEW_ROWS / len(labels)
+
+
+def _log_sum(logits: Tensor) -> Tensor:
+    """`logsumexp` over each row. An ONNX runtime's own overflows on a far-out query."""
+    return logits[:, :1] - logits.log_softmax(1)[:, :1]
+
+
+def _log_odds(chance: float) -> float:
+    return math.log(max(chance, TINY) / max(1 - chance, TINY))
+
+
+def _log_loss(probabilities: Tensor, labels: Tensor) -> float:
+    return -float((probabilities.gather(1, labels[:, None]) + LEAST_RIGHT).log().mean())

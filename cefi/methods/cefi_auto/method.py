@@ -1,44 +1,49 @@
-"""Each member sends one message and gets everybody's. All the rest happens at the origin."""
+"""The default's fit. Each member sends one message, gets everybody's, and does the rest alone."""
 
 import hashlib
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from cefi.core.storage import Array
 from cefi.core.thinning import thinned
+from cefi.methods.cefi_auto.answering import (
+    ALONE,
+    CALIBRATION,
+    COMPONENTS,
+    HOME,
+    SHARE,
+    WEIGHTS,
+    Answering,
+)
 from cefi.methods.cefi_auto.claims import Claims, joined
-from cefi.methods.cefi_auto.hedge import TINY, Hedge
-from cefi.methods.cefi_auto.mixture import Components, Mixture, OwnMoments
-from cefi.methods.cefi_auto.screening import REASONS, screen
+from cefi.methods.cefi_auto.drift import Drift
+from cefi.methods.cefi_auto.home import Home
+from cefi.methods.cefi_auto.learning import Learning
+from cefi.methods.cefi_auto.mixture import Components, Mixture
+from cefi.methods.cefi_auto.own_rows import Judges, Moments
+from cefi.methods.cefi_auto.screening import REASONS, screen, screen_by_model
 from cefi.methods.cefi_auto.sending import Sending, drawn_in
 from cefi.methods.cefi_auto.spec import SPEC, AutoSettings
 from cefi.methods.cefi_auto.view import PROFILES, view_of
 from cefi.methods.common.additive import MEMBERS, SCATTER, SUMS, VIEW
-from cefi.methods.common.discriminant import class_sums, means, scatter
-from cefi.methods.rules import as_array
 from cefi.models.training import infer
-from cefi.protocol.abilities import Adapting, Screening
+from cefi.protocol.abilities import LearningAtHome, Screening
 from cefi.protocol.guard import TEXT, Exchange, Exchanges, Shape
 from cefi.protocol.messages import Message, Tensors, as_kind, from_json, to_json, under
-from cefi.protocol.method import Answer, operation, union
+from cefi.protocol.method import operation, union
+from cefi.protocol.participant import Label
 from cefi.protocol.peers import Peers
 
 OWN, ALL = "own", "claims"  # a node's claims: its exact ones, and everybody's as they were sent
-PROFILE, SHARE, CALIBRATION = "profile", "own_share", "calibration"
-COMPONENTS, WEIGHTS, SCREENING = "components", "weights", "screening"
-UNCALIBRATED = (4.0, 4.0)  # the temperature and the margin of an origin without data
-BATCH = 2048
+PROFILE, SCREENING = "profile", "screening"
 
 
-class Auto(Sending, Adapting, Screening):
+class Auto(Sending, Answering, Screening, LearningAtHome):
     Options = AutoSettings
     options: AutoSettings
     spec = SPEC
-    adapts = (SHARE,)
-    answers_with = (COMPONENTS, WEIGHTS, CALIBRATION, SHARE)
 
     def fit(self, peers: Peers) -> None:
         self.settings.defence.check_for_sums()
@@ -80,16 +85,14 @@ class Auto(Sending, Adapting, Screening):
     def _from_records(self) -> tuple[Claims, Tensors]:
         """Keeps the exact moments of its records. Gives its exact claims, and its message."""
         node, me = self.node, self.node.me
-        view, labels = self._own_view(), me.records().labels
-        own = drawn_in(view, self.shared_view.double())
-        counts, sums = class_sums(own, labels, len(me.classes))
-        node.tensors[SUMS] = sums[counts > 0]
-        node.tensors[SCATTER] = scatter(own, labels, means(counts, sums))
-        return self.claims_of(counts, sums), self.message_of_records(view)
-
-    def _own_view(self) -> Tensor:
-        me = self.node.me
-        return infer(self.node.layers["view"], me.features(me.records().inputs))
+        features = me.features(me.records().inputs)
+        view = infer(node.layers["view"], features)
+        drawn = drawn_in(view, self.shared_view.double())
+        own = Moments.of(drawn, me.records().labels, len(me.classes))
+        node.tensors |= {SUMS: own.sums[own.counts > 0], SCATTER: own.scatter}
+        if me.has_model and not me.has_learnt_features and own.counts.any():
+            node.tensors |= Drift.fit(node.shared_features, thinned(features)).tensors()
+        return self.claims_of(own.counts, own.sums), self.message_of_records(view)
 
     @operation
     def learn_claims(self, message: Message) -> None:
@@ -105,102 +108,103 @@ class Auto(Sending, Adapting, Screening):
         self.node.fit = hashlib.sha256(f"{self.node.fit} less {position}".encode()).hexdigest()[:32]
 
     def _solve(self, claims: Claims) -> None:
-        node, kept = self.node, self.node.tensors
+        """Works out all that it answers with, from everybody's claims."""
+        node, kept, before = self.node, self.node.tensors, self.node.classes
         peers = {k: part for k, part in claims.by_position().items() if k != node.position}
         node.classes = union([*(site.classes for site in claims.sites), node.me.classes])
-        sample = self._sample()
-        mixture = self._mixture(peers)
-        if sample:
-            likelihoods = mixture.left_out(*sample, mixture.told)
-            labels = mixture.parts.classes[sample[1]]
-            verdicts = screen(likelihoods, labels, mixture.parts, len(peers) + 1)[1:]
-            kept[SCREENING] = torch.cat([verdicts.new_tensor([*peers])[:, None], verdicts], 1)
-        elif SCREENING in kept:  # loaded without its data, it goes by its earlier verdicts
+        judges = Judges.of(node, self._own_view)
+        is_judged_before = not judges and SUMS in kept  # it was loaded without its data
+        if not is_judged_before:
+            self._screen(peers, judges)
+        elif SCREENING in kept:
             kept[SCREENING] = kept[SCREENING][[int(row[0]) in peers for row in kept[SCREENING]]]
-        if dropped := {int(row[0]) for row in kept.get(SCREENING, ()) if row[1]}:
-            mixture = self._mixture({k: part for k, part in peers.items() if k not in dropped})
 
-        parts = mixture.parts
+        learning = self._learning(peers, judges)
+        if is_judged_before:
+            learning.temperature = float(kept[CALIBRATION][0])
+            kept |= self._as_judged(learning.home, before)
+        else:
+            kept |= learning.home.tensors(HOME)
+            kept |= learning.alone.tensors(ALONE) if learning.alone else {}
+            kept[CALIBRATION] = torch.tensor([learning.temperature, learning.margin])
+        parts, node.layers["output"] = learning.mixture.parts, learning.layer
         kept |= {COMPONENTS: torch.stack([parts.sites, parts.classes]), WEIGHTS: parts.weights}
-        self._reset()
-        kept.setdefault(CALIBRATION, torch.tensor(UNCALIBRATED))
-        if sample:
-            left_out = mixture.left_out(*sample, mixture.centres)
-            kept[CALIBRATION] = torch.tensor(self.hedge.calibration(left_out, labels))
-        node.layers["output"] = mixture.layer(float(kept[CALIBRATION][0]))
         kept.setdefault(SHARE, torch.tensor(self.options.own_share, dtype=torch.float64))
         node.tensors = {k: v for k, v in kept.items() if not k.startswith(f"{ALL}/")}
         node.tensors |= {MEMBERS: torch.tensor(len(claims.sites)), **as_kind(ALL, claims.tensors())}
+        self.forget_answers()
+
+    def _as_judged(self, home: Home, before: list[Label]) -> Tensors:
+        """Gives the new regression with the old weights, and the biases of the classes left."""
+        columns = [list(map(str, before)).index(str(label)) for label in self.node.classes]
+        found: dict[str, Tensor] = {}
+        if old := Home.of(HOME, self.node.tensors):
+            found |= replace(home, stack=old.of_classes(columns).stack).tensors(HOME)
+        if alone := Home.of(ALONE, self.node.tensors):
+            found |= alone.of_classes(columns).tensors(ALONE)
+        return found
+
+    def _screen(self, peers: dict[int, Claims], judges: Judges | None) -> None:
+        """Keeps a verdict on each peer, if it has rows or a model to judge by."""
+        if judges:
+            mixture, some = self._mixture(peers), thinned(torch.arange(len(judges.labels)))
+            view, labels = judges.view[some], judges.labels[some]
+            are_fitted = (self._moments().counts > 0)[labels] & judges.are_records
+            likelihoods = mixture.left_out(view, labels, are_fitted, as_told=True)
+            verdicts = screen(likelihoods, labels, mixture.parts, len(peers) + 1)[1:]
+        elif self.node.me.has_model:
+            verdicts = screen_by_model(self._components(peers), len(peers) + 1)[1:]
+        else:
+            return
+        positions = verdicts.new_tensor([*peers])[:, None]
+        self.node.tensors[SCREENING] = torch.cat([positions, verdicts], 1)
+
+    def _learning(self, peers: dict[int, Claims], judges: Judges | None) -> Learning:
+        dropped = {int(row[0]) for row in self.node.tensors.get(SCREENING, ()) if row[1]}
+        trusted = {k: part for k, part in peers.items() if k not in dropped}
+        mixture = self._mixture({} if self.options.alone else trusted)
+        has_model, share = self.node.me.has_model, self.options.own_share
+        return Learning(mixture, self.shared_view, self._moments(), judges, has_model, share)
+
+    def _components(self, peers: dict[int, Claims]) -> Components:
+        own = self.node.position, self._kept(OWN)
+        return Components.of(joined([own, *peers.items()]), self.node.classes)
 
     def _mixture(self, peers: dict[int, Claims]) -> Mixture:
-        kept, position = self.node.tensors, self.node.position
-        parts = Components.of(
-            joined([(position, self._kept(OWN)), *peers.items()]), self.node.classes
-        )
-        own = OwnMoments(kept[SUMS], kept[SCATTER]) if SUMS in kept else None
-        profile = PROFILES[int(kept[PROFILE])]
-        return Mixture(parts, self.shared_view, own, profile, self.options.noise)
+        parts, profile = self._components(peers), PROFILES[int(self.node.tensors[PROFILE])]
+        return Mixture(parts, self.shared_view, self._moments(), profile, self.options.noise)
 
-    def _sample(self) -> tuple[Tensor, Tensor] | None:
-        """Some of its records' view, and their components. No record is stored with the layers."""
-        me = self.node.me
-        if not (me.has_records and SUMS in self.node.tensors):
-            return None
-        places = {str(c): k for k, c in enumerate(self._kept(OWN).sites[0].classes)}
-        labels = me.records().labels
-        components = labels.new_tensor([places.get(str(c), -1) for c in me.classes])[labels]
-        rows = components.argsort(stable=True)  # so that thinning keeps the classes' shares
-        rows = rows[components[rows] >= 0]
-        own = drawn_in(self._own_view(), self.shared_view)
-        return (own[thinned(rows)], components[thinned(rows)]) if len(rows) else None
+    def _moments(self) -> Moments:
+        """Gives the moments of its records, by the federation's classes."""
+        kept, names = self.node.tensors, list(map(str, self.node.classes))
+        sums = self.shared_view.new_zeros(len(names), self.shared_view.shape[1]).double()
+        counts = sums.new_zeros(len(names))
+        if SUMS not in kept:
+            return Moments(counts, sums, sums.T @ sums)
+        own = self._kept(OWN)
+        places = [names.index(str(label)) for label in own.sites[0].classes]
+        counts[places], sums[places] = own.counts.double(), kept[SUMS]
+        return Moments(counts, sums, kept[SCATTER])
+
+    def _own_view(self, inputs: Any) -> Tensor:
+        view = infer(self.node.layers["view"], self.node.me.features(inputs))
+        return drawn_in(view, self.shared_view)
 
     def _kept(self, kind: str) -> Claims:
         return Claims.of(under(kind, self.node.tensors), self.shared_view)
-
-    def _reset(self) -> None:
-        for name in ("hedge", "_expectation"):
-            self.__dict__.pop(name, None)
-
-    @cached_property
-    def hedge(self) -> Hedge:
-        sites, classes = self.node.tensors[COMPONENTS]
-        members = torch.eye(len(self.node.classes), device=classes.device).double()[classes]
-        return Hedge(members, self.node.tensors[WEIGHTS].double(), int((sites == 0).sum()))
-
-    @cached_property
-    def _expectation(self) -> tuple[float, float]:
-        """The share of the own site's queries, and the margin in its favour."""
-        share, usual = float(self.node.tensors[SHARE]), self.options.own_share
-        return share, float(self.node.tensors[CALIBRATION][1]) * min(1, share / usual)
-
-    def _opinions(self, inputs: Any) -> tuple[Tensor, Tensor]:
-        """The components' logits, and the own model's probabilities."""
-        node = self.node
-        own = node.spread(node.me.logits(inputs)).double().softmax(1)
-        view = infer(node.layers["view"], node.me.features(inputs), BATCH)
-        return node.layers["output"](view).double(), own
-
-    def query(self, inputs: Any, peers: Peers) -> Tensor:
-        return (self.hedge.probabilities(*self._opinions(inputs), *self._expectation) + TINY).log()
-
-    @torch.no_grad()
-    def adapt(self, inputs: Any) -> None:
-        """Learns from unlabelled queries what share of them is of its own site."""
-        share = self.hedge.share_of(*self._opinions(inputs), self.options.own_share)
-        self.node.tensors[SHARE] = torch.tensor(share, dtype=torch.float64)
-        self._reset()
 
     def screening(self) -> dict[int, tuple[str, float, float]] | None:
         if (rows := self.node.tensors.get(SCREENING)) is None:
             return None
         return {int(k): (REASONS[int(why)], alone, both) for k, why, alone, both in rows.tolist()}
 
-    @property
-    def foreign_share(self) -> float:
-        return (1 - float(self.node.tensors[SHARE])) * (1 - self.hedge.own_weight)
-
-    def assumed_counts(self, answer: Answer | None, peers: Peers) -> Array:
-        return as_array(self.hedge.mix(self._expectation[0]))
+    def left_out(self) -> tuple[Tensor, Tensor, Tensor] | None:
+        node = self.node
+        if not (self.home and VIEW in node.tensors and (judges := Judges.of(node, self._own_view))):
+            return None
+        peers = {k: part for k, part in self._kept(ALL).by_position().items() if k != node.position}
+        answers = self._learning(peers, judges).left_out(*self.expectation)
+        return answers, judges.labels, judges.places
 
     def messages(self) -> Exchanges:
         members = self.node.agreed.members

@@ -9,8 +9,11 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from cefi.core.errors import CefiError
 from cefi.methods.cefi_auto.claims import Claims
+from cefi.methods.cefi_auto.own_rows import Moments
 from cefi.methods.cefi_auto.view import Profile
+from cefi.methods.common.additive import FEWEST_RECORDS
 from cefi.methods.common.discriminant import means
 from cefi.methods.common.whitening import affine
 from cefi.methods.count_rules import on_one_scale
@@ -18,7 +21,6 @@ from cefi.protocol.participant import Label
 
 FARTHEST = 30  # deviations of the shared set, to which a peer's mean is drawn in
 MODELS_POWER = 10  # on softened scores, or the means that they give would lie close together
-CAUTION = 1.5  # on the error by which a site's mean is drawn to its class's
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ class Components:
             for number, site in enumerate(claims.sites)
             for label in site.classes
         ]
+        if not rows:
+            raise CefiError(
+                f"no member can tell of any class: that takes {FEWEST_RECORDS} records of one "
+                "class, of different persons and no copies"
+            )
         sites, columns, from_model = torch.tensor(rows, device=claims.counts.device).T
         table = claims.counts.new_zeros(len(claims.sites), len(classes), dtype=torch.float64)
         table[sites, columns] = claims.counts.double()
@@ -65,17 +72,10 @@ class Components:
         return values @ members @ members.T
 
 
-@dataclass(frozen=True)
-class OwnMoments:
-    """Of the origin's records in its view: `sums` `[own components, D]`, `scatter` `[D, D]`."""
-
-    sums: Tensor
-    scatter: Tensor
-
-
 class Mixture:
     """Args:
     shared: `[S, D]`, the origin's view of the shared set.
+    own: by the federation's classes. It is empty for an origin without data.
     noise: on a peer's means, in standard errors.
     """
 
@@ -83,7 +83,7 @@ class Mixture:
         self,
         parts: Components,
         shared: Tensor,
-        own: OwnMoments | None,
+        own: Moments,
         profile: Profile,
         noise: float,
     ) -> None:
@@ -97,8 +97,8 @@ class Mixture:
         centres = torch.where(parts.from_model[:, None], found, centres)
         counts, sums = shares.sum(0), shares.T @ evened
         within, self.records = torch.zeros_like(torch.diag(variances)), 0.0
-        if own:
-            own_sums = own.sums.float() * self.evening
+        if own.counts.any():
+            own_sums = own.sums[parts.classes[is_own]].float() * self.evening
             centres[is_own] = means(parts.counts[is_own], own_sums)
             counts[is_own] += parts.counts[is_own]
             sums[is_own] += own_sums
@@ -119,7 +119,7 @@ class Mixture:
         errors = ((self.precision * covariance).sum() + added * ~is_own) / parts.counts
         errors = errors * (1 - parts.weights / class_weights) * ~parts.from_model
         lengths = (gaps @ self.precision * gaps).sum(1).clamp(min=1e-9)
-        self.kept = (1 - CAUTION * errors / lengths).clamp(min=0)
+        self.kept = (1 - errors / lengths).clamp(min=0)
         self.told, self.centres = centres, pooled + self.kept[:, None] * gaps
 
     def _shares_of_shared_set(self) -> Tensor:
@@ -141,20 +141,27 @@ class Mixture:
         layer.bias.copy_(self.parts.weights.log() - (weights * self.centres).sum(1) / 2)
         return layer
 
-    def left_out(self, view: Tensor, components: Tensor, centres: Tensor) -> Tensor:
-        """`[N, M]` log-likelihoods of own records, each as if it had been left out of the fit.
+    def left_out(
+        self, view: Tensor, labels: Tensor, are_fitted: Tensor, as_told: bool = False
+    ) -> Tensor:
+        """Gives `[N, M]` log-likelihoods of own rows, each as if it had been left out of the fit.
 
         A record draws its own mean and the covariance to itself, and so looks too much at home.
+        This undoes both to first order, up to a constant in each row.
+
+        Args:
+            are_fitted: `[N]`, whether a row is among the own moments.
+            as_told: whether the means are those that were sent, and not drawn to their class's.
         """
+        parts, centres = self.parts, self.told if as_told else self.centres
+        is_its = (parts.classes == labels[:, None]) & (parts.sites == 0) & are_fitted[:, None]
         rows, weights = view * self.evening, centres @ self.precision
         logits: Tensor = rows @ weights.T - (weights * centres).sum(1) / 2
-        residuals = rows - self.told[components]
+        residuals = (rows - is_its.float() @ self.told) * are_fitted[:, None]
         pulls = residuals @ self.precision
-        leverages = (pulls * residuals).sum(1)
+        leverages = (pulls * residuals).sum(1, keepdim=True)
         inflation = 1 / (1 - leverages / self.records).clamp(min=0.05)  # Sherman and Morrison
         along = (pulls * rows).sum(1, keepdim=True) - pulls @ centres.T
-        logits -= inflation[:, None] * along.square() / (2 * self.records)
-        others = (self.parts.counts[components] - 1).clamp(min=1)
-        share = self.kept[components] if centres is self.centres else 1
-        logits[torch.arange(len(rows)), components] -= share * leverages * inflation / others
-        return logits
+        logits -= inflation * along.square() / (2 * self.records)
+        shares = (1 if as_told else self.kept) / (parts.counts - 1).clamp(min=1)
+        return logits - is_its * shares * leverages * inflation

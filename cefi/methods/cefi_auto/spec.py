@@ -9,14 +9,16 @@ class AutoSettings(Options):
     """The share of queries that is taken to be of the own site, until `adapt` is called."""
     noise: NonNegative = 1.75
     """The noise on a class's mean, in standard errors. An epsilon replaces it with its own."""
+    alone: bool = False
+    """Use no peer's message. That shows how much of the gain a member could have by itself."""
     adapt: bool = False
     """In the benchmark only: adapt to the samples that are scored, without their labels."""
 
 
 SPEC = Spec(
     code="cefi.methods.cefi_auto.method:Auto",
-    summary="The default. Class means in one exchange, with the origin's own model for the "
-    "queries that look like its own.",
+    summary="The default. Class means in one exchange. The origin's own rows decide how far it "
+    "trusts them, and how far its own model.",
     colour="#8877ff",
     family="ours",
     options={"auto": AutoSettings},

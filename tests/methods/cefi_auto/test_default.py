@@ -101,8 +101,7 @@ def test_devices_without_data_gain_too_and_a_rare_class_stays_rare():
     devices = [Device(d.head, d.tail, d.classes, outputs="probabilities") for d in linear(SKEWED)]
     federation = Federation(devices).fit(X[SHARED]).adapt(X[SHARED])
     assert accuracy(federation) > 0.85 and federation.predict(INPUTS).bytes_sent == 0
-    with pytest.raises(CefiError, match="no labelled data to screen"):
-        federation.screening()
+    assert not federation.screening()["dropped"].any()
 
     x = np.random.default_rng(0).normal(size=(3000, 4))
     y = x[:, 0] + np.random.default_rng(1).normal(size=3000) > 2.2
