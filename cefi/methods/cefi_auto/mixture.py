@@ -163,5 +163,9 @@ class Mixture:
         inflation = 1 / (1 - leverages / self.records).clamp(min=0.05)  # Sherman and Morrison
         along = (pulls * rows).sum(1, keepdim=True) - pulls @ centres.T
         logits -= inflation * along.square() / (2 * self.records)
-        shares = (1 if as_told else self.kept) / (parts.counts - 1).clamp(min=1)
-        return logits - is_its * shares * leverages * inflation
+        shares = is_its.float()
+        if not as_told:  # it then moves every site's mean of its class, through their common one
+            of_class = parts.by_class(shares * parts.weights) / parts.by_class(parts.weights)
+            shares = shares * self.kept + of_class * (1 - self.kept)
+        others = (is_its.float() @ parts.counts - 1).clamp(min=1)[:, None]
+        return logits - shares * along * inflation / others

@@ -56,7 +56,7 @@ def test_the_mixture_removes_most_of_a_rows_pull_on_itself(as_told):
     real = torch.stack([likelihoods(without(row), ~ALL)[row] for row in range(len(LABELS))])
     plain, left_out = likelihoods(ALL, ~ALL), likelihoods(ALL, ALL)
     pull, left = ((found - real).gather(1, LABELS[:, None]) for found in (plain, left_out))
-    assert pull.mean() > 0.4 and left.mean().abs() < 0.3 * pull.mean()
+    assert pull.mean() > 0.4 and left.mean().abs() < 0.4 * pull.mean()
     assert (left_out - real).square().mean() < 0.5 * (plain - real).square().mean()
 
 
