@@ -46,6 +46,7 @@ experiments:
         fed_avg_ft: *averaging
       variants:
         adapted: &adapted {method: cefi_auto, settings: {auto: {adapt: true}}}
+        alone: &alone {method: cefi_auto, settings: {auto: {alone: true}}}
         lifted: {method: analytic, settings: {analytic: {lift: 1024, shrinkage: 0.01}}}
 
   gas:
@@ -75,7 +76,7 @@ experiments:
       methods: &among_unlike_models
         [solo, centralised, cefi, cefi_auto, cefi_strict, cefi_plus, cefi_moments, cefi_deep,
          fed_aux, selective_fd, analytic, ds_fl, fed_md, fed_proto, fed_gh, self_training]
-      variants: {adapted: *adapted}
+      variants: {adapted: *adapted, alone: *alone}
     dataset: heart
 
   gas_unshared:
@@ -101,6 +102,6 @@ experiments:
     encoders: mlp
     partition: dirichlet_0.5
     devices: 4
-    variants: {adapted: *adapted}
+    variants: {adapted: *adapted, alone: *alone}
     settings:
       partition: {bad_peers: 1, fault: [shifted_labels, wrong_units, inflated_counts]}
