@@ -102,7 +102,7 @@ class Choices:
             if count != 1:
                 raise CefiError(
                     f"--name-cell {words!r} must pick out one cell, and fits {count}. "
-                    + _some_of(named or kept.cells())
+                    "A word that starts with - leaves cells out. " + _some_of(named or kept.cells())
                 )
         return kept
 
@@ -124,13 +124,16 @@ class Choices:
 
 
 def _has_words(key: Mapping[str, Any], asked: str) -> bool:
+    """Says whether a cell has each of the words, and none of those that start with a minus."""
+
     def words(text: str) -> set[str]:
         return set(re.findall(r"[\w.-]+", text.casefold()))
 
     # A cell of real sites is described by their kind, but they are its devices too.
     devices = "devices" if key["partition"] == "natural" else ""
     own = [describe(key), devices, *(str(key[column]) for column in CELL)]
-    return words(asked) <= words(" ".join(own))
+    has = words(" ".join(own))
+    return all(word[1:] not in has if word[0] == "-" else word in has for word in words(asked))
 
 
 def _some_of(cells: Sequence[Mapping[str, Any]]) -> str:

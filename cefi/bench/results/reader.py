@@ -178,12 +178,11 @@ def load(folders: Sequence[Path]) -> Results:
     analyses = [found for folder in folders for found in read_json(folder / "analyses.json")]
     gaps = [gap for about in abouts for gap in about["missing"]]
     missing = still_missing(gaps, metrics[SCORED].to_dict("records"), analyses)
+    own = metrics["site_accuracy"].fillna(metrics["mix_accuracy"])
     return Results(
         list(dict.fromkeys(about["suite"] for about in abouts)),
         {name: title for about in abouts for name, title in about["titles"].items()},
-        _marked_incomplete(metrics, missing).assign(
-            own=metrics["site_accuracy"].fillna(metrics["mix_accuracy"])
-        ),
+        _compact(_marked_incomplete(metrics, missing).assign(own=own)),
         pd.concat(tables["label_counts"], ignore_index=True),
         pd.concat(tables["rounds"], ignore_index=True),
         pd.concat(tables["traffic"], ignore_index=True),
@@ -197,6 +196,11 @@ def load(folders: Sequence[Path]) -> Results:
         list(filter(None, notes)),
         list(dict.fromkeys(commit for own in commits for commit in own)),
     )
+
+
+def _compact(rows: pd.DataFrame) -> pd.DataFrame:
+    """Keeps all text in one array of objects, from which pandas picks rows twice as fast."""
+    return rows.astype(dict.fromkeys(rows.select_dtypes(exclude="number"), object)).copy()
 
 
 def _note(folder: Path) -> str:

@@ -22,7 +22,7 @@ from cefi.bench.report.render.notes import notes_of
 from cefi.bench.report.render.text import markdown
 from cefi.bench.report.statistics import paired, select
 from cefi.bench.report.table import Number, Table
-from cefi.bench.report.views import experiment_tables, summary
+from cefi.bench.report.views import experiment_tables, summary, terminal
 from cefi.bench.results.reader import load
 from cefi.cli import main
 
@@ -74,6 +74,21 @@ def test_a_user_chooses_the_cells_pairs_digits_and_caption_and_drops_the_paper(t
     assert lines[2::2] == ["| Cell | Solo − cefi_plus |", "| UCI-HAR, Skewed | -0.23 ± 0.09 |"]
     assert r"\caption{Mine.}" in (tmp_path / "tables/headline.tex").read_text()
     assert "0.774" not in (tmp_path / "index.html").read_text()
+
+
+def test_a_minus_leaves_out_a_cell_that_has_all_of_anothers_words(tmp_path):
+    unshared = write(tmp_path / "b", experiment="b", shared_set="made_up")
+    kept = Choices(cells=["har -made"]).of_cells(load([write(tmp_path / "a"), unshared]))
+    assert [key["shared_set"] for key in kept.cells()] == ["uci_har"]
+
+
+def test_the_terminal_gives_a_methods_own_marks_under_its_name(tmp_path):
+    results = load([write(tmp_path, marks="a subset")])
+    results.metrics.loc[results.metrics["method"] == "cefi_plus", "marks"] += "; fed_et.rounds=2"
+    assert terminal.summary(results, *USUAL).splitlines()[-2:] == [
+        "(1) UCI-HAR, Mild, 3 seeds. Marks: a subset",
+        "cefi_plus: 2 rounds of federated learning",
+    ]
 
 
 def test_a_wide_table_spans_the_page_or_is_split_and_is_never_shrunk():

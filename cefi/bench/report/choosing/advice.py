@@ -86,8 +86,8 @@ def advice(records: Sequence[Record], names: MethodNames) -> list[Paragraph]:
     return paragraphs
 
 
-def _gain(record: Record, place: Situation, found: Estimate) -> Number:
-    return Number(found.mean, Unit.GAIN, half_width=found.half_width, link=place.link(record.line))
+def _gain(line: Line, place: Situation, found: Estimate) -> Number:
+    return Number(found.mean, Unit.GAIN, half_width=found.half_width, link=place.link(line))
 
 
 def _for_home(safe: Record | None, names: MethodNames) -> Words:
@@ -119,7 +119,7 @@ def _for_anywhere(best: Record | None, records: Sequence[Record], names: MethodN
         f"choose {best.line.label(names)}, which gains ",
         Number(best.mean_overall, Unit.GAIN),
         f" there{aside}, while its worst result on a member's own rows is ",
-        _gain(best, place, best.own[place]),
+        _gain(best.line, place, best.own[place]),
         f" ({place.name})." if len(best.own) > 1 else ".",
     ]
 
@@ -131,13 +131,20 @@ def _place_by_place(usual: Record, records: Sequence[Record], names: MethodNames
     for index, place in enumerate(places):
         if index:
             words.append(" and " if index == len(places) - 1 else ", ")
-        words += [_gain(usual, place, usual.overall[place]), f" with {place.name}"]
-        plain = [one for one in records if not one.line.variant]
-        best = max(plain, key=lambda one: one.overall[place].mean)
-        if best.overall[place].mean > usual.overall[place].mean + HARM:
-            words.append(f" (where {best.line.label(names)} gains ")
-            words += [_gain(best, place, best.overall[place]), ")"]
+        words += _at(place, [one.line for one in records if not one.line.variant], names)
     return [*words, "."]
+
+
+def _at(place: Situation, lines: Sequence[Line], names: MethodNames) -> Words:
+    """Gives the default's gain and any higher one. It is by AUC where guessing is as accurate."""
+    is_by_auc = all(cell.unbeaten_guess for cell in place.cells) and place.gain(USUAL, "auc")
+    metric, measure = ("auc", "AUC") if is_by_auc else ("accuracy", "accuracy")
+    gains = {line: gain for line in lines if (gain := place.gain(line, metric))}
+    words: Words = [_gain(USUAL, place, gains[USUAL]), f" of {measure} with {place.name}"]
+    best = max(gains, key=lambda line: gains[line].mean)
+    if gains[best].mean > gains[USUAL].mean + HARM:
+        words += [f" (where {best.label(names)} gains ", _gain(best, place, gains[best]), ")"]
+    return words
 
 
 def gains_picture(records: Sequence[Record], canvas: Canvas) -> list[Plot]:
@@ -145,7 +152,7 @@ def gains_picture(records: Sequence[Record], canvas: Canvas) -> list[Plot]:
     if not records:
         return []
     places, names = list(records[0].own), canvas.names
-    figure, grid = canvas.panels(len(places), 2.0, 2.0, 5)
+    figure, grid = canvas.panels(len(places), 2.0, 2.0, 5 if len(places) <= 5 else 4)
     for axes, place in zip(grid, places, strict=True):
         for line in (axes.axhline, axes.axvline):
             line(0, color="black", linewidth=0.8)
@@ -153,7 +160,7 @@ def gains_picture(records: Sequence[Record], canvas: Canvas) -> list[Plot]:
             method, own, overall = record.line.method, record.own[place], record.overall[place]
             axes.errorbar(
                 *(overall.mean, own.mean, own.half_width, overall.half_width),
-                fmt=names.marker(method),
+                fmt="o" if record.line.variant else names.marker(method),
                 color=names.colour(method),
                 markerfacecolor="white" if record.line.variant else None,
                 elinewidth=0.7,
@@ -161,12 +168,15 @@ def gains_picture(records: Sequence[Record], canvas: Canvas) -> list[Plot]:
                 zorder=4 if method == DEFAULT else 3,
             )
         axes.locator_params(nbins=4)
-        axes.set(xlabel="gain on all rows", ylabel="gain on own rows" if axes is grid[0] else "")
+        axes.set(xlabel="gain on all rows")
+        if (spec := axes.get_subplotspec()) and spec.is_first_col():
+            axes.set(ylabel="gain on own rows")
         canvas.set_title(axes, place.name, 22)
     canvas.legend(figure, below=True)
     caption = (
         f"Gains in accuracy over {names.label('solo')}, which is where the lines cross. Up and to "
         "the right is better, and each panel has its own scales. Whiskers are 95% intervals."
     )
-    marks = Marks.joined(place.marks(one.line) for place in places for one in records)
+    plain = [one.line for one in records if not one.line.variant]  # a variant's name is its mark
+    marks = Marks.joined(place.marks(line) for place in places for line in plain)
     return [Plot("gains", "Gain at home against gain over all", caption, figure, marks)]

@@ -99,7 +99,7 @@ def leak_of(leak: Leak, cell: Cell, line: Line, names: MethodNames) -> Entry:
     if rows.empty:
         return Absent.NOT_RUN
     _, found = _best_attack(leak, cell.source, rows)
-    return replace(found, bounds=None, marks=found.marks.beyond(Marks.of_cell(cell.rows)))
+    return replace(found, bounds=None, marks=found.marks.beyond(cell.marks))
 
 
 def _on_the_default(leak: Leak, sources: Sequence[Source]) -> list[tuple[str, str, Number]]:

@@ -6,14 +6,17 @@ from cefi.bench.report.choosing.exposure import LEAKS, Leak, leak_of
 from cefi.bench.report.choosing.situations import SIDES, SOLO, Cell, Line, Situation
 from cefi.bench.report.entries import FURTHER_METRICS, OWN_AND_ALL, PAIRED, gain
 from cefi.bench.report.marks import Marks
-from cefi.bench.report.method_names import ADAPTED, MethodNames
-from cefi.bench.report.statistics import commonest_shares, leaders
+from cefi.bench.report.method_names import ADAPTED, ALONE, MethodNames
+from cefi.bench.report.statistics import leaders
 from cefi.bench.report.table import Absent, Entry, Number, Table, Text, Unit
 from cefi.bench.report.wording import counted, describe, number, rule_name
-from cefi.bench.results.reader import CELL
 from cefi.methods.catalogue import DEFAULT
 
 BYTES = "A fit's bytes"
+LEADS = (
+    "Bold is a lead over the others here that lies outside its 95% interval; = marks those that "
+    "tie for the lead."
+)
 
 
 def method_table(
@@ -40,13 +43,13 @@ def method_table(
         header += [Text(f"{BYTES} ({costed.name.lower()})", costed.marks()), "What leaves a member"]
     table = Table(slug, title, _caption(lines, situations, attacked), header)
     for line in lines:
-        own = _own_marks(line, situations)
+        own = own_marks(line, situations)
         row: list[Entry] = [Text(line.label(names), own)]
-        row += [_mean(one, line, SIDES[side], Unit.SCORE) for one, side in scored]
+        row += [mean_of(one, line, SIDES[side], Unit.SCORE) for one, side in scored]
         row += [leak_of(leak, cell, line, names) for leak, cell in attacked.items()]
         if costed:
             sends = names.sends(line.method, costed.cells[0].source.results.traffic)
-            row.append(_mean(costed, line, "training_bytes", Unit.BYTES))
+            row.append(mean_of(costed, line, "training_bytes", Unit.BYTES))
             row.append("nothing" if line.is_alone else sends)
         table.add(*row)
     for column, (one, side) in enumerate(scored, 1):
@@ -57,15 +60,17 @@ def method_table(
 
 
 def _of_attacks(cell: Cell) -> Marks:
-    return Marks.of_cell(cell.rows).beside_defence()
+    return cell.marks.beside_defence()
 
 
-def _own_marks(line: Line, situations: Sequence[Situation]) -> Marks:
+def own_marks(line: Line, situations: Sequence[Situation]) -> Marks:
+    """Finds the marks that a line has beyond those of its cells."""
     ran = [one for one in situations if one.ran(line)]
     return Marks(Marks.joined(one.marks(line).beyond(one.marks()) for one in ran).departures)
 
 
-def _mean(situation: Situation, line: Line, column: str, unit: Unit) -> Entry:
+def mean_of(situation: Situation, line: Line, column: str, unit: Unit) -> Entry:
+    """Gives a line's mean, with a link to its row in the table of evidence."""
     value = situation.mean(line, column)
     if value is None:
         return Absent.NOT_RUN
@@ -76,18 +81,16 @@ def _mean(situation: Situation, line: Line, column: str, unit: Unit) -> Entry:
 def _caption(
     lines: Sequence[Line], situations: Sequence[Situation], attacked: Mapping[Leak, Cell]
 ) -> str:
-    sentences = [
-        OWN_AND_ALL,
-        "Bold is a lead over the others here that lies outside its 95% interval; = marks those "
-        "that tie for the lead.",
-    ]
+    sentences = [OWN_AND_ALL, LEADS]
     if Line("cefi") in lines:
         sentences.append("CE-FI has its best rule, with hindsight.")
     if Line(DEFAULT, ADAPTED) in lines:
         sentences.append("To adapt, an origin sees the queries without labels.")
+    if Line(DEFAULT, ALONE) in lines:
+        sentences.append("Without peers, the default has only the origin's own rows to learn from.")
     for one in situations:
         if one.place is None:
-            cells = "; ".join(describe(cell.key) for cell in one.cells)
+            cells = "; ".join(one.cell_names())
             over = f"the mean of {len(one.cells)} cells" if len(one.cells) > 1 else "one cell"
             seeds = counted(one.cells[0].seeds, "seed")
             sentences.append(f"{one.name} is {over}, with {seeds}: {cells}.")
@@ -100,13 +103,11 @@ def _caption(
 
 def _guessing(cell: Cell) -> str:
     """Warns of a cell in which a constant answer is as accurate as Solo."""
-    counts = cell.source.results.label_counts
-    share = commonest_shares(counts).get(tuple(cell.key[column] for column in CELL))
-    if share is None or not share >= cell.rows_of(SOLO)["accuracy"].mean():
+    if cell.unbeaten_guess is None:
         return ""
     return (
         f"Accuracy says little on {describe(cell.key)}, where always naming the commonest class "
-        f"scores {number(share, digits=2)}."
+        f"scores {number(cell.unbeaten_guess, digits=2)}."
     )
 
 
@@ -119,18 +120,19 @@ def evidence(situation: Situation, lines: Sequence[Line], names: MethodNames) ->
         f"{OWN_AND_ALL} {PAIRED} CE-FI has the most accurate of its rules in each cell.",
         [
             *("Method", "Cell", "Rule", "Own", f"Own − {solo}", "All", f"All − {solo}"),
-            *(*FURTHER_METRICS, BYTES),
+            *(f"AUC − {solo}", *FURTHER_METRICS, BYTES),
         ],
         naming=2,
     )
     whole = [situation] if len(parts) > 1 else []
     of_cells = {one: one.marks() for one in [*whole, *parts]}
+    described = dict(zip(parts, situation.cell_names(), strict=True))
     for line in lines:
         for one, of_cell in of_cells.items():
             if not one.ran(line):
                 continue
             is_mean = len(one.cells) > 1
-            where = f"The mean of {len(parts)} cells" if is_mean else describe(one.cells[0].key)
+            where = f"The mean of {len(parts)} cells" if is_mean else described[one]
             rule = "" if is_mean else rule_name(one.cells[0].rows_of(line)["rule"].iloc[0])
             name = Text(where, Marks.joined([of_cell, one.marks(line)]))
             table.add(line.label(names), name, rule, *_scores(one, line), anchor=one.anchor(line))
@@ -142,7 +144,9 @@ def _scores(situation: Situation, line: Line) -> list[Number | None]:
         value = situation.mean(line, column)
         return None if value is None else Number(value, unit)
 
-    found = []
-    for metric in SIDES.values():
-        found += [mean(metric), None if line == SOLO else gain(situation.gain(line, metric))]
+    def over_solo(metric: str) -> Number | None:
+        return None if line == SOLO else gain(situation.gain(line, metric))
+
+    found = [entry for metric in SIDES.values() for entry in (mean(metric), over_solo(metric))]
+    found.append(over_solo("auc"))
     return [*found, *map(mean, FURTHER_METRICS.values()), mean("training_bytes", Unit.BYTES)]

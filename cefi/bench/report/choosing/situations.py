@@ -1,7 +1,8 @@
 """The situations in which methods are compared: real sites, frozen encoders, and from scratch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -10,15 +11,15 @@ from cefi.bench.plan.job import slug
 from cefi.bench.report.marks import Marks
 from cefi.bench.report.method_names import ALONE, VARIANTS, MethodNames
 from cefi.bench.report.source import Source
-from cefi.bench.report.statistics import Estimate, Scores, best_rule, select
+from cefi.bench.report.statistics import Estimate, Scores, best_rule, commonest_shares, select
 from cefi.bench.report.table import row_id
 from cefi.bench.report.wording import SITES, describe, sites_of
-from cefi.bench.results.reader import joined_cells
+from cefi.bench.results.reader import CELL, joined_cells
 from cefi.methods.catalogue import DEFAULT, SPECS
 
 REAL_SITES, FROZEN, SCRATCH = "Real sites", "Frozen encoders", "Trained from scratch"
 SIDES = {"own": "own", "all": "accuracy"}  # the two metrics, by their words
-MOST_APART = 4  # real data sets, each of which is shown by itself
+MOST_APART = 6  # cells of real sites, each of which is shown by itself
 
 
 class Line(NamedTuple):
@@ -57,6 +58,17 @@ class Cell:
     def seeds(self) -> int:
         return self.rows["seed"].nunique()
 
+    @cached_property
+    def unbeaten_guess(self) -> float | None:
+        """The accuracy of always naming the commonest class, if Solo's is no higher."""
+        shares = commonest_shares(self.source.results.label_counts)
+        share = shares.get(tuple(self.key[column] for column in CELL), 0)
+        return float(share) if share >= self.rows_of(SOLO)["accuracy"].mean() else None
+
+    @cached_property
+    def marks(self) -> Marks:
+        return Marks.of_cell(self.rows)
+
     def is_like(self, other: "Cell") -> bool:
         same = (set(self.rows[column]) == set(other.rows[column]) for column in ("method", "seed"))
         return self.source is other.source and all(same)
@@ -89,12 +101,19 @@ class Situation:
         """Makes a situation of each cell, unless there is only one."""
         if len(self.cells) == 1:
             return [self]
-        names = [describe(cell.key) for cell in self.cells]
-        kinds = {SITES.get(cell.key["dataset"]) for cell in self.cells} - {None}
-        if self.is_real and len(kinds) == len(self.cells):
-            names = [sites_of(cell.key) for cell in self.cells]
+        has_kinds = self.is_real and all(cell.key["dataset"] in SITES for cell in self.cells)
+        names = self.cell_names(sites_of if has_kinds else describe)
         named = enumerate(zip(names, self.cells, strict=True), 1)
         return [Situation(name, [cell], self.evidence, place) for place, (name, cell) in named]
+
+    def cell_names(self, naming: Callable[[Mapping[str, Any]], str] = describe) -> list[str]:
+        """Names the cells. One that is called as an earlier one is has more of its key added."""
+        names: list[str] = []
+        for key in (cell.key for cell in self.cells):
+            experiment = key["experiment"].replace("_", " ")
+            ways = [naming(key), f"{naming(key)} ({experiment})", f"{describe(key)} ({experiment})"]
+            names.append(next((name for name in ways if name not in names), ways[-1]))
+        return names
 
     @property
     def is_real(self) -> bool:
@@ -129,7 +148,7 @@ class Situation:
     def marks(self, line: Line | None = None) -> Marks:
         """Gives a line's marks, or with no line those of the cells themselves."""
         if line is None:
-            return Marks.joined(Marks.of_cell(cell.rows) for cell in self.cells)
+            return Marks.joined(cell.marks for cell in self.cells)
         return Marks.joined(Marks.of(cell.rows_of(line)) for cell in self.cells)
 
     def anchor(self, line: Line) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cefi.bench.report.pages import parts
 from cefi.bench.report.paper import scatter, verdict
+from cefi.bench.report.paper.code_age import code_age
 from cefi.bench.report.paper.comparison import comparisons, nearest_of
 from cefi.bench.report.paper.coverage import coverage
 from cefi.bench.report.paper.findings import Finding, findings, findings_table
@@ -26,8 +27,8 @@ def front_page(sources: Sequence[Source], canvas: Canvas) -> Outline:
     by_source = {source: comparisons(source.results) for source in sources}
     compared = nearest_of(one for own in by_source.values() for one in own)
     tested = {id(one) for one in compared if one.is_tested}
-    voters = [source for source, own in by_source.items() if tested & set(map(id, own))]
-    judgement = [verdict.verdict(compared), *([verdict.code_age(voters)] if voters else [])]
+    by_suite = {s.name: [one for one in own if id(one) in tested] for s, own in by_source.items()}
+    judgement = [verdict.verdict(compared), *([code_age(by_suite)] if tested else [])]
     against = Part(
         "Against the paper",
         [verdict.by_table(compared), *scatter.plot(compared, canvas)],

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from cefi.bench.report.choosing import advice, exposure
 from cefi.bench.report.choosing.method_table import evidence, method_table
+from cefi.bench.report.choosing.risk_table import risk_table
 from cefi.bench.report.choosing.situations import lines_of, situations_of, with_sites_apart
 from cefi.bench.report.paper.comparison import Comparison
 from cefi.bench.report.paper.tables import NUMBERS
 from cefi.bench.report.render.canvas import Canvas
-from cefi.bench.report.render.outline import Item, Paragraph, Part, folded_alone
+from cefi.bench.report.render.outline import Item, Paragraph, Part, filled, folded_alone
 from cefi.bench.report.source import Source
 from cefi.bench.report.wording import counted, listed, name
 
@@ -54,6 +55,7 @@ def choosing_part(sources: Sequence[Source], canvas: Canvas, advises: bool = Tru
         title = f"{len(few)} of the {len(lines)} methods, with the advised among them"
         shown.append(method_table("shortlist", title, few, places, names, costed))
         behind.insert(0, every)
+    shown += filled([risk_table(few, places, names)])
     return Part("Which method should I use?", shown, folded_alone(behind))
 
 

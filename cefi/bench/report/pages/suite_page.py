@@ -56,7 +56,7 @@ def suite_page(
         papers, sections = experiments(source, canvas, choices.has_paper, only_needed)
         papers[SHARING].append(summary.sharing(source.results, names))
         if choices.has_paper:
-            found.append(_against_the_paper(results, compared, papers, canvas))
+            found.append(_against_the_paper(results, compared, papers, canvas, only_needed))
         else:
             sections += folded_alone(papers[SHARING])
         found.append(Part("Experiments", folded=sections))
@@ -107,15 +107,18 @@ def _against_the_paper(
     compared: list[Comparison],
     papers: dict[PaperItem, list[Item]],
     canvas: Canvas,
+    only_needed: bool,
 ) -> Part:
-    folded, laid_out = folded_alone([every_number(compared)]), paper_tables(compared)
+    folded, laid_out = [], paper_tables(compared)
     for item in ITEMS:
         items = [laid_out[item], *papers[item]] if item in laid_out else papers[item]
         if items:
             title = f"Ours for the paper's {item.name}: {item.topic}"
             folded.append(Section(f"paper-{item.slug}", title, items))
+    if only_needed:  # the front page has the rest, from all the suites
+        return Part("Against the paper", folded=folded)
     shown = filled([*scatter.plot(compared, canvas), findings_table(findings(results))])
-    return Part("Against the paper", shown, folded)
+    return Part("Against the paper", shown, [*folded_alone([every_number(compared)]), *folded])
 
 
 def _provenance(results: Results, only_needed: bool) -> Part:

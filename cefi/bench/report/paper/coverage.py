@@ -6,6 +6,7 @@ from typing import Any
 from cefi.bench.plan.paper_items import ITEMS, SHARING, PaperItem
 from cefi.bench.report.marks import Marks
 from cefi.bench.report.paper.comparison import Comparison
+from cefi.bench.report.paper.panels import missing_panels
 from cefi.bench.report.paper.tables import TABLES
 from cefi.bench.report.source import Source
 from cefi.bench.report.table import Table, Text
@@ -19,29 +20,35 @@ def coverage(compared: Mapping[Source, list[Comparison]]) -> Table:
     table = Table(
         "coverage",
         "What ran of each of the paper's tables and figures",
-        "To make one at full size: cefi run paper --only NAME. With plan in place of run, that "
-        "says what it takes. Figs. 1 to 3 are diagrams.",
-        ["In the paper", "NAME", "Suite", "What ran", "Departures"],
+        "Missing names the panels that no suite has run on whole data, even with stand-in "
+        "encoders. To make one at full size: cefi run paper --only NAME. With plan in place of "
+        "run, that says what it takes. Figs. 1 to 3 are diagrams.",
+        ["In the paper", "NAME", "Missing", "Suite", "What ran", "Departures"],
     )
     for item in ITEMS:
-        title, before = f"{item.name}: {item.topic}", len(table.rows)
-        for source, own in compared.items():
-            suite = Text(source.name, link=f"{source.page}#paper-{item.slug}")
-            if item == SHARING:
-                table.add(title, item.slug, suite, "It needs no run.", "none")
-                break
-            if item in TABLES:
-                found: Found = [(one.key, one.departures) for one in own if one.table == item.name]
-            else:
-                found = _behind_figure(item, source.results)
+        named = f"{item.name}: {item.topic}", item.slug
+        if item == SHARING:
+            table.add(*named, "none", _link(next(iter(compared)), item), "It needs no run.", "none")
+            continue
+        ran = {source: _behind(item, source.results, own) for source, own in compared.items()}
+        everything = [cell for found in ran.values() for cell in found]
+        if not everything:
+            table.add(*named, "all of it", "", "nothing", "")
+        missing = "; ".join(missing_panels(item, everything)) or "none"
+        for source, found in ran.items():
             if found:
-                table.add(title, item.slug, suite, _models(found), _departures(found))
-        if len(table.rows) == before:
-            table.add(title, item.slug, "", "Not run: no published suite has the paper's cell.", "")
+                table.add(*named, missing, _link(source, item), _models(found), _departures(found))
     return table
 
 
-def _behind_figure(item: PaperItem, results: Results) -> Found:
+def _link(source: Source, item: PaperItem) -> Text:
+    return Text(source.name, link=f"{source.page}#paper-{item.slug}")
+
+
+def _behind(item: PaperItem, results: Results, compared: list[Comparison]) -> Found:
+    """Finds a suite's cells that stand for one of the paper's tables or figures."""
+    if item in TABLES:
+        return [(one.key, one.departures) for one in compared if one.table == item.name]
     if "analyses" in item.keys:
         rows: list[Any] = results.analysed(item.keys["analyses"][0])
     else:

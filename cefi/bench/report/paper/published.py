@@ -37,13 +37,18 @@ def entries(table: str) -> dict[tuple[str, ...], Published]:
     return {key: number for key, number in _numbers().items() if f"Table {number.table}" == table}
 
 
+def encoders_for(ours: str) -> tuple[str, ...]:
+    """Lists the paper's set-ups for which one named `stand_in...` can stand, the nearest first."""
+    if not ours.startswith("stand_in"):
+        return (ours,)
+    return ("unified",) if "unified" in ours else ("heterogeneous", "unified")
+
+
 def lookup(cell: Mapping[str, Any], quantity: str) -> Published | None:
-    """Finds the paper's number for a cell. Set-ups named `stand_in...` stand for its encoders."""
+    """Finds the paper's number for a cell."""
     if cell["shared_set"] != cell["dataset"]:
         return None
-    stands_in = cell["encoders"].startswith("stand_in")
-    theirs = ("unified",) if "unified" in cell["encoders"] else ("heterogeneous", "unified")
-    for encoders in theirs if stands_in else (cell["encoders"],):
+    for encoders in encoders_for(cell["encoders"]):
         key = (cell["dataset"], encoders, cell["partition"], str(cell["devices"]), quantity)
         if found := _numbers().get(key):
             return found

@@ -1,9 +1,6 @@
-"""One verdict on the paper, with the age of the code behind it and a line for each table."""
+"""One verdict on the paper, and a line for each table."""
 
-import subprocess
 from collections import Counter
-from collections.abc import Sequence
-from datetime import date
 
 from cefi.bench.report.entries import count
 from cefi.bench.report.marks import Marks
@@ -11,10 +8,7 @@ from cefi.bench.report.paper import published
 from cefi.bench.report.paper.comparison import CLOSE, CLOSE_SHARE, Comparison
 from cefi.bench.report.paper.tables import NUMBERS, TABLES
 from cefi.bench.report.render.outline import Paragraph
-from cefi.bench.report.source import Source
 from cefi.bench.report.table import Table, Text
-from cefi.bench.report.wording import counted, listed
-from cefi.core.paths import PACKAGE
 
 WORDS = ("No", "Partly", "Mostly", "Yes")  # by the thirds of the tested numbers that are close
 NEARLY_ALL = 0.9
@@ -41,34 +35,6 @@ def verdict(compared: list[Comparison]) -> Paragraph:
         hits = sum(one.verdict == "close" for one in plain)
         rest += f" Only {len(plain)} ran in the paper's own set-up, of which {hits} are close."
     return Paragraph([Text(f"We tested {len(tests)}", link="#verdict"), rest], lead)
-
-
-def code_age(sources: Sequence[Source]) -> Paragraph:
-    """Says which commits made the suites behind a verdict, and when, if git knows them."""
-    clauses = []
-    for source in sources:
-        commits = source.results.commits
-        which = f"commit {commits[0]}" if len(commits) == 1 else counted(len(commits), "commit")
-        days = [f"{day.day} {day:%B %Y}" for day in sorted(set(_dates(commits)))]
-        if days:
-            which += f" of {days[0]}" if len(days) == 1 else f" from {days[0]} to {days[-1]}"
-        clauses.append(f"the suite {source.name} on {which if commits else 'code of no commit'}")
-    text = f"That verdict is of the code as it was then: we ran {listed(clauses)}. "
-    return Paragraph([text, Text("More on each run.", link="#part-provenance")], kind="code-age")
-
-
-def _dates(commits: list[str]) -> list[date]:
-    if not commits or not (PACKAGE.parent / ".git").exists():
-        return []
-    hashes = [commit.partition("+")[0] for commit in commits]
-    show = ["show", "--no-patch", "--format=%cs", "--end-of-options", *hashes, "--"]
-    try:
-        said = subprocess.check_output(
-            ["git", "-C", PACKAGE.parent, *show], text=True, stderr=subprocess.DEVNULL
-        )
-    except (OSError, subprocess.CalledProcessError):
-        return []
-    return [date.fromisoformat(line) for line in said.split()]
 
 
 def by_table(compared: list[Comparison]) -> Table:

@@ -148,6 +148,7 @@ def table_float(table: Table) -> str:
                 *heading,
                 rf"\fontsize{{8}}{{9.5}}\selectfont\setlength{{\tabcolsep}}{{{PADDING // 2}pt}}",
                 *_tabular(printed, rows, widths),
+                r"\par\smallskip",
                 *(rf"\par{{\raggedright {_breakable(note)}\par}}" for note in notes),
                 rf"\end{{{kind}}}",
             ]

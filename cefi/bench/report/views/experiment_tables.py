@@ -15,7 +15,7 @@ from cefi.bench.report.entries import (
     spread,
 )
 from cefi.bench.report.marks import Marks
-from cefi.bench.report.method_names import MethodNames
+from cefi.bench.report.method_names import VARIANTS, MethodNames
 from cefi.bench.report.paper import published
 from cefi.bench.report.statistics import Scores, excluded_nothing, gains, leaders, paired, select
 from cefi.bench.report.table import Absent, Entry, Number, Table, Text, Unit
@@ -240,7 +240,7 @@ def ablations(rows: pd.DataFrame, names: MethodNames) -> list[Table]:
             table.add(
                 describe(key),
                 names.label(method),
-                label(ablation, ours),
+                label(VARIANTS.get(ablation, ablation), ours),
                 *([Absent.NOT_RUN, None] if excluded_nothing(ours) else scores),
                 *(mean(ours, metric) for metric in ("site_accuracy", "own_accuracy")),
                 *_bytes(ours),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -51,13 +52,18 @@ class Site:
     rows: pd.DataFrame
     measures: dict[str, Measure]
 
+    @cached_property
+    def by_method(self) -> dict[str, pd.DataFrame]:
+        ran = dict.fromkeys(["solo", DEFAULT, *self.rows["method"]])
+        return {method: select(self.rows, method) for method in ran}
+
     def score(self, method: str, column: str) -> Number | None:
-        return entries.mean(select(self.rows, method), column)
+        return entries.mean(self.by_method[method], column)
 
     def gain(self, method: str, side: str) -> Estimate | None:
         """Estimates how much better than Solo a method is. A fall in a loss is a gain."""
         column = self.measures[side].column
-        ours, alone = select(self.rows, method), select(self.rows, "solo")
+        ours, alone = self.by_method[method], self.by_method["solo"]
         return paired(alone, ours, column) if column in LOSSES else paired(ours, alone, column)
 
     def is_ahead(self, method: str, side: str) -> bool:
@@ -80,7 +86,7 @@ class Site:
         """Lists the methods that beat both Solo and guessing: the default, then the best first."""
         gains = {
             method: gain.mean
-            for method in filter(names.competes, self.rows["method"].unique())
+            for method in filter(names.competes, self.by_method)
             if (gain := self.gain(method, side))
             and gain.is_above_zero
             and self.beats_guessing(method, side)
@@ -164,7 +170,7 @@ def joining(results: Results, names: MethodNames) -> Table:
     for site in _sites(results):
         for side, measure in site.measures.items():
             table.add(
-                entries.label(site.name, select(site.rows, DEFAULT)),
+                entries.label(site.name, site.by_method[DEFAULT]),
                 side,
                 _advice(site, names) if side == OWN else "",
                 measure.name,

@@ -1,6 +1,7 @@
 """What a run prints when it ends: one short table, which fits a terminal."""
 
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -54,11 +55,16 @@ def _scores(results: Results, choices: Choices, names: MethodNames) -> list[str]
     guesses = [mean(rows, "guess_accuracy") for _, rows in shown]
     if metric == "accuracy" and any(guesses):
         table.add("Guessing the commonest class", *guesses)
-    notes = []
+    notes, of_methods = [], defaultdict(list)
     for place, (key, rows) in enumerate(shown, 1):
         note = f"({place}) {choices.cell_name(key)}, {counted(rows['seed'].nunique(), 'seed')}"
-        marks = "; ".join(Marks.of(rows).words())
-        notes.append(f"{note}. Marks: {marks}" if marks else note)
+        marks = Marks.of_cell(rows)
+        notes.append(f"{note}. Marks: {'; '.join(marks.words())}" if marks.departures else note)
+        for method in methods:
+            of_methods[method].append(Marks.of(select(rows, method)).beyond(marks))
+    for method, parts in of_methods.items():
+        if words := Marks.joined(parts).words():
+            notes.append(f"{names.label(method)}: {'; '.join(words)}")
     if len(cells) > len(shown):
         notes.append(f"The report has {counted(len(cells) - len(shown), 'more cell')}.")
     advice = joining.lines_for_terminal(results, names) if len(cells) == 1 else []

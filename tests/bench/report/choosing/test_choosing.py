@@ -51,7 +51,7 @@ def test_methods_are_compared_only_in_the_cells_that_ran_them_all(tmp_path):
     assert means == pytest.approx([0.9, 0.97, 0.96])
 
 
-def real_sites(folder, default_at_home=0.9):
+def real_sites(folder, default_at_home=0.9, counts=(1, 1, 1), risks=None):
     """Two data sets. The default gains over all rows in one of them, and the rival in both."""
     own = {"solo": 0.9, "cefi_auto": default_at_home, "cefi_plus": 0.88}
     further = {(method, "none"): 0.51 for method in ("ds_fl", "fed_md", "fed_gh")} | {RIVAL: 0.9}
@@ -59,9 +59,12 @@ def real_sites(folder, default_at_home=0.9):
     for dataset, default, sent in (("heart", 0.52, 1e3), ("gas_drift", 0.8, 9e6)):
         cell = {"dataset": dataset, "shared_set": dataset, "partition": "natural"}
         accuracy = further | {DEFAULT: default}
-        write(folder / dataset, accuracy=accuracy, experiment=dataset, training_bytes=sent, **cell)
+        cell |= {"experiment": dataset, "training_bytes": sent}
+        write(folder / dataset, accuracy=accuracy, counts=counts, **cell)
         metrics = pd.read_csv(folder / dataset / "metrics.csv")
         metrics["site_accuracy"] = metrics["method"].map(own).fillna(0.8)
+        for column, by_method in (risks or {}).items():
+            metrics[column] = metrics["method"].map(by_method).fillna(0.6)
         alone = metrics[metrics["method"] == "solo"]
         alone = alone.assign(method="cefi_auto", ablation="alone", variant="alone")
         pd.concat([metrics, alone]).to_csv(folder / dataset / "metrics.csv", index=False)
@@ -73,10 +76,31 @@ def test_the_advice_follows_the_results_and_keeps_real_sites_apart(tmp_path):
     said, tables = shown(*real_sites(tmp_path))
     assert "your own data, choose cefi_auto, the default: " in said
     assert "any member's data, choose Analytic head, which gains +0.400" in said
-    assert "+0.020 ± 0.000 with 3 hospitals (where Analytic head gains +0.400" in said
+    assert "+0.020 ± 0.000 of accuracy with 3 hospitals (where Analytic head gains +0.400" in said
     few = [str(row[0]) for row in tables["shortlist"].rows]
     assert len(few) == 6 and {"Solo", "CE-FI", "cefi_auto, without peers"} <= set(few)
     assert "your own data, stay alone" in shown(*real_sites(tmp_path, default_at_home=0.85))[0]
+
+
+def test_real_sites_are_shown_by_auc_and_log_loss_where_the_results_have_them(tmp_path):
+    assert "risks" not in shown(*real_sites(tmp_path))[1]
+    risks = {"auc": {"cefi_auto": 0.7}, "site_log_loss": {"cefi_auto": 0.2}}
+    said, tables = shown(*real_sites(tmp_path, counts=(19, 1), risks=risks))
+    assert "+0.100 ± 0.000 of AUC with 3 hospitals" in said
+    table = tables["risks"]
+    rows = {(r[0], str(r[1])): dict(zip(table.titles, r, strict=True)) for r in table.rows}
+    auc = rows["AUC", "cefi_auto, the default"]["3 hospitals: all"]
+    loss = rows["Log loss", "cefi_auto, the default"]["3 hospitals: own"]
+    assert (auc.value, loss.value) == pytest.approx((0.7, 0.2)) and auc.lead == loss.lead == "best"
+    assert written(rows["AUC", "cefi_auto, without peers"]["3 hospitals: all"]) == "0.600"
+
+
+def test_two_cells_of_the_same_sites_are_told_apart(tmp_path):
+    cell = {"dataset": "heart", "shared_set": "heart", "partition": "natural"}
+    whole = write(tmp_path / "a", **cell)
+    small = write(tmp_path / "b", experiment="small_sites", marks="a subset", **cell)
+    cells = {str(row[1]) for row in shown(whole, small)[1]["evidence-real-sites"].rows}
+    assert {"Heart disease, 3 hospitals", "Heart disease, 3 hospitals (small sites)"} < cells
 
 
 def test_a_fits_bytes_are_the_mean_of_the_cells_and_each_number_links_to_its_row(tmp_path):

@@ -1,17 +1,20 @@
 """The verdicts on the paper, from made-up metrics."""
 
+import subprocess
 from dataclasses import replace
 
 import pytest
 from support.made_up_results import row_of, write
 
-from cefi.bench.report.paper import scatter
+from cefi.bench.report.paper import code_age, scatter
 from cefi.bench.report.paper.comparison import comparisons
+from cefi.bench.report.paper.coverage import coverage
 from cefi.bench.report.paper.findings import findings, findings_table
 from cefi.bench.report.paper.tables import paper_tables
 from cefi.bench.report.paper.verdict import by_table, verdict
 from cefi.bench.report.render.canvas import Canvas
 from cefi.bench.report.render.latex import table_float
+from cefi.bench.report.source import Source
 from cefi.bench.results.reader import load
 
 SOLO, SOFT, INPUTS = ("solo", "none"), ("cefi", "soft_vote"), ("input_sharing", "soft_vote")
@@ -107,3 +110,45 @@ def test_the_papers_table_says_whose_each_number_is(tmp_path):
     soft = {str(row[1]): row[column].value for row in table.rows if row[0] == "Soft Voting"}
     assert soft == pytest.approx({"ours": 0.8, "the paper's": 0.774}, abs=5e-4)
     assert r"\caption{Our runs beside the paper's Table II(c)" in table_float(table)
+
+
+def test_the_numbers_from_todays_code_are_counted_apart(tmp_path, monkeypatch):
+    def committed(file):
+        (tmp_path / "cefi" / file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "cefi" / file).write_text(file)
+        git = ["git", "-C", tmp_path, "-c", "user.name=a", "-c", "user.email=a@example.org"]
+        for words in (["init"], ["add", "cefi"], ["commit", "-m", file], ["rev-parse", "HEAD"]):
+            said = subprocess.check_output([*git, *words], text=True, stderr=subprocess.DEVNULL)
+        return said.strip()
+
+    def said():
+        return code_age.code_age(by_suite).parts[0]
+
+    monkeypatch.setattr(code_age, "PACKAGE", tmp_path / "cefi")
+    old, new = committed("methods/a.py"), committed("methods/b.py")
+    committed("bench/report/c.py")
+    by_suite = {
+        name: comparisons(load([write(tmp_path / name, partition=name, commit=commit)]))
+        for name, commit in (("skewed", old), ("mild", new))
+    }
+    assert said().startswith("Today's code made 4 of those 8, with 1 close. Of the others, we")
+    assert f"from the suite skewed, run on commit {old[:7]} of " in said() and "mild" not in said()
+    committed("models/d.py")
+    assert said().startswith("Today's code made none of those 8.")
+    monkeypatch.setattr(code_age, "PACKAGE", tmp_path / "installed/cefi")
+    assert "cannot tell" in said()
+
+
+def test_a_figures_row_names_the_panels_that_are_missing(tmp_path):
+    def ran(dataset, **changes):
+        cell = {"dataset": dataset, "shared_set": dataset, "experiment": dataset, "devices": 5}
+        return write(tmp_path / dataset, name="More devices (Fig. 10)", **cell, **changes)
+
+    results = load([ran("mnist"), ran("cifar10", marks="cifar10 subset of 100 + 50")])
+    table = coverage({Source(results): comparisons(results)})
+    assert row_of(table, "Fig. 10")["Missing"].split("; ") == [
+        *("MNIST, 5 devices (Moderate, Skewed and Disjoint)", "MNIST, 10 devices"),
+        *("Fashion-MNIST, 5 devices", "Fashion-MNIST, 10 devices"),
+        *("CIFAR-10, 5 devices (only a subset ran)", "CIFAR-10, 10 devices"),
+    ]
+    assert row_of(table, "Fig. 11")["Missing"] == "all of it"
