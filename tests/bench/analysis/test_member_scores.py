@@ -8,6 +8,7 @@ from support.runs import accuracy, run_here, suite
 
 from cefi.bench.analysis import accuracy as measures
 from cefi.bench.report.statistics import paired
+from cefi.scoring.measures import measured
 
 
 def test_auc_and_balanced_accuracy_are_scikit_learns():
@@ -16,10 +17,16 @@ def test_auc_and_balanced_accuracy_are_scikit_learns():
     weights[np.arange(200), labels] += 1
     scores = weights / weights.sum(1, keepdims=True)  # with many ties
     wanted = roc_auc_score(labels, scores, multi_class="ovr")
-    assert measures.auc(labels, np.log(scores)) == pytest.approx(wanted)
-    found = measures.scores(labels, scores.argmax(1), 3)["balanced_accuracy"]
-    assert found == pytest.approx(balanced_accuracy_score(labels, scores.argmax(1)))
-    assert measures.auc(labels * 0, scores) is None
+    answered = scores.argmax(1)
+    found = measured(labels, answered, scores)
+    assert found["auc"] == pytest.approx(wanted)
+    assert found["balanced_accuracy"] == pytest.approx(balanced_accuracy_score(labels, answered))
+    assert np.isnan(measured(labels * 0, answered, scores)["auc"])
+
+
+def test_guessing_names_the_commonest_class_of_the_counts_and_gives_their_shares():
+    found = measures.guessing(np.array([0, 0, 0, 1]), counts=np.array([2, 7]))
+    assert found == pytest.approx((0.25, -np.log([0.25, 0.25, 0.25, 0.75]).mean()))
 
 
 def test_the_own_mix_weighs_each_class_by_the_devices_share():

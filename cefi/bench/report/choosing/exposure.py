@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -86,7 +87,7 @@ def _best_attack(leak: Leak, source: Source, rows: pd.DataFrame) -> tuple[str, N
         bounds=(best["low"].mean(), best["high"].mean()) if best["low"].notna().all() else None,
         beside=(leak.nothing, chance) if chance.value else None,
         marks=Marks.of(best),
-        link=source.link(first["experiment"], leak.kind, leaks.anchor(first["method"])),
+        link=source.link(first["experiment"], leak.kind, leaks.anchor(first.to_dict())),
     )
 
 
@@ -102,15 +103,23 @@ def leak_of(leak: Leak, cell: Cell, line: Line, names: MethodNames) -> Entry:
     return replace(found, bounds=None, marks=found.marks.beyond(cell.marks))
 
 
-def _on_the_default(leak: Leak, sources: Sequence[Source]) -> list[tuple[str, str, Number]]:
-    """Lists, for each of the default's messages that was attacked, its name and the best attack."""
+class Attacked(NamedTuple):
+    """A set-up in which the default or a variant of it was attacked, and the best attack there."""
+
+    where: str
+    variant: str
+    attack: str
+    share: Number
+
+
+def _on_the_default(leak: Leak, sources: Sequence[Source]) -> list[Attacked]:
     found = []
     for source in sources:
         rows = _undefended(source, leak)
         for key, part in groups(rows[rows["method"] == DEFAULT], [*CELL, "ablation"]):
             title = source.results.titles[key["experiment"]] or key["experiment"]
-            where = f"{title} ({', '.join(filter(None, [describe(key), key['ablation']]))})"
-            found.append((where, *_best_attack(leak, source, part)))
+            where = f"{title} ({describe(key)})"
+            found.append(Attacked(where, key["ablation"], *_best_attack(leak, source, part)))
     return found
 
 
@@ -120,13 +129,14 @@ def default_leaks(sources: Sequence[Source], names: MethodNames) -> Table:
         f"The attacks on the default, {names.label(DEFAULT)}",
         " ".join(f"{leak.title} is {leak.meaning}." for leak in (RECORDS, COPIES))
         + f" A range is a 95% interval over records. {leaks.LIRA}",
-        ["Experiment", "Leak", "Best attack", "Share"],
+        ["Experiment", "Leak", "Best attack", "Share", "Variant"],
         naming=2,
     )
     for leak in (RECORDS, COPIES):
-        for where, attack, share in _on_the_default(leak, sources):
-            table.add(where, leak.title, leaks.attack_name(attack), share)
-    return table
+        for one in _on_the_default(leak, sources):
+            attack, variant = leaks.attack_name(one.attack), one.variant.replace("_", " ")
+            table.add(one.where, leak.title, attack, one.share, variant)
+    return table.without_empty_columns()
 
 
 def what_the_default_gives_away(sources: Sequence[Source], names: MethodNames) -> list[Paragraph]:
@@ -134,7 +144,7 @@ def what_the_default_gives_away(sources: Sequence[Source], names: MethodNames) -
     spec, parts = names.spec(DEFAULT), list[str | Text | Number]()
     if found := _worst(RECORDS, sources):
         parts += [
-            " The best test of whether a member holds a given record recognised ",
+            " At worst, a test of whether a member holds a given record recognised ",
             *(found[0], " of its records, where blind guessing would get ", found[1], "."),
         ]
     if found := _worst(COPIES, sources):
@@ -153,10 +163,13 @@ def what_the_default_gives_away(sources: Sequence[Source], names: MethodNames) -
 
 
 def _worst(leak: Leak, sources: Sequence[Source]) -> tuple[Number, Number] | None:
-    """Finds the attack that gains most over receiving nothing, and gives both scores."""
+    """Finds the attack that gains most over receiving nothing, and gives both scores.
+
+    A variant, such as one without the noise, is not what the default gives away.
+    """
     pairs = [
         (replace(share, bounds=None, beside=None), share.beside[1])
-        for _, _, share in _on_the_default(leak, sources)
-        if share.beside
+        for _, variant, _, share in _on_the_default(leak, sources)
+        if share.beside and not variant
     ]
     return max(pairs, key=lambda pair: pair[0].value - pair[1].value, default=None)

@@ -42,21 +42,30 @@ def method_table(
     if costed:
         header += [Text(f"{BYTES} ({costed.name.lower()})", costed.marks()), "What leaves a member"]
     table = Table(slug, title, _caption(lines, situations, attacked), header)
+    if costed:
+        cells = counted(len(costed.cells), "cell")
+        table.caption += f" {BYTES} are those of all members together, as the mean of {cells}."
     for line in lines:
         own = own_marks(line, situations)
         row: list[Entry] = [Text(line.label(names), own)]
         row += [mean_of(one, line, SIDES[side], Unit.SCORE) for one, side in scored]
         row += [leak_of(leak, cell, line, names) for leak, cell in attacked.items()]
         if costed:
-            sends = names.sends(line.method, costed.cells[0].source.results.traffic)
-            row.append(mean_of(costed, line, "training_bytes", Unit.BYTES))
-            row.append("nothing" if line.is_alone else sends)
+            row += _costs(costed, line, names)
         table.add(*row)
     for column, (one, side) in enumerate(scored, 1):
         found = {(row, column): one.scores(line, SIDES[side]) for row, line in enumerate(lines)}
         ahead = leaders({place: scores for place, scores in found.items() if scores})
         table.set_leaders(ahead, shows_ties=one.cells[0].seeds > 1)
     return table
+
+
+def _costs(situation: Situation, line: Line, names: MethodNames) -> list[Entry]:
+    """Gives a fit's bytes, and what they hold."""
+    if line.is_alone:
+        return [Absent.NONE_SENT, "nothing"]
+    sends = names.sends(line.method, situation.cells[0].source.results.traffic)
+    return [mean_of(situation, line, "training_bytes", Unit.BYTES), sends]
 
 
 def _of_attacks(cell: Cell) -> Marks:

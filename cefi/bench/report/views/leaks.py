@@ -1,12 +1,12 @@
 """Tables and figures of the attacks. Each score stands beside that of receiving nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
-from cefi.bench.plan.job import slug
+from cefi.bench.plan.digest import digest
 from cefi.bench.report.entries import mean
 from cefi.bench.report.marks import Marks
 from cefi.bench.report.method_names import MethodNames
@@ -52,9 +52,9 @@ COPYING = (
 )
 
 
-def anchor(method: str) -> str:
-    """Names a method's first row in a table of attacks."""
-    return slug(method)
+def anchor(record: Mapping[Any, Any]) -> str:
+    """Names the row of a table of attacks that has this record."""
+    return digest([str(record[column]) for column in (*CELL, *WHO)])[:8]
 
 
 def attack_name(attack: str) -> str:
@@ -73,11 +73,7 @@ def _attacks(
     for who, rows in groups(cell, WHO):
         method = Text(_method(who, names), Marks.of(rows).beside_defence())
         defence = "" if who["defence"] == "none" else who["defence"]
-        yield (
-            [describe(key), method, defence, attack_name(who["attack"])],
-            anchor(who["method"]),
-            rows,
-        )
+        yield [describe(key), method, defence, attack_name(who["attack"])], anchor(key | who), rows
 
 
 def _score(rows: pd.DataFrame, metric: str, column: str = "value") -> Number | None:
@@ -107,8 +103,8 @@ def reconstructions(privacy: pd.DataFrame, names: MethodNames) -> list[Table]:
         for attack, title in REFERENCES.items():
             rows = cell[cell["attack"] == attack]
             table.add(describe(key), "", "", title, *(_score(rows, m) for m in MEASURES))
-        for name, first, rows in _attacks(key, cell[~cell["attack"].isin(REFERENCES)], names):
-            table.add(*name, *(_score(rows, metric) for metric in MEASURES), anchor=first)
+        for name, row, rows in _attacks(key, cell[~cell["attack"].isin(REFERENCES)], names):
+            table.add(*name, *(_score(rows, metric) for metric in MEASURES), anchor=row)
     return [table.without_empty_columns()]
 
 
@@ -140,14 +136,14 @@ def membership(privacy: pd.DataFrame, names: MethodNames) -> list[Table]:
         naming=len(NAMING),
     )
     for key, cell in groups(privacy[privacy["goal"] == "membership"], CELL):
-        for name, first, rows in _attacks(key, cell, names):
+        for name, row, rows in _attacks(key, cell, names):
             least = _score(rows, "least_epsilon")
             table.add(
                 *name,
                 mean(rows, "samples", Unit.COUNT),
                 *(rate(rows, metric) for metric in RATES),
                 least and Number(least.value, digits=2),
-                anchor=first,
+                anchor=row,
             )
     return [table.without_empty_columns()]
 
@@ -158,9 +154,9 @@ def extraction(privacy: pd.DataFrame, names: MethodNames) -> list[Table]:
     header = [*NAMING, "Nothing", *(f"{count:.0f}" for count in counts)]
     table = Table("extraction", "Copying a classifier", COPYING, header, naming=len(NAMING))
     for key, cell in groups(privacy, CELL):
-        for name, first, rows in _attacks(key, cell, names):
+        for name, row, rows in _attacks(key, cell, names):
             scores = (mean(rows[rows["answers"] == count], "value") for count in counts)
-            table.add(*name, _score(rows, "agreement", "baseline"), *scores, anchor=first)
+            table.add(*name, _score(rows, "agreement", "baseline"), *scores, anchor=row)
     return [table.without_empty_columns()]
 
 

@@ -10,6 +10,7 @@ from cefi.bench.report.render.outline import Outline, Paragraph
 from cefi.bench.report.render.printed import written
 from cefi.bench.report.source import Source
 from cefi.bench.report.table import Number, Table, row_id
+from cefi.bench.report.views.leaks import membership
 from cefi.bench.results import records
 from cefi.bench.results.reader import load
 
@@ -123,6 +124,7 @@ def test_what_the_default_gives_away_is_its_worst_attack_beside_chance(tmp_path)
         found | {"value": 0.02},
         found | {"value": 0.05, "attack": "nearest_record", "shared_set": "made_up"},
         found | {"value": 0.9, "marks": "attack.planted=200", "sweep": "attack.planted=200"},
+        found | {"value": 0.8, "ablation": "no_noise", "variant": "no_noise"},
         found | {"value": 0.3, "method": "cefi_plus"},
         *(copied | {"answers": count, "value": v} for count, v in ((10, 0.5), (100, 0.9))),
     ]
@@ -130,4 +132,9 @@ def test_what_the_default_gives_away_is_its_worst_attack_beside_chance(tmp_path)
     said, tables = shown(tmp_path)
     assert "5.0% of its records, where blind guessing would get 1.0%" in said
     assert "can copy a member's classifier" in said and "90.0% of queries, against 40.0%" in said
-    assert [row[2] for row in tables["default-leaks"].rows] == ["LiRA", "nearest record", "LiRA"]
+    listed = [(row[2], row[4]) for row in tables["default-leaks"].rows]
+    assert listed == [("LiRA", ""), ("nearest record", ""), ("LiRA", "no noise"), ("LiRA", "")]
+    (table,) = membership(load([tmp_path]).privacy, Canvas().names)
+    for _, _, _, share, _ in tables["default-leaks"].rows[:3]:
+        linked = table.rows[table.anchors[share.link.rpartition("--")[2]]]
+        assert linked[-1].value == share.value
