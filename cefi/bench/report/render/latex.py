@@ -32,6 +32,7 @@ _FITTED = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 # Tables are set in 8 pt, and never shrunk. These are the narrowest usual widths, in points.
 COLUMN, PAGE = 228, 466
 LETTER, PADDING, WIDEST_TEXT = 4.6, 6, 115
+WIDEST_NAME = 0.6 * PAGE  # all the columns that name a row, so that there is room for numbers
 LINES = 50  # that fit a page, with room for a caption
 END = r" \tabularnewline"  # \raggedright redefines the usual one
 WIDE_FIGURE = 3.6  # inches
@@ -59,14 +60,14 @@ def _breakable(text: str) -> str:
     return re.sub(r"\\_|[=/]", r"\g<0>\\allowbreak{}", escaped(text))
 
 
-def _widths(table: PrintedTable) -> list[float]:
+def _widths(table: PrintedTable, naming: int) -> list[float]:
     """Estimates each column's width. A title may wrap between its words, and so may a long text."""
     widths = []
     for column, trail in enumerate(table.trails):
         entries = [row[column] for row in table.rows]
         body = LETTER * max(len(entry.text) for entry in entries)
         if trail is None:
-            body = min(body, WIDEST_TEXT)
+            body = min(body, WIDEST_TEXT, WIDEST_NAME / naming if column < naming else PAGE)
         else:
             body = max(body, LETTER * (max(len(entry.digits) for entry in entries) + trail))
         word = 1.2 * LETTER * max(map(len, table.header[column].text.split()), default=0)
@@ -133,7 +134,7 @@ def _tabular(table: PrintedTable, rows: list[list[Printed]], widths: dict[int, f
 def table_float(table: Table) -> str:
     """Sets a table. A wide one spans both columns, and a wider or a long one is set as several."""
     printed, lines = PrintedTable.of(table), list[str]()
-    every_width, title = _widths(printed), table.title.rstrip(".")
+    every_width, title = _widths(printed, table.naming), table.title.rstrip(".")
     caption = table.style.latex_caption or escaped(f"{title}. {table.caption}".strip())
     for columns in _groups(every_width, table.naming):
         widths = {column: every_width[column] for column in columns}
