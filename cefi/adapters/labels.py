@@ -39,6 +39,8 @@ def _from_columns(table: Any, classes: Sequence[Label] | None) -> list[Any]:
 
 def in_own_terms(classes: Sequence[Label], own: Sequence[Label]) -> list[Label]:
     """The federation's classes, in the type of a device's own: 3 may be "3" at another."""
+    if not own:
+        return list(classes)
     named = {str(label): label for label in own}
     if all(isinstance(label, str) for label in own):
         return [str(label) for label in classes]
