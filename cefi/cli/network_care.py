@@ -96,11 +96,13 @@ def screening(args: argparse.Namespace) -> None:
         for peer, row in stored.screening.items():
             print(f"{peer:<{width}}  {_screened(row)}")
     else:
-        print("No peer was screened. That takes the default method, and labelled rows.")
+        print("No peer was screened. That takes the default method, and a model or labelled rows.")
 
 
 def _screened(row: dict[str, Any]) -> str:
     outcome = f"dropped, since {row['reason']}" if row["dropped"] else "kept"
+    if row["alone"] is None:
+        return f"{outcome}; judged by the own model, since it has no labelled rows"
     return (
         f"{outcome}; accuracy on own rows {row['alone']:.3f} alone, {row['with_peer']:.3f} with it"
     )

@@ -139,7 +139,9 @@ class Evidence:
     """All that a member has found out about a new fit. What it could not try is None.
 
     Attributes:
+        on_earlier_rows: against the live fit again, on its own rows, if a retraining lacks some.
         lost_classes: those of the live fit that the new one lacks.
+        lost_peers: those that the live fit trusts, and the new one drops.
         is_join: whether it has all the live fit's members, and more.
         hedges: whether its method sets out to do no harm on the member's own rows.
         gaps: says what could not be tried, and why.
@@ -148,7 +150,9 @@ class Evidence:
     against_live: Comparison | None = None
     against_own_model: Comparison | None = None
     changes: Changes | None = None
+    on_earlier_rows: Comparison | None = None
     lost_classes: Collection[str] = ()
+    lost_peers: Collection[str] = ()
     is_join: bool = False
     hedges: bool = False
     gaps: Collection[str] = ()
@@ -163,8 +167,12 @@ class Evidence:
         live, own = self.against_live, self.against_own_model
         if self.lost_classes:
             yield f"it has lost the classes {sorted(self.lost_classes)}"
+        if self.lost_peers:
+            yield f"it drops the peers {sorted(self.lost_peers)}, which the live fit trusts"
         if live and live.is_worse:
             yield "it is worse than the live fit on the own rows"
+        if self.on_earlier_rows and self.on_earlier_rows.is_worse:
+            yield "it is worse than the live fit on the rows from before the retraining"
         # This keeps small losses from adding up. A fit that is no step down may replace a poor one.
         if own and self._is_below(own) and not (live and live.rise[0] <= 0):
             yield "it is worse than the own model on the own rows"
@@ -188,8 +196,7 @@ class Evidence:
         return set()
 
     def _findings(self) -> Iterator[str]:
-        if self.against_live:
-            yield str(self.against_live)
+        yield from map(str, filter(None, (self.against_live, self.on_earlier_rows)))
         if own := self.against_own_model:
             new, old = own.accuracies
             if self._is_judged_by_loss(own):

@@ -5,6 +5,7 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Literal
 
 from cefi.answering.prediction import Prediction
@@ -71,13 +72,19 @@ class Staging:
         store, live = self.store, self.store.current
         leavers = set(live.stored.members) - set(self.link.board.roster.members) if live else set()
         made_up = store.made_up.get(new.stored.fit)
-        return Trial(new, live, store.shared, made_up, leavers, self._ask).evidence().verdict()
+        evidence = Trial(new, live, store.shared, made_up, leavers, self._ask).evidence()
+        return replace(evidence, lost_peers=self._lost_peers(new, live) if live else ()).verdict()
+
+    def _lost_peers(self, new: Served, live: Served) -> set[str]:
+        """Those that have gone wrong since the live fit, which still has what they knew."""
+        trusted = {peer for peer, row in self._screening(live).items() if not row["dropped"]}
+        return trusted & {peer for peer, row in self._screening(new).items() if row["dropped"]}
 
     def _ask(self, fit: Served, inputs: Any) -> Prediction:
         return self.origin(fit).predict(inputs, warn=False)
 
     def _screening(self, fit: Served) -> dict[str, Any]:
-        with suppress(CefiError):  # its method screens nobody, or the device has no labelled rows
+        with suppress(CefiError):  # its method screens nobody, or it has nothing to judge by
             rows = self.origin(fit).screening()
             return dict(json.loads(rows.to_json(orient="index")))
         return {}

@@ -63,6 +63,8 @@ class Trial:
             found = replace(found, gaps=["the member has no labelled rows to try it on"])
         elif new.device.has_model:
             found = replace(found, against_own_model=self._against_own_model(rows))
+        elif not live:
+            found = replace(found, gaps=["the member has no model and no live fit to compare with"])
         if not live:
             return found
         found = replace(found, lost_classes=set(live.classes) - set(new.classes))
@@ -82,7 +84,13 @@ class Trial:
         if rows and not comparison:
             found = replace(found, gaps=["the live fit cannot leave the own rows out"])
         is_join = set(live.stored.members) < set(self.new.stored.members)
-        return replace(found, against_live=comparison, changes=self._changes(live), is_join=is_join)
+        return replace(
+            found,
+            against_live=comparison,
+            on_earlier_rows=self._on_earlier_rows(live, rows) if rows else None,
+            changes=self._changes(live),
+            is_join=is_join,
+        )
 
     def _against_live(self, live: Served, rows: Rows) -> Comparison | None:
         if not self._left_out or live.method.spec.sends_queries:
@@ -98,6 +106,23 @@ class Trial:
             return None
         name = self._left_out_name(is_kept.sum())
         return Comparison(LIVE, name, rows.labels[is_kept], new[is_kept], old[is_kept], True)
+
+    def _on_earlier_rows(self, live: Served, rows: Rows) -> Comparison | None:
+        """Compares them on the live fit's rows, since wrong labels would vouch for themselves."""
+        earlier = Rows.of(live.device)
+        if not earlier or set(earlier.keys()) <= set(rows.keys()):
+            return None
+        if self.new.method.spec.sends_queries or not (old := LeftOut.of(live)):
+            return None
+        try:
+            new = as_if_unseen(self.new, old.rows, self._answers(self.new, old.rows.inputs))
+        except CefiError as error:  # as when the retrained model reads further columns
+            log.warning("the new fit cannot answer the live one's rows: %s", error)
+            return None
+        if not (is_kept := new.notna().all(axis=1).to_numpy()).any():
+            return None
+        name, labels = f"{is_kept.sum():,} earlier rows", old.rows.labels[is_kept]
+        return Comparison(LIVE, name, labels, new[is_kept], old.probabilities[is_kept], True)
 
     def _against_own_model(self, rows: Rows) -> Comparison:
         me, left_out = self.new.method.node.me, self._left_out

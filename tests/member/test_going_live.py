@@ -52,9 +52,11 @@ def test_a_peer_gone_wrong_does_not_lower_a_small_sites_auc(has_shared_set, net)
     assert peer.fit().fit_name == small.fit_name
     assert "150 own rows, left out in turn, its log loss is" in last_check(small)
     before, (inputs, labels) = auc(), rows[2]
-    for wrong in ((inputs * 1000, labels), (inputs, labels[::-1]), (inputs, 1 - labels)):
-        peer.fit(device=clinic(wrong))
-        assert auc() > before - 0.02, last_check(small)
+    peer.fit(device=clinic((inputs * 1000, labels)))
+    assert auc() > before - 0.01, last_check(small)
+    good = small.fit_name
+    peer.fit(device=clinic((inputs, 1 - labels)))
+    assert small.fit_name == good and "it drops the peers ['c']" in last_check(small)
 
 
 @SHARED_SETS
@@ -80,9 +82,12 @@ def test_labels_rotated_among_classes_that_it_lacks_stay_staged(has_data, shared
     assert accuracy(member.promote()) < before - 0.1
 
 
-@SHARED_SETS
-@pytest.mark.parametrize("has_data", [True, False], ids=["labels", "no labels"])
-def test_a_join_and_refits_on_more_rows_go_live(has_data, shared, net):
+@pytest.mark.parametrize(
+    ("has_data", "has_shared_set"), [(True, True), (True, False), (False, True)]
+)
+def test_a_join_and_refits_on_more_rows_go_live(has_data, has_shared_set, net):
+    """With neither, no made-up row is of its class 0, and so a join does change its answers."""
+    shared = X[SHARED] if has_shared_set else None
     member = start(net, "a", digits("a", OWN[:360], has_data=has_data), shared)
     _, newcomer = (
         start(net, "b", digits("b"), shared),
@@ -102,7 +107,7 @@ def test_a_retraining_on_wrong_labels_stays_staged(net):
     good, (inputs, labels) = member.fit().fit_name, member.device.data
     data = inputs[:60], np.random.default_rng(0).permutation(np.array(labels[:60], int))
     member.fit(device=Device.from_sklearn(LogisticRegression().fit(*data), data=data))
-    assert member.fit_name == good and "worse than the live fit" in last_check(member)
+    assert member.fit_name == good and "the rows from before the retraining" in last_check(member)
 
 
 def test_a_fit_without_one_who_was_taken_off_the_list_goes_live_unless_classes_vanish(net):

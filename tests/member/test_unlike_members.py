@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 from support.clinics import clinic, patients
 from support.network import NAMES, cli
 
-from cefi import CefiError, Device, Federation
+from cefi import CefiError, CefiWarning, Device, Federation
 
 pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
 QUERIES, TRUTH = patients(3000, 9)
@@ -40,6 +40,7 @@ def test_a_site_with_no_model_joins_and_answers_after_a_restart(kind, has_shared
     founders[0].fit(members=["a", "b"])
     newcomer = start(net, "c", new_site(kind), shared).fit()
     assert cli("status", newcomer.folder) == 0 and founders[1].members == NAMES
+    assert newcomer.fits()["check"][0].startswith("passed: the member has no ")
     answer = newcomer.predict(QUERIES)
     assert auc(answer) > 0.72
     newcomer.close()
@@ -70,3 +71,13 @@ def test_sites_whose_columns_differ_answer_as_in_one_process(net):
         found, wanted = member.predict(queries), federation.predict(queries, origin)
         np.testing.assert_allclose(found.probabilities, wanted.probabilities, atol=1e-4)
         assert auc(found) > 0.72
+
+
+def test_a_member_in_other_units_is_told_so_in_a_fit_that_a_peer_leads(net):
+    rows = [patients(900, seed) for seed in range(3)]
+    rows[2][0]["heat"] = 1.8 * rows[2][0]["heat"] + 32
+    leader, _, odd = (start(net, n, clinic(r, name=n)) for n, r in zip(NAMES, rows, strict=True))
+    with pytest.warns(CefiWarning, match="c.* seems to keep columns in other units.*'heat'"):
+        leader.fit()
+    assert auc(leader.predict(QUERIES)) > 0.72
+    assert auc(odd.predict(QUERIES.assign(heat=1.8 * QUERIES["heat"] + 32))) > 0.72

@@ -19,11 +19,11 @@ X = pd.DataFrame(
 SHARED, QUERIES = X[450:660], X[660:]
 
 
-def start(net, name, **options):
+def start(net, name, has_data=True, **options):
     """The member c has its labels the wrong way round."""
     rows = slice(150 * NAMES.index(name), 150 * NAMES.index(name) + 150)
     data = X[rows], 1 - Y[rows] if name == "c" else Y[rows]
-    own = Device.from_sklearn(LogisticRegression().fit(*data), data=data)
+    own = Device.from_sklearn(LogisticRegression().fit(*data), data=data if has_data else None)
     return net.member(name, None, own, SHARED, settings=None, **options)
 
 
@@ -51,6 +51,12 @@ def test_screening_is_shown_without_the_hub_or_the_process(member, said):
     pd.testing.assert_frame_equal(pd.DataFrame.from_dict(found["peers"], orient="index"), wanted)
     lines = said("screening", member.folder, fit[:6])[1].splitlines()
     assert lines[1].startswith("b  kept;") and lines[2].startswith("c  dropped, since it ")
+
+
+def test_the_screening_of_a_member_without_rows_has_no_accuracies(net, said):
+    member, *_ = (start(net, name, has_data=name != "a") for name in NAMES)
+    code, text = said("screening", member.fit().folder)
+    assert code == 0 and "c  dropped, since it " in text and "b  kept; judged by the own" in text
 
 
 def test_far_out_queries_are_counted_over_all_its_processes(member, net, said):
