@@ -26,9 +26,11 @@ class Site:
 
 @dataclass(frozen=True)
 class Claims:
-    """Attributes:
-    counts: `[M]`, the records of each site's each class, site after site.
-    scores: `[S, M]`: the ratio of that class's density to the shared set's, less 1.
+    """The class means of one member or of many, as scores of the shared set.
+
+    Attributes:
+        counts: `[M]`, the records of each site's each class, site after site.
+        scores: `[S, M]`: the ratio of that class's density to the shared set's, less 1.
     """
 
     sites: list[Site]

@@ -15,9 +15,11 @@ LEAST_EVIDENCE, FULL_EVIDENCE = 1.5, 4.5  # against the own site, which those co
 
 @dataclass(frozen=True)
 class Drift:
-    """Attributes:
-    low, high: `[D]`, each column's range in the shared set.
-    usual: `[D]`, a middling value of each at the own site.
+    """What shows that a cell has drifted, and what it would be otherwise.
+
+    Attributes:
+        low, high: `[D]`, each column's range in the shared set.
+        usual: `[D]`, a middling value of each at the own site.
     """
 
     low: Tensor

@@ -23,9 +23,11 @@ FEW_RECORDS = 3  # of a class in all, at which the own model speaks half for the
 
 @dataclass(frozen=True)
 class Home:
-    """Attributes:
-    regression: `[D + 1, C]`, the weights of a `Regression`.
-    ignorance: `[C]`, 1 for a class of which it has seen no record, and less for one of many.
+    """All that the origin keeps for that answer.
+
+    Attributes:
+        regression: `[D + 1, C]`, the weights of a `Regression`.
+        ignorance: `[C]`, 1 for a class of which it has seen no record, and less for one of many.
     """
 
     regression: Tensor

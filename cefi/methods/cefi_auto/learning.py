@@ -12,7 +12,7 @@ from cefi.methods.cefi_auto.mixture import Mixture
 from cefi.methods.cefi_auto.own_rows import Judges, Moments
 from cefi.methods.cefi_auto.regression import PeerLabels, Regression
 
-UNJUDGED_TEMPERATURE, UNJUDGED_MARGIN = 3.0, 3.0  # of an origin that has no labelled rows
+UNJUDGED_TEMPERATURE, UNJUDGED_MARGIN = 3.0, 3.0  # for an origin with no labelled rows
 
 
 @dataclass

@@ -20,6 +20,7 @@ from cefi.methods.count_rules import on_one_scale
 from cefi.protocol.participant import Label
 
 FARTHEST = 30  # deviations of the shared set, to which a peer's mean is drawn in
+MOST_INFLATION = 20  # of a left-out row's pull, which is unbounded where it alone spans a direction
 MODELS_POWER = 10  # on softened scores, or the means that they give would lie close together
 
 
@@ -73,10 +74,12 @@ class Components:
 
 
 class Mixture:
-    """Args:
-    shared: `[S, D]`, the origin's view of the shared set.
-    own: by the federation's classes. It is empty for an origin without data.
-    noise: on a peer's means, in standard errors.
+    """Estimates the Gaussians' means and their one covariance.
+
+    Args:
+        shared: `[S, D]`, the origin's view of the shared set.
+        own: by the federation's classes. It is empty for an origin without data.
+        noise: on a peer's means, in standard errors.
     """
 
     def __init__(
@@ -147,7 +150,7 @@ class Mixture:
         """Gives `[N, M]` log-likelihoods of own rows, each as if it had been left out of the fit.
 
         A record draws its own mean and the covariance to itself, and so looks too much at home.
-        This undoes both to first order, up to a constant in each row.
+        This undoes both to first order, by Sherman and Morrison, up to a constant in each row.
 
         Args:
             are_fitted: `[N]`, whether a row is among the own moments.
@@ -160,7 +163,7 @@ class Mixture:
         residuals = (rows - is_its.float() @ self.told) * are_fitted[:, None]
         pulls = residuals @ self.precision
         leverages = (pulls * residuals).sum(1, keepdim=True)
-        inflation = 1 / (1 - leverages / self.records).clamp(min=0.05)  # Sherman and Morrison
+        inflation = 1 / (1 - leverages / self.records).clamp(min=1 / MOST_INFLATION)
         along = (pulls * rows).sum(1, keepdim=True) - pulls @ centres.T
         logits -= inflation * along.square() / (2 * self.records)
         shares = is_its.float()

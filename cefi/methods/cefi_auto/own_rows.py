@@ -17,7 +17,7 @@ from cefi.protocol.node import Node
 
 ONE_RECORD = 0.05  # of the usual spread within a class, under which a class is one record's copies
 FEWEST_JUDGING, MOST_CELLS = 2000, 200_000  # rows that judge a fit; and rows times classes
-FOLDS = 4
+FOLDS = 4  # as for a model that can be refitted
 
 
 @dataclass(frozen=True)

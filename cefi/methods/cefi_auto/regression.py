@@ -22,9 +22,11 @@ SITES_DIFFER = 0.5  # the variance of the own site's departure, against that of 
 
 @dataclass(frozen=True)
 class PeerLabels:
-    """Attributes:
-    weights: `[S]`, how many of the peers' records each shared sample stands for.
-    counts: `[S, C]`, how many of those are of each class. Noise can make a count negative.
+    """The shared set as a stand-in for the peers' records.
+
+    Attributes:
+        weights: `[S]`, how many of the peers' records each shared sample stands for.
+        counts: `[S, C]`, how many of those are of each class. Noise can make a count negative.
     """
 
     weights: Tensor

@@ -13,7 +13,7 @@ from cefi.core.storage import Array
 
 FLOOR = 0.3  # over the classes, or ten, is added to each probability, so that no opinion has a veto
 FIRMNESS = 20.0  # of the prior on a weight, as a precision
-MOST_WEIGHT = 4.0
+MOST_WEIGHT = 4.0  # or rows that an opinion never gets wrong would make it infinite
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,11 @@ from cefi.methods.common.whitening import (
 )
 from cefi.models.layers import Perceptron
 
-COMPONENTS = 256
+COMPONENTS = 256  # of the view. More would cost time, and each would add noise to a mean.
 FEW = 10  # shared samples that add 1 to the ridge
 LIFT_WEIGHT = 1.5  # of the random ReLUs, against the features themselves
+# Ridges that keep a direction of next to no variance from being blown up, before the two parts.
+RIDGE_OF_LIFTS, RIDGE_OF_FEATURES = 0.002, 0.01
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,11 @@ PROFILES = (BROAD, LEARNT, COLUMNS)
 
 
 def view_of(shared: Tensor, are_learnt: bool) -> tuple[nn.Module, Profile]:
-    """Classes lie curved in the few directions of a table or of a small head, and the ReLUs unfold
-    them. A pretrained encoder's features are broad, and need none."""
+    """Builds the layer from features to the view, and says of which kind the features are.
+
+    Classes lie curved in the few directions of a table or of a small head, and the ReLUs unfold
+    them. A pretrained encoder's features are broad, and need none.
+    """
     scaler = robust_scaler(shared, are_learnt)
     shared = scaler(shared) if scaler else shared
     mean, matrix, variances = standard_components(shared, COMPONENTS)
@@ -73,8 +78,8 @@ def _lifted(
     # A direction's sign is arbitrary. So fixed, members with like features get like ReLUs.
     matrix = matrix * torch.where(((shared - mean) @ matrix).pow(3).sum(0) < 0, -1, 1)
     ranks = torch.arange(1, len(variances) + 1).to(shared)
-    smooth = _of_unit_length(damped(variances, 0.002) * ranks**-profile.decay, variances)
-    plain = matrix * _of_unit_length(damped(variances, 0.01).sqrt(), variances)
+    smooth = _of_unit_length(damped(variances, RIDGE_OF_LIFTS) * ranks**-profile.decay, variances)
+    plain = matrix * _of_unit_length(damped(variances, RIDGE_OF_FEATURES).sqrt(), variances)
     generator = torch.Generator().manual_seed(0)
     random = torch.randn(COMPONENTS + 1, profile.lift, generator=generator).to(shared)
     bent = affine(mean, matrix * smooth @ random[1 : len(variances) + 1])
