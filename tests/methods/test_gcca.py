@@ -8,7 +8,7 @@ from support.wires import tap
 from torch.overrides import TorchFunctionMode
 
 from cefi.methods.catalogue import Settings
-from cefi.methods.cefi_strict import gcca
+from cefi.methods.common import gcca
 
 
 def views(samples, widths=(8, 11, 6), noise=0.5):
