@@ -8,7 +8,7 @@ import argparse
 import logging
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -54,7 +54,7 @@ def verdicts(case: Case, shared: Array | None) -> Iterator[dict[str, Any]]:
             stack.enter_context(Member(folder / name, own, shared, go_live="never"))
             for name, own in zip(names, devices, strict=True)
         )
-        fits = {
+        fits: dict[str, Callable[[], Member]] = {
             "first fit": lambda: judges[0].fit(members=names[:-1]),
             "a newcomer joins": changing.fit,
             "a peer gains rows": lambda: changing.fit(device=device(last, x, y)),
