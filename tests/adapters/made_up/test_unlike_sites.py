@@ -29,9 +29,9 @@ def in_letters(frame):
     return frame.assign(sex=frame["sex"].map({"male": "M", "female": "F"}))
 
 
-def fitted(forms, shared=None):
+def fitted(forms, shared=None, sizes=SIZES):
     """Each site's AUC on new patients, together and alone, and the fit's warnings."""
-    sites = [patients(rows, k) for k, rows in enumerate(SIZES)]
+    sites = [patients(rows, k) for k, rows in enumerate(sizes)]
     devices = [
         member((form(frame), ill), name=f"site {k}", secret=k)
         for k, (form, (frame, ill)) in enumerate(zip(forms, sites, strict=True))
@@ -81,9 +81,10 @@ def test_a_new_site_learns_from_peers_that_each_have_only_some_of_its_columns():
 
 
 def test_other_columns_harm_nobody_and_a_site_keeps_the_gain_of_one_that_only_it_has():
-    together, alone, warned = fitted([same, without("heat"), without("heat", "bmi")])
+    sizes = (150, 400, 400)  # with 40 rows, chance alone moves the AUC by 0.03
+    together, alone, warned = fitted([same, without("heat"), without("heat", "bmi")], None, sizes)
     assert warned == [] and (together > alone - 0.02).all()
-    assert together[0] > fitted([without("heat")] * 3)[0][0] + 0.05
+    assert together[0] > fitted([without("heat")] * 3, None, sizes)[0][0] + 0.05
 
 
 def test_a_site_with_no_column_in_common_is_told_so():
