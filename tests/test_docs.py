@@ -18,7 +18,11 @@ from cefi.bench.report.build import build_report
 from cefi.cli import reference
 from cefi.methods.catalogue import Settings
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    *(ROOT / name for name in ("README.md", "CHANGELOG.md", "CONTRIBUTING.md")),
+    *sorted((ROOT / "docs").glob("*.md")),
+    *(ROOT / "results" / name / "README.md" for name in ("cpu", "gpu")),
+]
 
 
 def test_the_readmes_snippet(capsys):
@@ -84,7 +88,7 @@ def test_the_reference_is_current_and_explains_every_setting():
     }
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     prose = re.sub(r"(?s)```.*?```", "", page.read_text())
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)

@@ -147,7 +147,7 @@ def test_how_many_entries_of_table_2b_we_come_close_to():
 
 def test_the_figures_of_table_2a_are_the_runs():
     rows = load([ROOT / "results/cpu"]).metrics.query("experiment.str.endswith('_unified')")
-    manual, close = (ROOT / "docs/results.md").read_text(), Counter()
+    record, close = (ROOT / "results/cpu/README.md").read_text(), Counter()
     for key, cell in groups(rows, CELL):
         for rule in PAPER_RULES:
             if paper := published.lookup(key, rule):
@@ -155,7 +155,8 @@ def test_the_figures_of_table_2a_are_the_runs():
                 close[key["dataset"]] += abs(gap) <= 0.03
         voted = [select(cell, method, "soft_vote") for method in ("cefi", "input_sharing")]
         ours = [select(cell, method) for method in ("cefi_strict", "cefi_plus", "cefi_auto")]
-        assert " | ".join(number(part["accuracy"].mean()) for part in voted + ours) in manual
+        assert " | ".join(number(part["accuracy"].mean()) for part in voted + ours) in record
+    manual = (ROOT / "docs/results.md").read_text()
     assert "in {cifar10} of CIFAR-10's 24 and {cifar100} of".format_map(close) in manual
 
 
