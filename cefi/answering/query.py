@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from cefi.answering.familiarity import Familiarity
-from cefi.methods.ensemble import Ensemble
+from cefi.protocol.abilities import Polling
 from cefi.protocol.method import Answer, Method
 from cefi.protocol.peers import Peers
 
@@ -67,7 +67,7 @@ class Query:
     @cached_property
     def vote(self) -> Tensor | None:
         """`[N, C]`, the probabilities by a plain vote, if the peers have answered too."""
-        if not isinstance(self.method, Ensemble):
+        if not isinstance(self.method, Polling):
             return None
         return torch.from_numpy(self.method.plain_vote(self.answer, self.peers))
 

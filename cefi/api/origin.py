@@ -24,8 +24,7 @@ from cefi.api.device import Device
 from cefi.api.participant import Batch, DeviceParticipant
 from cefi.core.errors import CefiError, CefiWarning
 from cefi.core.storage import Array
-from cefi.methods.ensemble import Ensemble
-from cefi.protocol.abilities import Adapting, LearningAtHome, Screening
+from cefi.protocol.abilities import Adapting, LearningAtHome, Polling, Screening
 from cefi.protocol.method import Answer, Method, union
 from cefi.protocol.participant import Label
 from cefi.protocol.peers import Peers
@@ -123,7 +122,7 @@ class Origin:
 
             own = node.spread(node.me.logits(batch)).double().softmax(1).numpy()
             answer, others, without_peers = method.answer(batch, self.peers, rule), {}, None
-            if isinstance(method, Ensemble):
+            if isinstance(method, Polling):
                 others = method.without_each(answer, self.peers, rule)
             if isinstance(method, LearningAtHome):
                 logits = method.without_peers(batch)

@@ -22,6 +22,7 @@ from cefi.methods.rules import (
     soft_vote,
     softmax,
 )
+from cefi.protocol.abilities import Polling
 from cefi.protocol.guard import Exchange, Exchanges, Shape
 from cefi.protocol.messages import Message, Tensors
 from cefi.protocol.method import Answer, Method, operation
@@ -32,7 +33,7 @@ DEFAULT_RULE = "min_energy"
 KEPT_AS = {"class_counts": "class_counts", "scores": "shared_logits"}
 
 
-class Ensemble(Method):
+class Ensemble(Method, Polling):
     """Write `poll` in place of `query`.
 
     Some rules read facts about each participant: `node.tensors["class_counts"]`, which is there by

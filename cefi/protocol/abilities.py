@@ -5,7 +5,10 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
+from cefi.core.storage import Array
 from cefi.protocol.messages import Tensors
+from cefi.protocol.method import Answer
+from cefi.protocol.peers import Peers
 
 
 class Adapting(ABC):
@@ -73,3 +76,24 @@ class LearningAtHome(ABC):
         `[N]` come third: in `me.unseen()`, or in `me.records()` if that is None. It gives None
         where it has no rows, or its layers cannot tell.
         """
+
+
+class Polling(ABC):
+    """Asks the peers about each query, and combines their answers by a rule."""
+
+    @property
+    @abstractmethod
+    def awaits_rule(self) -> bool:
+        """Whether it has no rule of its own, so that the benchmark tries each."""
+
+    @abstractmethod
+    def without_each(self, answer: Answer, peers: Peers, rule: str | None) -> dict[int, Answer]:
+        """Gives, by peer, what `answer` would have been without that peer."""
+
+    @abstractmethod
+    def plain_vote(self, answer: Answer, peers: Peers) -> Array:
+        """Gives the probabilities `[N, C]` by a plain vote of those who gave `answer`."""
+
+    @abstractmethod
+    def forget(self) -> None:
+        """Frees what it has worked out for its rules."""

@@ -171,7 +171,7 @@ def test_a_damaged_or_newer_file_is_refused(tmp_path, monkeypatch):
         (np.asarray, lambda x: x[:, :3], {}, "3 scores for 2 classes"),
         (np.asarray, lambda x: x[:, :2] * 0 + 0.5, {}, "Declare outputs='probabilities'"),
         (np.asarray, lambda x: x[:, :2] - 1, {"outputs": "probabilities"}, "outside 0 to 1"),
-        (lambda x: x * np.nan, np.asarray, {}, "NaN or infinite features"),
+        (lambda x: x * np.nan, lambda x: x[:, :2], {}, "NaN or infinite features"),
         (lambda x: x[:1], np.asarray, {}, r"shape \[1, 64\] for 256 samples"),
         (np.asarray, np.asarray, {"data": (X[:1], ["six"])}, "unknown class 'six'"),
         (np.asarray, np.asarray, {"class_counts": [1]}, "a count of 0 or more for each"),
@@ -179,5 +179,5 @@ def test_a_damaged_or_newer_file_is_refused(tmp_path, monkeypatch):
     ],
 )
 def test_a_model_that_does_not_fit_is_named(head, tail, options, cause):
-    with pytest.raises(CefiError, match=f"'odd'.*{cause}"):
+    with pytest.raises(CefiError, match=f"(?s)'odd'.*{cause}"):
         fitted(members=[Device(head, tail, ["one", "two"], name="odd", **options), *devices()])

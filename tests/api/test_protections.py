@@ -73,7 +73,8 @@ def test_a_release_is_sent_again_whatever_the_seed_and_after_a_restart(method, t
     for same in (devices, reloaded(devices, tmp_path)):
         torch.testing.assert_close(release_of_device_1(same, seed=3), first, rtol=0, atol=0)
         assert same[1].privacy_spent[0] == 8
-    other = release_of_device_1(linear(), method, settings=PRIVATE)
+    strangers = [Device.from_sklearn(d.tail.__self__, data=d.data) for d in devices]
+    other = release_of_device_1(strangers, method, settings=PRIVATE)  # they have other secrets
     assert (other["class_counts"] != first["class_counts"]).all()
 
 

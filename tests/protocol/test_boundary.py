@@ -101,9 +101,8 @@ def test_what_crosses_is_what_the_docs_say_and_holds_no_input_feature_or_weight(
 
 
 def test_that_check_sees_a_leak():
-    seen, devices = [], pinned.devices()
-    for device in devices:
-        device.head = devices[0].head
+    seen, pinned_ones = [], pinned.devices()
+    devices = [Device(pinned_ones[0].head, d.tail, d.classes, data=d.data) for d in pinned_ones]
     scores("edge_ensemble", tap(seen), devices)
     rows = torch.cat([tensor.flatten() for *_, name, tensor in seen if name == "features"])
     assert torch.isin(devices[0].features(pinned.X), rows).float().mean() > 0.05

@@ -14,7 +14,7 @@ from cefi.bench.stages.task import Record, Task
 from cefi.core.storage import write_arrays
 from cefi.methods.ensemble import Ensemble
 from cefi.methods.rules import FACTS, as_array
-from cefi.protocol.abilities import Adapting
+from cefi.protocol.abilities import Adapting, Polling
 from cefi.protocol.cluster import LocalCluster
 from cefi.protocol.method import Method
 from cefi.protocol.node import FLOOR
@@ -24,7 +24,7 @@ from cefi.protocol.node import FLOOR
 def save_answers(task: Task, cluster: LocalCluster[Method], queries: Any = EVALUATION) -> Record:
     """Saves each origin's answers, as the library would give them."""
     first = cluster.instances[cluster.members[0]]
-    if isinstance(first, Ensemble) and first.awaits_rule:
+    if isinstance(first, Polling) and first.awaits_rule:
         return _save_logits(task, cluster)
     labels, scores, own_mix, sent = [], [], [], 0
     has_sites = task.record("partition").get("has_sites")
@@ -45,7 +45,7 @@ def save_answers(task: Task, cluster: LocalCluster[Method], queries: Any = EVALU
                 own = as_array(method.node.class_counts)
                 draft = reply(method, peers, queries, answer, safeguards, own)
             own_mix.append(known[draft.scores.numpy().argmax(axis=1)])
-        if isinstance(method, Ensemble):
+        if isinstance(method, Polling):
             method.forget()
     arrays = {"labels": np.stack(labels), "scores": np.stack(scores, dtype=np.float32)}
     arrays |= {"own_mix": np.stack(own_mix)} if own_mix else {}

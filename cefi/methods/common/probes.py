@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from cefi.core.settings import Training
-from cefi.core.thinning import thinned
 from cefi.methods.common.robust_scaler import RobustScaled, robust_scaler
 from cefi.methods.common.spec import ProbeSettings
 from cefi.methods.common.whitening import MOST_ROWS, SPREAD, affine, column_scale, principal
@@ -34,7 +33,7 @@ def _whitening(own: Tensor, shared: Tensor) -> nn.Linear:
     which must be stretched. A pretrained encoder does not, and whitening it only amplifies noise.
     """
     rows = min(len(shared), MOST_ROWS)
-    features = torch.cat([thinned(part, rows) for part in (own, shared)])
+    features = torch.cat([part[:: max(1, len(part) // rows)] for part in (own, shared)])
     mean, variance = features.mean(0), features.var(0)
     scale = column_scale(mean, variance)
     variances, directions = principal((features - mean) * scale, COMPONENTS)
