@@ -84,7 +84,9 @@ def pooled(case: Case, origin: int) -> Risks:
     forest = ExtraTreesClassifier(60, min_samples_leaf=2, random_state=0).fit(x, y)
     models = trained(0, x, y), forest
     return lambda queries: widened(
-        case, sum(m.predict_proba(tagged(queries, origin)) for m in models) / 2, forest.classes_
+        case,
+        np.mean([m.predict_proba(tagged(queries, origin)) for m in models], 0),
+        forest.classes_,
     )
 
 

@@ -70,6 +70,10 @@ class TableOwner:
             )
         return self.table
 
+    @property
+    def names(self) -> list[str]:
+        return list(map(str, self.own))
+
     @cached_property
     def persons(self) -> Persons:
         whole = columns.table_of(self._whole)
@@ -82,7 +86,7 @@ class TableOwner:
     def usable(self) -> list[str]:
         """The columns that its model reads, less those that name a person."""
         has_model = self.model is not None and self.model.has_model
-        read = read_columns(self.own, self._run) if has_model else list(self.own)
+        read = read_columns(self.own, self._run) if has_model else self.names
         return [name for name in read if name not in self.persons.columns]
 
     def _run(self, table: pd.DataFrame) -> tuple[Array, Array]:
@@ -114,7 +118,7 @@ class TableOwner:
         if not summary.marginals:
             return {}
         self.summary, made = summary, summary.rows(min(most, len(rows)))
-        names = list(self.own if frames.are_numbered(list(self.own)) else made)
+        names = self.names if frames.are_numbered(self.names) else list(map(str, made))
         kinds = {name: kind_of(self.own[name]) if name in made else "numbers" for name in names}
         self._sent = Part(made.reindex(columns=names), kinds).tensors()
         return self._sent
@@ -156,7 +160,7 @@ class TableOwner:
                 f"without a shared set, some device needs data of at least {FEWEST_RECORDS} rows "
                 "of one class, which are of different persons and no copies"
             )
-        own_names = [] if self.inputs is None else [list(self.own)]
+        own_names = [] if self.inputs is None else [self.names]
         check_widths([*(list(part.kinds) for part in parts), *own_names])
         union, self.has_adopted = Union(parts), True
         if self.inputs is None:
@@ -203,7 +207,9 @@ class TableOwner:
         table = None if self.table is None else columns.table_of(shared)
         if table is None or len(table) < FEWEST_COMPARED:
             return shared
-        names = [n for n in table if n in self.own and kind_of(table[n]) == kind_of(self.own[n])]
+        common = table.columns.intersection(self.names, sort=False)
+        doubtful = common.difference(units.plainly_alike(self.own, table), sort=False)
+        names = [name for name in doubtful if kind_of(table[name]) == kind_of(self.own[name])]
         found = pd.DataFrame({name: coded(table[name]) for name in names})
         changed = dict(self._matched(found, may_convert))
         if not (changed and may_convert):

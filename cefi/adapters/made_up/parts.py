@@ -33,7 +33,7 @@ class Part:
             values = self.table[name]
             if kind == "words":
                 places, codes = values.factorize(sort=True)
-                columns[name], values = codes.tolist(), pd.Series(places).where(places >= 0)
+                columns[name], values = list(map(str, codes)), pd.Series(places).where(places >= 0)
             else:
                 columns[name] = kind
             numbers.append(values.to_numpy(float))

@@ -21,7 +21,7 @@ def read_columns(table: pd.DataFrame, run: Run) -> list[str]:
 
     So a column counts as read where a tree could have split on it, and did not.
     """
-    trial, names = _Trial(table, run), list(table)
+    trial, names = _Trial(table, run), list(map(str, table))
     read = []
     for start in range(0, len(names), TOGETHER):
         read += trial.read_among(names[start : start + TOGETHER])

@@ -167,7 +167,7 @@ def _prepared(values: Column, are_many: Callable[[Array], bool]) -> _Prepared | 
         is_known = np.isin(places, told)
         if len(told) and (not is_numeric or is_known.sum() >= COVERED * (places >= 0).sum()):
             numbers = np.where(is_known, told.searchsorted(places), np.nan)
-            return _Prepared(numbers, distinct.to_numpy()[told])
+            return _Prepared(numbers, np.asarray(distinct)[told])
     if not is_numeric or not are_many(np.flatnonzero(places >= 0)):
         return None
     known, ends = np.sort(values.dropna()), FEWEST_RECORDS // 2

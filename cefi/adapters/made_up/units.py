@@ -52,6 +52,18 @@ class Scale:
         return Scale(np.round(4 * self.middle / spread) * spread / 4, spread, self.size)
 
 
+def plainly_alike(own: pd.DataFrame, others: pd.DataFrame) -> list[str]:
+    """Names the columns of plain numbers that agree, in one pass for a table of any width."""
+    here, there = (table.select_dtypes([int, float, np.float32]) for table in (own, others))
+    names = here.columns.intersection(there.columns, sort=False)
+    if names.empty:
+        return []
+    first, second = (table[names].to_numpy(float, na_value=np.nan) for table in (here, there))
+    is_whole = np.isfinite(first).all(0) & np.isfinite(second).all(0)
+    differs = Scale.of(first[:, is_whole]).differs_from(Scale.of(second[:, is_whole]))
+    return list(names[is_whole][~differs])
+
+
 def converted(values: Column, source: Scale, target: Scale) -> Column:
     moved = (values - source.middle) * (target.spread / source.spread) + target.middle
     is_positive = values.min() >= 0 and target.middle > 0
@@ -144,7 +156,7 @@ class Union:
             return
         agreeing = np.where(scales[1] > 0, (~differ).sum(1), 0)
         rows = [len(self.parts[site].table) for site in sites]
-        usual = np.lexsort([rows, agreeing])[-1]
+        usual = np.lexsort(np.array([rows, agreeing]))[-1]
         theirs = Scale(*scales[:, usual])
         for odd in np.flatnonzero(differ[usual]):
             own, differences = Scale(*scales[:, odd]), self.differences[sites[odd]]

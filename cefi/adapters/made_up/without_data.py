@@ -15,7 +15,8 @@ from cefi.adapters.model import AdaptedModel
 
 def shared_set_without_data(union: Union, model: AdaptedModel, names: Sequence[str] | None) -> Any:
     """A frame of the columns `names`, or without those an array. What nobody has sent is 0."""
-    table = union.seen_from(None).reindex(columns=names or list(union.parts[0].kinds), fill_value=0)
+    columns = list(names or union.parts[0].kinds)
+    table = union.seen_from(None).reindex(columns=columns, fill_value=0)
     words = list(_categories([model.head, getattr(model.tail, "__self__", None)]))
     for name in map(str, table):
         if union.kinds.get(name) == "words":

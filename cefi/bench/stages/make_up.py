@@ -22,8 +22,8 @@ def run(task: Task) -> Record:
         owners.append(TableOwner(inputs, labels, f"{task.seed} {device}".encode()))
     most, noise = made_up_rows(len(owners)), task.settings.auto.noise
     parts = [part for owner in owners if (part := owner.make_up(most, noise))]
-    rows = Union([Part.of(part) for part in parts]).seen_from(None)
-    rows = rows.reindex(columns=owners[0].own.columns, fill_value=0).to_numpy(np.float32)
+    table = Union([Part.of(part) for part in parts]).seen_from(None)
+    rows = table.reindex(columns=owners[0].own.columns, fill_value=0).to_numpy(np.float32)
     arrays = {"inputs": rows, "shared": np.arange(len(rows))}
     for device, owner in enumerate(owners):
         with warnings.catch_warnings(action="ignore", category=CefiWarning):

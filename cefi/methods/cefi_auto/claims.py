@@ -17,7 +17,7 @@ from cefi.protocol.participant import Label
 
 @dataclass(frozen=True)
 class Site:
-    """`from_model` says that it has no labelled data, and has sent its model's scores."""
+    """One member. `from_model` says that its means are of shared samples, as its model sorts them."""
 
     classes: list[Label]
     from_model: bool = False

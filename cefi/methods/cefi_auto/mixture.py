@@ -171,4 +171,5 @@ class Mixture:
             of_class = parts.by_class(shares * parts.weights) / parts.by_class(parts.weights)
             shares = shares * self.kept + of_class * (1 - self.kept)
         others = (is_its.float() @ parts.counts - 1).clamp(min=1)[:, None]
-        return logits - shares * along * inflation / others
+        logits -= shares * along * inflation / others
+        return logits

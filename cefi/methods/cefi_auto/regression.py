@@ -89,7 +89,8 @@ class Regression:
         """Gives `[N, C]`, the answers to own rows as a refit without each would give them."""
         rows, truth = self._scaled(view), one_hot(labels, self.weights.shape[1])
         leverages = (rows @ self._covariance * rows).sum(1) * are_fitted
-        return truth - (truth - predicted(self.weights, view)) / (1 - leverages[:, None])
+        errors: Tensor = (truth - predicted(self.weights, view)) / (1 - leverages[:, None])
+        return truth - errors
 
 
 def predicted(weights: Tensor, view: Tensor) -> Tensor:
