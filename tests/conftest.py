@@ -1,4 +1,6 @@
 import os
+import random
+from types import SimpleNamespace
 
 # Before numpy and torch load: parallel test processes must not each take every core.
 for pool in ("OMP", "MKL", "OPENBLAS"):
@@ -14,6 +16,13 @@ settings.load_profile("quick")
 def pytest_collection_modifyitems(items):
     """The longest tests go first, or one worker would be left alone with them at the end."""
     items.sort(key=lambda item: item.path.name not in ("test_snakemake.py", "test_published.py"))
+
+
+@pytest.fixture(autouse=True)
+def _repeatable_secrets(request, monkeypatch):
+    """Devices still get secrets of their own, but the same ones in every run of a test."""
+    drawn = SimpleNamespace(token_bytes=random.Random(request.node.name).randbytes)
+    monkeypatch.setattr("cefi.stored.releases.secrets", drawn)
 
 
 @pytest.fixture

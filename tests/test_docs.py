@@ -37,7 +37,7 @@ def test_the_librarys_guide_shows_what_it_says(workdir, capsys):
     found, own = dict(printed), [float(value) for name, value in printed if name == "own classes"]
     two, three = (float(found[f"{count} devices"]) for count in ("two", "three"))
     assert max(two, float(found["without south"])) < three < float(found["of those"])
-    assert two < float(found["adapted"]) and float(found["no shared set"]) > two - 0.05
+    assert two < float(found["adapted"]) and float(found["no shared set"]) > 0.62
     assert found["after loading"] == found["three devices"] == found["as a classifier"]
     assert float(found["valley together"]) > float(found["valley alone"]) + 0.03
     assert float(found["new together"]) > 0.75 and 0.5 < float(found["new risk"]) < 1.5

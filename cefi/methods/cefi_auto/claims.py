@@ -17,7 +17,7 @@ from cefi.protocol.participant import Label
 
 @dataclass(frozen=True)
 class Site:
-    """One member. `from_model` says that its means are of shared samples, as its model sorts them."""
+    """One member. `from_model` says that its means are of shared samples, sorted by its model."""
 
     classes: list[Label]
     from_model: bool = False

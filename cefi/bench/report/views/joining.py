@@ -192,7 +192,7 @@ def lines_for_terminal(results: Results, names: MethodNames) -> list[str]:
         heading += f" {BY_LOG_LOSS}"
     lines = [heading]
     for site in sites:
-        lines += ["", f"{site.name}. {_advice(site, names)}"]
+        lines += ["", f"{site.name}: {_advice(site, names)}"]
         lines += [f"  {side.capitalize()}: {_scores(site, side)}." for side in site.measures]
     return lines
 
