@@ -15,7 +15,7 @@ experiments:
     seed: 100
     methods: &all
       [cefi_auto, cefi_strict, cefi_plus, cefi_moments, cefi_deep, fed_aux, selective_fd, analytic,
-       ds_fl, fed_md, fed_proto, fed_gh, self_training, fed_et, fed_avg, fed_avg_ft]
+       ds_fl, fed_md, fed_proto, fed_tgp, fed_gh, self_training, fed_et, fed_avg, fed_avg_ft]
 
   digits:
     dataset: digits

@@ -17,6 +17,7 @@ BUILT_IN = (
     "ds_fl",
     "fed_md",
     "fed_proto",
+    "fed_tgp",
     "fed_gh",
     "self_training",
     "fed_et",

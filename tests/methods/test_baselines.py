@@ -6,6 +6,7 @@ import torch
 from support.members import QUERIES, SHARED, SKEWED, X, Y, accuracy, linear
 
 from cefi import Federation, Wrapper
+from cefi.methods.fed_tgp.method import widest_gap
 
 pytestmark = pytest.mark.filterwarnings("ignore::cefi.CefiWarning")
 SMALL = {"rounds": 2}
@@ -31,7 +32,7 @@ def sent(messages, operation, name):
 
 
 @pytest.mark.parametrize("inputs", [X, 1000 * X + 1e5])
-@pytest.mark.parametrize("method", ["fed_md", "fed_proto", "fed_gh", "self_training"])
+@pytest.mark.parametrize("method", ["fed_md", "fed_proto", "fed_tgp", "fed_gh", "self_training"])
 def test_each_is_good_at_home_on_data_of_any_scale(method, inputs):
     at_home = QUERIES[Y[QUERIES] < 4]
     found = heard(method, inputs)[0].predict(inputs[at_home]).labels
@@ -55,6 +56,23 @@ def test_a_prototype_is_the_mean_of_its_holders_means_by_their_counts():
     # The leader's own message does not cross, and it holds no fours.
     wanted = np.average([mean[4] for mean in means], axis=0, weights=[n[4] for n in counts])
     np.testing.assert_allclose(sent(messages, "approach", "prototypes")[0][4], wanted, atol=1e-5)
+
+
+def test_fed_tgps_margin_is_the_widest_gap_between_a_held_class_and_its_nearest():
+    centres = torch.tensor([[0.0, 2, 10, 0], [0, 4, 0, 0]])[:, :, None]
+    counts = torch.tensor([[1.0, 9, 1, 0], [0, 1, 0, 0]])
+    assert widest_gap(centres, counts) == 10 - 3  # each holder of a class counts alike
+
+
+def test_fed_tgps_prototypes_classify_the_means_and_a_margin_widens_their_lead():
+    def leads(most_margin):
+        messages = heard("fed_tgp", rounds=1, most_margin=most_margin)[1]
+        means = sent(messages, "tell_means", "prototypes")[0][2:]
+        nearest = torch.cdist(means, sent(messages, "approach", "prototypes")[0]).sort()
+        assert nearest.indices[:, 0].tolist() == [2, 3, 4, 5]
+        return nearest.values[:, 1] - nearest.values[:, 0]
+
+    assert leads(100).mean() > leads(0).mean()
 
 
 def test_fed_ghs_header_classifies_the_means_that_it_was_sent():

@@ -44,6 +44,7 @@ SENDS = {
     "selective_fd": {("scores", 200, 6), ("weights", 200), ("class_counts", 6)},
     "fed_md": {("scores", 200, 6)},
     "fed_proto": {("prototypes", 6, 256), ("class_counts", 6)},
+    "fed_tgp": {("prototypes", 6, 256), ("class_counts", 6)},
     "fed_gh": {
         ("prototypes", 6, 256),
         ("class_counts", 6),

@@ -1,4 +1,4 @@
-from cefi.core.settings import Count, Positive
+from cefi.core.settings import Count, NonNegative, Positive
 from cefi.methods.common.spec import ProbeSettings
 
 
@@ -13,6 +13,6 @@ class CopySettings(ProbeSettings):
     """Adam's first learning rate in each round."""
 
 
-def search(group: str) -> dict[str, tuple[float, ...]]:
-    rates = 3e-4, 1e-3, 3e-3
-    return {f"{group}.rounds": (3, 5, 10), f"{group}.round_lr": rates}
+class PrototypeSettings(CopySettings):
+    weight: NonNegative = 1.0
+    """Lambda: the weight of the pull towards a prototype, beside the cross-entropy."""

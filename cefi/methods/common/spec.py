@@ -1,9 +1,12 @@
-"""The settings of the parts that several methods share. It imports no torch."""
+"""The settings and the specs that several methods share. It imports no torch."""
 
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any
 
 from pydantic import Field
 
+from cefi.core.method_spec import Spec
 from cefi.core.settings import BatchSize, Count, NonNegative, Options, Positive, Rate, Whole
 
 
@@ -76,3 +79,54 @@ class MomentsSettings(Options):
     """How far a class's mean moves towards that of those samples."""
     shrinkage: Positive = 0.5
     """The shrinkage of the covariance."""
+
+
+# Each device learns from its own records in the fit, and then answers its queries alone.
+RIVAL = Spec(
+    family="rival",
+    reads=("augment",),
+    reads_labels="yes",
+    doubts_far_queries=True,
+    sends_queries=False,
+    shares_inputs=False,
+    shares_parameters="no",
+)
+DISTILLING = replace(
+    RIVAL,
+    reads=("pooled", "augment"),
+    ignores=("pooled.sharpening",),
+    search={"rounds": (1, 2, 3)},
+    sends_in_fit="answers",
+    reveals="As under `cefi_plus`.",
+)
+COPYING = replace(RIVAL, search={"rounds": (3, 5, 10), "round_lr": (3e-4, 1e-3, 3e-3)})
+SHARING_MEANS = replace(
+    COPYING,
+    rests_on_shared_set=False,
+    sends_in_fit="embeddings",
+    sends="class counts; class means, every round",
+    reveals="The leader learns each device's classes, counts and class means. The mean "
+    "of a class of one record is that record's representation.",
+)
+
+
+def rival(
+    kind: Spec,
+    code: str,
+    settings: type[Options],
+    search: Mapping[str, Sequence[Any]],
+    **particulars: Any,
+) -> Spec:
+    """The spec of a rival of that kind. Its group of `settings` is named as its folder is.
+
+    The keys of `search`, which adds to the kind's, are those of that group.
+    """
+    group = code.split(".")[-2]
+    return replace(
+        kind,
+        code=code,
+        options={group: settings},
+        reads=(group, *(kind.reads or ())),
+        search={f"{group}.{key}": values for key, values in {**kind.search, **search}.items()},
+        **particulars,
+    )

@@ -1,5 +1,5 @@
-from cefi.core.method_spec import Spec
 from cefi.core.settings import Count, Options, Positive
+from cefi.methods.common.spec import DISTILLING, rival
 
 
 class FedAuxSettings(Options):
@@ -13,26 +13,13 @@ class FedAuxSettings(Options):
     """The factor on the weighted logits, before their softmax."""
 
 
-SPEC = Spec(
-    code="cefi.methods.fed_aux.method:FedAux",
+SPEC = rival(
+    DISTILLING,
+    "cefi.methods.fed_aux.method:FedAux",
+    FedAuxSettings,
+    search={"penalty": (0.001, 0.01, 0.1), "sharpening": (0.5, 1, 2)},
     label="FedAUX-style",
     summary="Distillation of logits, weighted by how much a sample resembles each device's data.",
     colour="#664d66",
-    family="rival",
-    options={"fed_aux": FedAuxSettings},
-    reads=("fed_aux", "pooled", "augment"),
-    ignores=("pooled.sharpening",),
-    search={
-        "fed_aux.rounds": (1, 2, 3),
-        "fed_aux.penalty": (0.001, 0.01, 0.1),
-        "fed_aux.sharpening": (0.5, 1, 2),
-    },
-    reads_labels="yes",
-    doubts_far_queries=True,
-    sends_queries=False,
-    sends_in_fit="answers",
-    shares_inputs=False,
-    shares_parameters="no",
     sends="class counts; shared-set logits and certainties",
-    reveals="As under `cefi_plus`.",
 )

@@ -1,49 +1,16 @@
 """FedProto (arXiv 2105.00243): local training, regularised by the mean of each class."""
 
-import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, mse_loss
 
-from cefi.core.storage import Array
-from cefi.methods.common.discriminant import NEVER, means
-from cefi.methods.common.own_copy import SharingMeans
-from cefi.methods.common.whitening import affine
+from cefi.methods.common.discriminant import means
+from cefi.methods.common.prototypes import Approaching
 from cefi.methods.fed_proto.spec import SPEC, FedProtoSettings
-from cefi.protocol.guard import Exchange, Exchanges
-from cefi.protocol.messages import Message
-from cefi.protocol.method import Answer, Method, operation
-from cefi.protocol.peers import Peers
 
 
-class FedProto(SharingMeans):
+class FedProto(Approaching):
     Options = FedProtoSettings
     options: FedProtoSettings
     spec = SPEC
 
-    def play(self, round_: int, peers: Peers) -> None:
-        centres, counts = self.gathered(round_, peers)
-        prototypes = means(counts.sum(0), (counts[:, :, None] * centres).sum(0))
-        peers.ask_all("approach", {"prototypes": prototypes, "class_counts": counts.sum(0)}, round_)
-
-    @operation
-    def approach(self, message: Message) -> None:
-        copy, prototypes = self.copy, message["prototypes"]
-
-        def loss() -> Tensor:
-            inputs, labels = copy.batch(copy.own, copy.labels)
-            found = copy.represent(inputs)
-            pull = self.options.weight * mse_loss(found, prototypes[labels])
-            return cross_entropy(copy.model[-2:](found), labels) + pull
-
-        copy.train(loss)
-        if message.round == self.options.rounds - 1:
-            # The nearest prototype is the one with the highest p . h - |p|^2 / 2.
-            copy.layer[3] = nearest = affine(torch.zeros_like(prototypes[0]), prototypes.T)
-            biases = -prototypes.square().sum(1) / 2
-            nearest.bias.copy_(biases.where(message["class_counts"] > 0, NEVER))
-
-    def assumed_counts(self, answer: Answer | None, peers: Peers) -> Array:
-        return Method.assumed_counts(self, answer, peers)
-
-    def messages(self) -> Exchanges:
-        return {"approach": Exchange(self.means_shape(), rounds=self.options.rounds)}
+    def prototypes(self, centres: Tensor, counts: Tensor, round_: int) -> Tensor:
+        return means(counts.sum(0), (counts[:, :, None] * centres).sum(0))

@@ -1,5 +1,5 @@
-from cefi.core.method_spec import Spec
 from cefi.core.settings import Count, Options, Positive, Rate
+from cefi.methods.common.spec import DISTILLING, rival
 
 
 class SelectiveFdSettings(Options):
@@ -15,27 +15,13 @@ class SelectiveFdSettings(Options):
     """Drop a pooled answer that is this far from any one class, by the L1 norm. 2 drops none."""
 
 
-SPEC = Spec(
-    code="cefi.methods.selective_fd.method:SelectiveFd",
+SPEC = rival(
+    DISTILLING,
+    "cefi.methods.selective_fd.method:SelectiveFd",
+    SelectiveFdSettings,
+    search={"bandwidth": (0.05, 0.1, 0.3), "quantile": (0.05, 0.25, 0.5), "most_ambiguity": (1, 2)},
     label="Selective-FD-style",
     summary="Distillation in which a device answers only for samples like its own data.",
     colour="#cce6e6",
-    family="rival",
-    options={"selective_fd": SelectiveFdSettings},
-    reads=("selective_fd", "pooled", "augment"),
-    ignores=("pooled.sharpening",),
-    search={
-        "selective_fd.rounds": (1, 2, 3),
-        "selective_fd.bandwidth": (0.05, 0.1, 0.3),
-        "selective_fd.quantile": (0.05, 0.25, 0.5),
-        "selective_fd.most_ambiguity": (1, 2),
-    },
-    reads_labels="yes",
-    doubts_far_queries=True,
-    sends_queries=False,
-    sends_in_fit="answers",
-    shares_inputs=False,
-    shares_parameters="no",
     sends="class counts; scores of chosen shared samples",
-    reveals="As under `cefi_plus`.",
 )

@@ -87,7 +87,7 @@ def test_no_personal_model_leaves_a_tensor_on_the_wrong_device(remote, workdir, 
     monkeypatch.setattr(replay, "WARM_UP", 0)
     monkeypatch.setattr(optimiser, "FUSED_ON", [elsewhere.DEVICE.type])
     captured = graphs.use(monkeypatch)
-    methods = ["cefi_auto", "fed_md", "fed_proto", "fed_gh", "self_training"]
+    methods = ["cefi_auto", "fed_md", "fed_proto", "fed_tgp", "fed_gh", "self_training"]
     brief = {"steps": 2, "rounds": 2, "round_steps": 2}
     settings = SHORT | dict.fromkeys(methods[1:], brief)
     variants = {

@@ -1,0 +1,1 @@
+"""Training towards prototypes that the leader learns to keep apart."""
