@@ -95,6 +95,15 @@ experiments:
     settings:
       data: {train_limit: 5000, test_limit: 1000}
 
+  pacs:
+    title: Pictures in four styles, with frozen encoders
+    <<: *sites
+    dataset: pacs
+    encoders: light_112
+    methods: *among_unlike_models
+    settings:
+      data: {train_limit: 3000, test_limit: 1000}
+
   bad_peers:
     title: Digits, where one of four devices is faulty
     <<: *sites

@@ -17,6 +17,7 @@ class Published:
         head: the head that `scratch` means.
         partitions: where this set departs from `PARTITIONS`; None forbids one.
         sites: how many groups its training samples have.
+        is_scaled: whether its reader takes the `side` that the cell's encoders need.
     """
 
     reader: str
@@ -28,6 +29,7 @@ class Published:
     stand_in: bool = False
     partitions: Mapping[str, Mapping[str, Any] | None] = field(default_factory=dict)
     sites: int = 0
+    is_scaled: bool = False
 
 
 def _layout(name: str, function: str = "by_layout") -> dict[str, Any]:
@@ -97,6 +99,16 @@ DATASETS = {
         (9880, 4940),
         "mlp",
         sites=29,
+    ),
+    "pacs": Published(
+        "cefi.data.pacs:read_pacs",
+        sources.PACS,
+        "image",
+        7,
+        (7993, 1998),
+        "cnn",
+        sites=4,
+        is_scaled=True,
     ),
     "imdb": Published(
         "cefi.data.imdb:read_imdb",

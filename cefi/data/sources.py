@@ -140,4 +140,10 @@ LANDMINE = Source(
     "landmine",
     megabytes=1.1,
 )
+PACS = Source(
+    ("PACS", "pacs", "Homework3-PACS"),
+    manual="PACS states no licence, so download it yourself. One copy is the folder PACS of "
+    "https://github.com/MachineLearning2020/Homework3-PACS. Unpack it so that there is a folder "
+    "{data_dir}/PACS/photo/dog.",
+)
 BUNDLED = Source(())

@@ -57,6 +57,10 @@ class DatasetSpec(Group):
 
     def for_encoders(self, encoders: Iterable[EncoderSpec | None]) -> Self:
         """The spec, with room for the largest images that any of the frozen encoders takes."""
-        pretrained = [spec for spec in encoders if spec and spec.library != "random"]
-        sides = [spec.image_size or PRETRAINED_SIDE for spec in pretrained]
-        return self.model_copy(update={"max_image_size": max([self.max_image_size, *sides])})
+        return self.model_copy(update={"max_image_size": side_for(encoders, self.max_image_size)})
+
+
+def side_for(encoders: Iterable[EncoderSpec | None], least: int = USUAL_SIDE) -> int:
+    """The side of the largest images that any of the pretrained encoders takes, or `least`."""
+    pretrained = [spec for spec in encoders if spec and spec.library != "random"]
+    return max([least, *(spec.image_size or PRETRAINED_SIDE for spec in pretrained)])

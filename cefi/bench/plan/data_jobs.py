@@ -10,6 +10,7 @@ from cefi.core import registry
 from cefi.core.encoder_spec import EncoderSpec
 from cefi.core.errors import CefiError
 from cefi.data import catalogue
+from cefi.data.spec import side_for
 from cefi.methods.catalogue import values_of
 
 UNKNOWN_SIZE = 80_000, 20_000
@@ -32,6 +33,7 @@ class DataJobs:
     def dataset(self, name: str) -> Job:
         spec = self.names.dataset(name)
         limits, where = values_of(self.cell.settings, ["data"]), {}
+        encoders = [self.names.encoder(member) for member in self.cell.members]
         if isinstance(spec, catalogue.Published):
             if not spec.stand_in:  # the files' contents count, and not their folder
                 where = {"data_dir": self.names.path(self.names.suite.data_dir)}
@@ -39,10 +41,12 @@ class DataJobs:
             reader, options, size = spec.reader, None, spec.size
             if self.names.suite.rehearse:
                 limits["arguments"] = {"like": name, "size": size}
+            elif spec.is_scaled:
+                limits["arguments"] = {"side": side_for(encoders)}
         else:
             fetch = Job("fetch", name, {"path": spec.path and self.names.path(spec.path)})
             reader = spec.loader or "cefi.data.own:read_own"
-            spec = spec.for_encoders(map(self.names.encoder, self.cell.members))
+            spec = spec.for_encoders(encoders)
             options, size = spec.model_dump(mode="json", exclude={"path"}), UNKNOWN_SIZE
         settings = {"reader": reader, "options": options, **limits}
         data = self.cell.settings.data
