@@ -73,6 +73,9 @@ DATASETS = {
             "skewed": None,
         },
     ),
+    "cifar100_fine": Published(
+        "cefi.data.cifar:read_cifar100_fine", sources.CIFAR100, "image", 100, *_CIFAR
+    ),
     "uci_har": Published(
         "cefi.data.uci_har:read_uci_har", *_HAR, (7352, 2947), "conv_gru", sites=21
     ),

@@ -1,4 +1,4 @@
-"""CIFAR-10, and CIFAR-100 with its 20 coarse classes, from the binary or the Python release."""
+"""CIFAR-10, and CIFAR-100 by its coarse or fine classes, from the binary or the Python release."""
 
 import io
 from collections.abc import Sequence
@@ -27,12 +27,18 @@ def read_cifar100(files: Sequence[Path]) -> Dataset:
     return _read(files, ["train", "test"], labels, "coarse_label_names.txt", meta)
 
 
+def read_cifar100_fine(files: Sequence[Path]) -> Dataset:
+    labels, meta = ["coarse_labels", "fine_labels"], ("meta", "fine_label_names")
+    return _read(files, ["train", "test"], labels, "fine_label_names.txt", meta, by_fine=True)
+
+
 def _read(
     files: Sequence[Path],
     batches: list[str],
     label_keys: list[str],
     names_file: str,
     pickled_names: tuple[str, str],
+    by_fine: bool = False,
 ) -> Dataset:
     binaries = [f"{batch}.bin" for batch in batches]
     release = Release(files, [*batches, *binaries, names_file, pickled_names[0]])
@@ -46,10 +52,10 @@ def _read(
     return Dataset(
         "image",
         records[:, -PIXELS:].reshape(-1, 3, 32, 32),
-        records[:, 0],
+        records[:, 1 if by_fine else 0],
         names,
         split_marks(len(records) - len(parts[-1]), len(parts[-1])),
-        fine_labels=records[:, 1] if len(label_keys) == 2 else None,
+        fine_labels=records[:, 1] if len(label_keys) == 2 and not by_fine else None,
     )
 
 

@@ -4,12 +4,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from support.needs import missing
 from support.releases import COLOUR, GREY, LABELS, lay_out, mnist_files, tar, zipped
+from support.runs import jobs_of, suite
 
 from cefi import CefiError
 from cefi.core.imports import resolve
 from cefi.data.catalogue import DATASETS
+from cefi.data.pacs import CLASSES, STYLES, read_pacs
 
 CIFAR_BATCHES = [*(f"data_batch_{n}" for n in range(1, 6)), "test_batch"]
 
@@ -72,12 +75,31 @@ def test_cifar10(release, packed, tmp_path):
     assert data.is_test.sum() == 5
 
 
-def test_cifar100_predicts_coarse_classes(tmp_path):
+def test_cifar100_by_its_coarse_and_by_its_fine_classes(tmp_path):
     records = np.column_stack([LABELS, LABELS * 5, COLOUR])
     files = {"train.bin": records[:20].tobytes(), "test.bin": records[20:].tobytes()}
     files["coarse_label_names.txt"] = b"\n".join([b"c"] * 20)
     data = read("cifar100", tmp_path, inside("cifar-100-binary", files))
     assert (data.labels == LABELS).all() and (data.fine_labels == LABELS * 5).all()
+    names = {"cifar-100-binary/fine_label_names.txt": b"\n".join([b"f"] * 100)}
+    fine = read("cifar100_fine", tmp_path, names)
+    assert (fine.labels == LABELS * 5).all() and len(fine.class_names) == 100
+
+
+def test_pacs_has_its_styles_as_sites_and_the_side_that_the_encoders_take(workdir):
+    for site, style in enumerate(STYLES):
+        for label, name in enumerate(CLASSES):
+            (folder := Path("data/PACS", style, name)).mkdir(parents=True)
+            Image.new("RGB", (9, 9), (site, label, 99)).save(folder / "1.png")
+    files = DATASETS["pacs"].source.found(Path("data"))
+    data = read_pacs(files, side=4)
+    assert data.inputs.shape == (28, 3, 4, 4) and data.site_names[0] == "art painting"
+    assert (data.inputs[:, :2, 0, 0].T == [data.groups, data.labels]).all()
+    with pytest.raises(CefiError, match="no images in sketch/person"):
+        read_pacs(files[:-1], side=4)
+
+    jobs = jobs_of(suite(dataset="pacs", encoders=["cnn", "resnet50"]), "dataset")
+    assert sorted(job.settings["arguments"]["side"] for job in jobs) == [64, 224]
 
 
 def test_a_pickle_that_calls_a_function_is_refused(tmp_path):
