@@ -166,7 +166,7 @@ class Device(AdaptedModel):
         device = cls(
             estimators.unchanged, tail, names, outputs="probabilities", data=own, **options
         )
-        device.unlabelled = None if labels else inputs
+        device.unlabelled = None if labels or not batches.count(inputs) else inputs
         device.wrapped = "from_data", (tail.shares,)
         return device
 

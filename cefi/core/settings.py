@@ -67,6 +67,10 @@ class SplitSettings(Options):
     """The share that is scored under `evaluate_on: dev`."""
     shared_without: tuple[Whole, ...] = ()
     """The numbers of the classes that the shared set lacks."""
+    held_out_site: Whole | None = None
+    """The number of a site that gives no shared sample, has no model, and alone is scored."""
+    newcomer_rows: Whole = 0
+    """The most labelled samples that the held-out site has."""
 
 
 class PartitionSettings(Options):

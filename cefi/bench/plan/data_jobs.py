@@ -58,6 +58,8 @@ class DataJobs:
         # The limit acts later, on the features, so that sweeping it retrains no local model.
         keys = ["split.shared_fraction", "split.shared_without"]
         keys += ["split.dev_fraction"] * (cell.evaluate_on == "dev")
+        if name == cell.dataset and cell.settings.split.held_out_site is not None:
+            keys += ["split.held_out_site", "split.newcomer_rows"]
         settings: dict[str, Any] = {"seed": cell.seed, "evaluate_on": cell.evaluate_on}
         settings |= values_of(cell.settings, keys)
         return Job("split", f"{name}-s{cell.seed}", settings, {"dataset": [self.dataset(name)]})

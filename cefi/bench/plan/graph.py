@@ -10,6 +10,7 @@ from cefi.bench.plan.grid import Cell, Entry
 from cefi.bench.plan.job import Job
 from cefi.bench.plan.kind import Kind
 from cefi.bench.plan.names import Names
+from cefi.bench.plan.newcomer import as_run, check_newcomer
 from cefi.core import registry
 from cefi.core.errors import CefiError
 from cefi.data import catalogue
@@ -51,6 +52,7 @@ class CellGraph:
         self.members = [cell.member(device) for device in range(cell.devices)]
         self.has_estimators = self.members[0] in estimators.ESTIMATORS
         self.label = f"{cell.dataset}-{cell.encoders}-{cell.partition}-k{cell.devices}-s{cell.seed}"
+        check_newcomer(cell, self.experiment)
 
     def _heads(self, members: list[str]) -> list[str]:
         return [head.builder if (head := registry.head_of(word)) else word for word in members]
@@ -262,7 +264,7 @@ class CellGraph:
     def answers(self, entry: Entry) -> list[Job]:
         """The job that gives an entry's answers. `centralised` has one for each origin."""
         if entry.spec.code:
-            return [self.method(entry)]
+            return [self.method(as_run(self.cell, entry))]
         return [self.local(entry.settings, [member], pooled=True) for member in self.members]
 
     @property

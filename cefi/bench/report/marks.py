@@ -43,6 +43,8 @@ PHRASES = {
     "partition.bad_peers": "faulty peers: {}",
     "partition.fault": "a faulty peer has {}",
     "privacy.epsilon": "a privacy budget of ε = {}",
+    "split.held_out_site": "site {} is held out, and joins without a model",
+    "split.newcomer_rows": "the held-out site has at most {} labelled rows",
     "split.shared_limit": "the shared set has at most {} samples",
     "split.shared_without": "the shared set lacks the classes {}",
 }

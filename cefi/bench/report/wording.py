@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cefi.bench.plan.estimators import ESTIMATORS
-from cefi.data.catalogue import DIRICHLET
+from cefi.data.catalogue import COUNTED, DIRICHLET
 
 NAMES = {
     "turned_digits": "turned digits",
@@ -12,6 +12,7 @@ NAMES = {
     "fashion_mnist": "Fashion-MNIST",
     "cifar10": "CIFAR-10",
     "cifar100": "CIFAR-100",
+    "cifar100_fine": "CIFAR-100 (100 classes)",
     "uci_har": "UCI-HAR",
     "uci_har_subjects": "UCI-HAR by subject",
     "heart": "Heart disease",
@@ -55,6 +56,7 @@ SETUPS = {
     "stand_in": "stand-in encoders",
     "stand_in_unified": "three ViTs with a stand-in",
     "light_112": "light encoders at 112 px",
+    "five_networks": "five kinds of network",
     "small_clients": "small clients",
     "random": "random encoders",
     "text": "text encoders",
@@ -64,6 +66,8 @@ SETUPS = {
 # For a value of a swept setting, and for none.
 SWEPT = {
     "split.shared_limit": ("{} shared samples", "whole shared set"),
+    "split.held_out_site": ("site {} held out", "no site held out"),
+    "split.newcomer_rows": ("with {} labelled rows", ""),
     "partition.fault": ("a peer with {}", ""),
     "privacy.epsilon": ("ε = {}", "no ε"),
 }
@@ -101,6 +105,8 @@ def name(word: str) -> str:
     """Names a data set, a partition or a space."""
     if match := DIRICHLET.fullmatch(word):
         return f"Dirichlet {match[2]}" + (" (fine)" if match[1] else "")
+    if match := COUNTED.fullmatch(word):
+        return f"{match[1]} {'class' if match[1] == '1' else 'classes'} each"
     return NAMES.get(word, word)
 
 

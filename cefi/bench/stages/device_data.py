@@ -39,6 +39,11 @@ class DeviceData:
         self.classes = len(self.data["class_names"])
 
     @cached_property
+    def newcomer(self) -> int | None:
+        """The device of a held-out site, which has no model."""
+        return None if self.task.kind.is_centralised else self.task.record("split").get("newcomer")
+
+    @cached_property
     def raw(self) -> Array:
         return self.task.array("dataset", "inputs")
 

@@ -1,5 +1,6 @@
 """A cell's members as library devices with scikit-learn models, trained within the job."""
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -48,7 +49,7 @@ class EstimatorMembers:
         raw = self.data.raw[rows]
         if self.is_text:
             return np.array([" ".join(map(str, ids[ids > 0])) for ids in raw], object)
-        return raw.reshape(len(raw), -1).astype(float)
+        return raw.reshape(len(raw), math.prod(raw.shape[1:])).astype(float)
 
     @cached_property
     def shared(self) -> Array | None:
@@ -60,12 +61,20 @@ class EstimatorMembers:
     def device(self, position: int, rows: Array, labels: Array, run: int | None = None) -> Device:
         """Trains a member's model on these records. Each `run` has its own seed and secret."""
         name, seed = self.task.values["estimators"][position], self.task.seed
+        if position == self.data.newcomer:
+            return self._without_model(rows, labels, derive(seed, "newcomer's secret"))
         if len(set(labels)) < 2:
             raise CefiError(f"{name} needs two classes, and device {position} has one")
         seed, data = derive(seed, "estimator", position, str(run)), (self.inputs(rows), labels)
         model = untrained(name.removesuffix(WITHOUT_DATA), self.is_text, seed).fit(*data)
         own = None if name.endswith(WITHOUT_DATA) else data
         return Device.from_sklearn(model, data=own, secret=seed)
+
+    def _without_model(self, rows: Array, labels: Array, secret: int) -> Device:
+        if self.is_text:
+            raise CefiError("a held-out site can read text only through a frozen encoder")
+        data = self.inputs(rows), labels if len(labels) else None
+        return Device.from_data(data, range(self.data.classes), secret=secret)
 
     @cached_property
     def devices(self) -> list[Device]:

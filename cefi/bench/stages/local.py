@@ -15,6 +15,8 @@ from cefi.models.training import Curve, infer
 def run(task: Task) -> Record:
     device_data, curves = DeviceData(task), {}
     for device in range(len(task.values["heads"])):
+        if device == device_data.newcomer:
+            continue
         own, checkpoint = device_data.labelled(device), f"device_{device}.npz"
         persons = device_data.persons(device_data.rows(device))
         model, curves[f"device {device}"] = train_device(

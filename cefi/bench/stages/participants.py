@@ -20,11 +20,12 @@ from cefi.core.rows import digest_of_row
 from cefi.core.storage import Array
 from cefi.methods.assemble import MethodClass
 from cefi.methods.catalogue import MethodRef
+from cefi.models.layers import UnitLength
 from cefi.models.local import LocalModel
 from cefi.models.training import infer
 from cefi.protocol.cluster import LocalCluster
 from cefi.protocol.method import Method
-from cefi.protocol.node import SERVER
+from cefi.protocol.node import FLOOR, SERVER
 from cefi.protocol.participant import Participant, Records, StandIns
 from cefi.protocol.transport import Wrap
 
@@ -187,6 +188,28 @@ class StoredParticipant(Participant):
         return None if isinstance(tail[-1], OwnClasses) else copy.deepcopy(tail)
 
 
+class Newcomer(StoredParticipant):
+    """A held-out site: a frozen encoder and its few rows, as `Device.from_data` has a table."""
+
+    has_model = False
+
+    def __init__(self, common: Common, position: int) -> None:
+        super().__init__(common, position)
+        self.has_records = bool(len(self.own_rows))
+
+    def features(self, inputs: Any, head: nn.Module | None = None) -> Tensor:
+        is_scaled = self.task.record("local")["settings"]["model"]["unit_features"]
+        return infer(UnitLength() if is_scaled else nn.Identity(), self._for_head(inputs))
+
+    def logits(self, inputs: Any) -> Tensor:
+        """Gives the logarithms of its classes' rates, which are even if it has no rows."""
+        counts = self.class_counts if self.has_records else torch.ones_like(self.class_counts)
+        return (counts / counts.sum()).clamp(min=FLOOR).log().expand(self.count(inputs), -1)
+
+    def classify(self, features: Tensor) -> Tensor:
+        return self.logits(features)
+
+
 def _same(first: Tensor, second: Tensor) -> bool:
     """NaN, which marks a missing value, equals itself."""
     if first.shape != second.shape or first.dtype != second.dtype:
@@ -205,6 +228,8 @@ def assembled(
     common = stand_in.common if stand_in else Common(task)
     devices = range(len(task.record("partition")["class_counts"]))
     members = {device: StoredParticipant(common, device) for device in devices}
+    if (newcomer := common.device_data.newcomer) is not None:
+        members[newcomer] = Newcomer(common, newcomer)
     cluster = MethodClass.of(MethodRef(**task.values["method"])).cluster(
         task.settings,
         members | ({stand_in.position: stand_in} if stand_in else {}),

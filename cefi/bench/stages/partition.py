@@ -7,6 +7,7 @@ from cefi.core.errors import CefiError
 from cefi.core.storage import write_arrays
 from cefi.data.catalogue import NATURAL
 from cefi.data.partitions.assign import Request, degeneracy, owners, partition_rng
+from cefi.data.partitions.newcomer import owners_with_newcomer
 
 
 def run(task: Task) -> Record:
@@ -24,7 +25,11 @@ def run(task: Task) -> Record:
         None if groups is None else groups[rows],
     )
     persons = task.array("dataset", "persons")[rows] if data.get("has_persons") else None
-    owner = owners(request, task.values["arguments"], persons)
+    newcomer, its_site = map(task.record("split").get, ("newcomer", "held_out_group"))
+    if its_site is None:
+        owner = owners(request, task.values["arguments"], persons)
+    else:
+        owner = owners_with_newcomer(request, its_site)
     own = {f"device_{device}": rows[owner == device] for device in range(devices)}
     counts = [np.bincount(labels[owner == k], minlength=classes).tolist() for k in range(devices)]
     record: Record = {"class_counts": counts, "marks": degeneracy(task.values["arguments"], counts)}
@@ -35,13 +40,13 @@ def run(task: Task) -> Record:
         record["faults"] = [None] * (devices - bad) + [fault] * bad
     if groups is not None and task.values["arguments"] == NATURAL:
         asked = groups[task.array("split", "evaluation")]
-        own["at_site"] = np.stack([np.isin(asked, groups[held]) for held in own.values()])
-        record["has_sites"], names = True, dict(enumerate(data["site_names"]))
-        record["sites"] = [
-            ", ".join(names.get(site, str(site)) for site in np.unique(groups[own[device]]))
-            for device in own
-            if device != "at_site"
+        held = [
+            [its_site] if device == newcomer else np.unique(groups[own_rows]).tolist()
+            for device, own_rows in enumerate(own.values())
         ]
+        own["at_site"] = np.stack([np.isin(asked, sites) for sites in held])
+        record["has_sites"], names = True, dict(enumerate(data["site_names"]))
+        record["sites"] = [", ".join(names.get(s, str(s)) for s in sites) for sites in held]
         if (sites := len(np.unique(groups[rows]))) > devices:
             record["marks"].append(f"{sites} sites on {devices} devices")
     write_arrays(task.folder / "arrays.npz", own)

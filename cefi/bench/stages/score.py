@@ -21,7 +21,10 @@ class Scorer:
         self.counts = np.array(task.record("partition")["class_counts"])
         has_sites = task.record("partition").get("has_sites")
         self.at_site = task.array("partition", "at_site") if has_sites else None
-        self.faults = task.record("partition").get("faults") or [None] * len(self.counts)
+        faults = task.record("partition").get("faults") or [None] * len(self.counts)
+        newcomer = task.record("split").get("newcomer")
+        honest = [device for device, fault in enumerate(faults) if not fault]
+        self.origins = honest if newcomer is None else [newcomer]
         sites = self.labels * 0 if self.at_site is None else self.at_site.argmax(axis=0)
         has_persons = task.record("dataset").get("has_persons")
         persons = task.array("dataset", "persons")[self.rows] if has_persons else None
@@ -49,7 +52,7 @@ class Scorer:
                 | self._measured(origin, *answered)
                 | self._at_own_site(origin, *answered, folders[0])
                 for origin, answered in enumerate(by_origin)
-                if not self.faults[origin]
+                if origin in self.origins
             ]
         found = {"rows": rows, "ledger": ledger, "query_bytes": record.get("query_bytes", 0)}
         if "rounds" in record:
@@ -101,7 +104,7 @@ class Scorer:
             "guess_log_loss": loss,
             "site_guess_accuracy": site_accuracy,
             "site_guess_log_loss": site_loss,
-            "site_evenness": float(counts.min() / counts.mean()),
+            "site_evenness": float(counts.min() / counts.mean()) if counts.any() else None,
         }
 
     def _pooling(self) -> dict[str, int]:

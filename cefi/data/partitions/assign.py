@@ -1,6 +1,6 @@
 """Partitions of private samples: `(request) -> owner[N]`, the device that holds each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -48,15 +48,18 @@ def owners(request: Request, partition: Mapping[str, Any], persons: Array | None
             owner = _dealt(_of_rows(request, order[firsts]), partition)[ids.searchsorted(persons)]
         except CefiError as error:
             raise CefiError(f"{error} (A person counts as one sample here.)") from error
-    for device, size in enumerate(np.bincount(owner.astype(int), minlength=request.devices)):
-        if size < 2:
+    check_sizes(owner, range(request.devices), f" {FEW_PERSONS}" * (persons is not None))
+    return owner
+
+
+def check_sizes(owner: Array, devices: Iterable[int], hint: str = "") -> None:
+    """Refuses a partition in which one of these devices has too few samples to train on."""
+    for device in devices:
+        if (size := np.count_nonzero(owner == device)) < 2:
             raise CefiError(
                 f"device {device} would hold {size} samples, and training needs 2. Use fewer "
-                "devices, more data, or another partition."
-                + f" {FEW_PERSONS}"
-                * (persons is not None)
+                f"devices, more data, or another partition.{hint}"
             )
-    return owner
 
 
 def _dealt(request: Request, partition: Mapping[str, Any]) -> Array:

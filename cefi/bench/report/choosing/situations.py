@@ -19,6 +19,7 @@ from cefi.methods.catalogue import DEFAULT, SPECS
 
 REAL_SITES, FROZEN, SCRATCH = "Real sites", "Frozen encoders", "Trained from scratch"
 SIDES = {"own": "own", "all": "accuracy"}  # the two metrics, by their words
+UNUSUAL = "split.shared_without|split.held_out_site|partition.bad_peers"  # marks of special cells
 MOST_APART = 6  # cells of real sites, each of which is shown by itself
 
 
@@ -165,7 +166,7 @@ def situations_of(sources: Sequence[Source]) -> list[Situation]:
     for source in sources:
         metrics = source.results.metrics
         is_usual = metrics["shared_set"] == metrics["dataset"]
-        is_usual &= ~metrics["marks"].str.contains("split.shared_without|partition.bad_peers")
+        is_usual &= ~metrics["marks"].str.contains(UNUSUAL)
         usual = metrics[is_usual & metrics["ablation"].isin(VARIANTS)]
         for key, rows in joined_cells(usual, must_agree=False):
             kind = FROZEN if key["encoders"] in source.results.frozen else SCRATCH
