@@ -39,7 +39,7 @@ experiments:
       rules: [min_energy, soft_vote]
       methods:
         [solo, centralised, cefi, cefi_auto, cefi_strict, cefi_plus, cefi_moments, cefi_deep,
-         fed_aux, selective_fd, analytic, ds_fl, fed_md, fed_proto, fed_gh, self_training,
+         fed_aux, selective_fd, analytic, ds_fl, fed_md, fed_proto, fed_tgp, fed_gh, self_training,
          fed_et, fed_avg, fed_avg_ft]
       method_settings:
         fed_avg: &averaging {fed_et: {lr: 0.01}}
@@ -75,7 +75,7 @@ experiments:
       shared_set: made_up
       methods: &among_unlike_models
         [solo, centralised, cefi, cefi_auto, cefi_strict, cefi_plus, cefi_moments, cefi_deep,
-         fed_aux, selective_fd, analytic, ds_fl, fed_md, fed_proto, fed_gh, self_training]
+         fed_aux, selective_fd, analytic, ds_fl, fed_md, fed_proto, fed_tgp, fed_gh, self_training]
       variants: {adapted: *adapted, alone: *alone}
     dataset: heart
 
