@@ -94,7 +94,7 @@ def test_pacs_has_its_styles_as_sites_and_the_side_that_the_encoders_take(workdi
     files = DATASETS["pacs"].source.found(Path("data"))
     data = read_pacs(files, side=4)
     assert data.inputs.shape == (28, 3, 4, 4) and data.site_names[0] == "art painting"
-    assert (data.inputs[:, :2, 0, 0].T == [data.groups, data.labels]).all()
+    assert ([data.groups, data.labels] == data.inputs[:, :2, 0, 0].T).all()
     with pytest.raises(CefiError, match="no images in sketch/person"):
         read_pacs(files[:-1], side=4)
 
