@@ -85,7 +85,7 @@ class Literals(TorchFunctionMode):
             return function(*args, **kwargs | {"device": "cpu"}).to(DEVICE)
         if function is torch.Tensor.new_tensor and isinstance(args[0], Remote):
             return args[0].local.new_tensor(*args[1:], **kwargs).to(DEVICE)
-        if function is torch.Tensor.__getitem__:
+        if function in (torch.Tensor.__getitem__, torch.Tensor.__setitem__):
             indices = args[1] if isinstance(args[1], tuple) else (args[1],)
-            args = (args[0], tuple(map(_as_index, indices)))
+            args = (args[0], tuple(map(_as_index, indices)), *args[2:])
         return function(*args, **kwargs)
