@@ -36,7 +36,7 @@ SITES = {
     "gas_drift": "batches of sensors",
     "landmine": "minefields",
     "uci_har_subjects": "people",
-    "pacs": "styles",
+    "pacs": "styles of picture",
 }
 # As the paper's Table II has them.
 RULES = {

@@ -152,7 +152,7 @@ def gains_picture(records: Sequence[Record], canvas: Canvas) -> list[Plot]:
     if not records:
         return []
     places, names = list(records[0].own), canvas.names
-    figure, grid = canvas.panels(len(places), 2.0, 2.0, 5 if len(places) <= 5 else 4)
+    figure, grid = canvas.panels(len(places), 2.0, 2.0, 5 if len(places) <= 5 else 3)
     for axes, place in zip(grid, places, strict=True):
         for line in (axes.axhline, axes.axvline):
             line(0, color="black", linewidth=0.8)

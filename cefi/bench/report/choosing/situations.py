@@ -1,7 +1,7 @@
 """The situations in which methods are compared: real sites, frozen encoders, and from scratch."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from cefi.bench.results.reader import CELL, joined_cells
 from cefi.methods.catalogue import DEFAULT, SPECS
 
 REAL_SITES, FROZEN, SCRATCH = "Real sites", "Frozen encoders", "Trained from scratch"
+FROZEN_AT_SITES = "Frozen encoders at real sites"  # apart, since not every method runs there
 SIDES = {"own": "own", "all": "accuracy"}  # the two metrics, by their words
 UNUSUAL = "split.shared_without|split.held_out_site|partition.bad_peers"  # marks of special cells
 MOST_APART = 6  # cells of real sites, each of which is shown by itself
@@ -162,15 +163,18 @@ class Situation:
 
 def situations_of(sources: Sequence[Source]) -> list[Situation]:
     """Finds for each situation the cells with the most methods and seeds. No score plays a part."""
-    found: dict[str, list[Cell]] = {REAL_SITES: [], FROZEN: [], SCRATCH: []}
+    found: dict[str, list[Cell]] = {REAL_SITES: [], FROZEN_AT_SITES: [], FROZEN: [], SCRATCH: []}
     for source in sources:
         metrics = source.results.metrics
         is_usual = metrics["shared_set"] == metrics["dataset"]
         is_usual &= ~metrics["marks"].str.contains(UNUSUAL)
         usual = metrics[is_usual & metrics["ablation"].isin(VARIANTS)]
         for key, rows in joined_cells(usual, must_agree=False):
-            kind = FROZEN if key["encoders"] in source.results.frozen else SCRATCH
-            kind = REAL_SITES if key["partition"] == "natural" else kind
+            is_frozen = key["encoders"] in source.results.frozen
+            if key["partition"] == "natural":
+                kind = FROZEN_AT_SITES if is_frozen else REAL_SITES
+            else:
+                kind = FROZEN if is_frozen else SCRATCH
             found[kind].append(Cell(source, key, rows))
     situations = []
     for name, cells in found.items():
@@ -185,8 +189,13 @@ def with_sites_apart(situations: Sequence[Situation]) -> list[Situation]:
     """Splits real sites by data set, since one of them can make up nearly all of a mean gain."""
     found = []
     for one in situations:
-        is_split = one.is_real and len(one.cells) <= MOST_APART
-        found += one.parts() if is_split else [one]
+        key = one.cells[0].key
+        if not one.is_real or len(one.cells) > MOST_APART:
+            found.append(one)
+        elif len(one.cells) == 1 and key["dataset"] in SITES:
+            found.append(replace(one, name=sites_of(key)))
+        else:
+            found += one.parts()
     return found
 
 

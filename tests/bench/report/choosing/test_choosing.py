@@ -96,6 +96,18 @@ def test_real_sites_are_shown_by_auc_and_log_loss_where_the_results_have_them(tm
     assert written(rows["AUC", "cefi_auto, without peers"]["3 hospitals: all"]) == "0.600"
 
 
+def test_real_sites_with_frozen_encoders_are_shown_though_fewer_methods_ran(tmp_path):
+    cell = {"experiment": "pacs", "dataset": "pacs", "shared_set": "pacs", "partition": "natural"}
+    accuracy = {DEFAULT: 0.6, RIVAL: 0.6}
+    pacs = write(tmp_path / "pacs", accuracy=accuracy, encoders="stand_in", **cell)
+    metrics = pd.read_csv(pacs / "metrics.csv")
+    metrics.assign(site_accuracy=0.9).to_csv(pacs / "metrics.csv", index=False)
+    said, tables = shown(*real_sites(tmp_path), pacs)
+    assert "+0.100 ± 0.000 of accuracy with 3 styles of picture" in said
+    row = row_of(tables["methods"], "the default")
+    assert (row["Real sites: all"], row["Frozen encoders at real sites: all"]) == ("0.660", "0.600")
+
+
 def test_two_cells_of_the_same_sites_are_told_apart(tmp_path):
     cell = {"dataset": "heart", "shared_set": "heart", "partition": "natural"}
     whole = write(tmp_path / "a", **cell)
