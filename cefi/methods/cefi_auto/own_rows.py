@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
@@ -95,7 +94,8 @@ def _last_layer(view: Tensor, labels: Tensor, classes: int) -> Tensor:
         if len(known) < 2:
             found[np.ix_(is_left_out, known)] = 1
             continue
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        # scikit-learn warns of a rough fit, and of many classes among few rows.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             layer = LogisticRegression(tol=1e-2).fit(x[~is_left_out], y[~is_left_out])
         found[np.ix_(is_left_out, known)] = layer.predict_proba(x[is_left_out])
     return torch.from_numpy(found).to(view.device)
