@@ -25,11 +25,11 @@ def run(task: Task) -> Record:
         None if groups is None else groups[rows],
     )
     persons = task.array("dataset", "persons")[rows] if data.get("has_persons") else None
-    newcomer, its_site = map(task.record("split").get, ("newcomer", "held_out_group"))
-    if its_site is None:
+    split = task.record("split")
+    if (newcomer := split.get("newcomer")) is None:
         owner = owners(request, task.values["arguments"], persons)
     else:
-        owner = owners_with_newcomer(request, its_site)
+        owner = owners_with_newcomer(request, split["held_out_group"])
     own = {f"device_{device}": rows[owner == device] for device in range(devices)}
     counts = [np.bincount(labels[owner == k], minlength=classes).tolist() for k in range(devices)]
     record: Record = {"class_counts": counts, "marks": degeneracy(task.values["arguments"], counts)}
@@ -41,7 +41,9 @@ def run(task: Task) -> Record:
     if groups is not None and task.values["arguments"] == NATURAL:
         asked = groups[task.array("split", "evaluation")]
         held = [
-            [its_site] if device == newcomer else np.unique(groups[own_rows]).tolist()
+            [split["held_out_group"]]
+            if device == newcomer
+            else np.unique(groups[own_rows]).tolist()
             for device, own_rows in enumerate(own.values())
         ]
         own["at_site"] = np.stack([np.isin(asked, sites) for sites in held])

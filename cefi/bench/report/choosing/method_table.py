@@ -9,7 +9,7 @@ from cefi.bench.report.marks import Marks
 from cefi.bench.report.method_names import ADAPTED, ALONE, MethodNames
 from cefi.bench.report.statistics import leaders
 from cefi.bench.report.table import Absent, Entry, Number, Table, Text, Unit
-from cefi.bench.report.wording import counted, describe, number, rule_name
+from cefi.bench.report.wording import counted, describe, number, rule_name, sites_of
 from cefi.methods.catalogue import DEFAULT
 
 BYTES = "A fit's bytes"
@@ -98,7 +98,7 @@ def _caption(
     if Line(DEFAULT, ALONE) in lines:
         sentences.append("Without peers, the default has only the origin's own rows to learn from.")
     for one in situations:
-        if one.place is None:
+        if one.place is None and one.name != sites_of(one.cells[0].key):
             cells = "; ".join(one.cell_names())
             over = f"the mean of {len(one.cells)} cells" if len(one.cells) > 1 else "one cell"
             seeds = counted(one.cells[0].seeds, "seed")
