@@ -73,7 +73,7 @@ def test_the_terminal_sets_each_score_beside_guessing(tmp_path):
     said = " ".join(summary(results, Choices(), MethodNames()).split())
     assert "Guessing the commonest class 0.578" in said
     assert (
-        "east. Yes, if it meets rows like the other sites'. "
+        "east: Yes, if it meets rows like the other sites'. "
         "Own rows: accuracy 0.800 alone, 0.800 together (gain 0.000 ± 0.000), 0.600 by guessing. "
         "All rows: log loss 0.400 alone, 0.300 together (gain +0.100 ± 0.000), 0.500 by guessing; "
         "AUC 0.700 alone, 0.700 together."
