@@ -14,6 +14,7 @@ import pytest
 from support.needs import missing
 from support.runs import ROOT, command
 
+from benchmarks import small_sites
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.plan.suite import Experiment
 from cefi.bench.report.build import build_site
@@ -27,7 +28,6 @@ from cefi.bench.report.views.summary import headline
 from cefi.bench.report.wording import number
 from cefi.bench.results.reader import CELL, groups, load
 from cefi.core.registry import PAPER_RULES
-from cefi.methods.catalogue import SPECS
 
 SUITES = ("comparison", "gpu", "cpu", "privacy")
 PAGES = ["index.html", *(f"{name}/index.html" for name in SUITES)]
@@ -122,7 +122,8 @@ def test_the_suite_defines_each_published_experiment_as_it_was_run(name):
     for experiment in run["only"]:
         ran, planned = Experiment(**run["experiments"][experiment]), suite.experiments[experiment]
         assert ran.seed == planned.seed[: len(ran.seed)]
-        assert ran == planned.model_copy(update={"seed": ran.seed})
+        assert sorted(ran.methods) == sorted(planned.methods)  # a merge may order them otherwise
+        assert ran == planned.model_copy(update={"seed": ran.seed, "methods": ran.methods})
 
 
 def test_the_cells_that_trained_in_bf16_are_marked_and_no_others():
@@ -191,20 +192,10 @@ def test_the_side_by_side_table_is_the_reports():
         assert numbers == [written(row[column]).partition(" ")[0] for column in columns]
 
 
-def test_the_readmes_scores_are_the_sites(site):
-    """Each row that starts with a method has that method's scores, in the site's order."""
-    tables = [
-        pd.read_csv(site / f"tables/{name}.csv", index_col=0) for name in ("methods", "shortlist")
-    ]
-    lines = re.findall(r"(?m)^\| `(\w+)`(.*?)\| (0\..*) \|$", (ROOT / "README.md").read_text())
-    assert len(lines) >= 3
-    for method, about, scores in lines:
-        label = SPECS[method].label or method
-        if method == "cefi_auto":
-            label += ", without peers" if "without peers" in about else ", the default"
-        rows = [
-            table.filter(regex=": (own|all)$").loc[label]
-            for table in tables
-            if label in table.index
-        ]
-        assert any(scores in " | ".join(map(number, row)) for row in rows), method
+@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
+def test_the_small_sites_figures_are_the_sweeps(page):
+    table = small_sites.summary(pd.read_csv(ROOT / "results/sweeps/small_sites.csv"))
+    said = (ROOT / page).read_text()
+    for _, row in table.iterrows():
+        assert " | ".join(map(number, row[["accuracy", "AUC", "log loss", "all rows"]])) in said
+    assert f" {table['origins'].iloc[0]} " in said
