@@ -13,7 +13,8 @@ experiments:
     partition: [dirichlet_0.1, classes_10]
     seed: [0, 1, 2]
     rules: [min_energy, soft_vote]
-    methods: [solo, cefi, cefi_auto, analytic, fed_md, fed_proto, fed_tgp, fed_gh]
+    methods:
+      [solo, cefi, cefi_auto, cefi_strict, cefi_plus, analytic, fed_md, fed_proto, fed_tgp, fed_gh]
     variants:
       alone: {method: cefi_auto, settings: {auto: {alone: true}}}
     settings:

@@ -40,7 +40,8 @@ def test_the_librarys_guide_shows_what_it_says(workdir, capsys):
     assert two < float(found["adapted"]) and float(found["no shared set"]) > 0.62
     assert found["after loading"] == found["three devices"] == found["as a classifier"]
     assert float(found["valley together"]) > float(found["valley alone"]) + 0.03
-    assert float(found["new together"]) > 0.75 and 0.5 < float(found["new risk"]) < 1.5
+    # Its peers' rate is three quarters of the true one, and its twenty negatives lower that.
+    assert float(found["new together"]) > 0.75 and 0.35 < float(found["new risk"]) < 0.75
     assert float(found["this patient's risk"]) > 0.15
     assert own[0] <= own[1] and own[2] > 0.9
 

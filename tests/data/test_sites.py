@@ -88,7 +88,7 @@ def test_each_site_is_told_whether_to_join(workdir):
     run_here(own_suite(methods=["solo", "cefi_auto"], seed=[0, 1]))
     build_report([Path("results/test")], Path("out"))
     said = Path("out/headline.txt").read_text()
-    assert re.findall(r"(?m)^(\w+)\. (?:Yes|No|Only)", said) == ["north", "south", "west"]
+    assert re.findall(r"(?m)^(\w+): (?:Yes|No|Only)", said) == ["north", "south", "west"]
     assert said.count("guessing") >= 6 and "Guessing the commonest class" in said
     assert max(map(len, said.splitlines())) <= 80
 

@@ -39,7 +39,8 @@ def devices() -> list[Device]:
     for index, rows in enumerate(np.array_split(np.arange(400), 3)):
         with seeded(index, "model"):
             head, tail = nn.Sequential(nn.Linear(8, 16), nn.ReLU()), nn.Linear(16, 4)
-        found.append(Device(head, tail, range(4), data=(X[rows], Y[rows]), tune_head=index != 1))
+        data = X[rows], Y[rows]
+        found.append(Device(head, tail, range(4), data=data, tune_head=index != 1, secret=index))
     return found
 
 

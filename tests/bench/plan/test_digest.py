@@ -37,7 +37,7 @@ ALL |= {"solo", "cefi"}
         ("methods/solo/method.py", {"solo"}),
         ("methods/recipe.py", {"cefi"}),
         ("core/registry.py", {"local", "align", "solo", "cefi", "score"}),
-        ("data/catalogue.py", {"fetch", "dataset", "partition"}),
+        ("data/catalogue.py", {"fetch", "dataset", "split", "partition"}),
         ("bench/plan/inputs.py", {"fetch", "dataset"}),
         ("core/storage.py", ALL),
         ("bench/stages/task.py", ALL),

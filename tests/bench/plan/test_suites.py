@@ -107,9 +107,9 @@ def test_the_paper_encodes_each_data_set_once_with_each_encoder():
     ids=lambda path: path.name,
 )
 def test_our_presets_run_beside_cefi_in_every_bundled_experiment(path):
-    """But for attacks, and where `cpu.yaml` must spare time: Table IV, and all but the paper's."""
+    """But for privacy, and where `cpu.yaml` must spare time: Table IV, and all but the paper's."""
     for experiment in load_plan({"suite_file": path}).suite.experiments.values():
-        is_spared = experiment.attacks or path.name == "cpu.yaml"
+        is_spared = path.name in ("privacy.yaml", "cpu.yaml") or experiment.attacks
         is_papers = re.search(r"Figs?\.|Table", experiment.title)
         if (is_papers and "Table IV" not in experiment.title) or not is_spared:
             assert {"cefi", "cefi_strict", "cefi_plus"} <= set(experiment.methods)
