@@ -74,16 +74,16 @@ class SplitSettings(Options):
 
 
 class PartitionSettings(Options):
-    """How the private samples are dealt to the devices."""
+    """How the private samples are dealt to the members."""
 
     permute_classes: bool = False
-    """Let the seed choose which classes a layout gives to which device."""
+    """Let the seed choose which classes a layout gives to which member."""
     in_turn: bool = False
-    """Under `disjoint`, deal the classes to the devices in turn, and not in blocks."""
+    """Under `disjoint`, deal the classes to the members in turn, and not in blocks."""
     min_samples: BatchSize = 10
-    """The fewest samples of a device under a Dirichlet partition."""
+    """The fewest samples of a member under a Dirichlet partition."""
     bad_peers: Whole = 0
-    """The last so many devices have the `fault`. They are not scored as origins."""
+    """The last so many members have the `fault`. They are not scored as origins."""
     fault: Literal["shifted_labels", "wrong_units", "inflated_counts"] = "shifted_labels"
     """Each label is that of the next class; or their records, or their counts, are 100-fold."""
 
@@ -94,7 +94,7 @@ class ModelSettings(Options):
     tail_width: Count = 1024
     """The width of the tail's hidden layer."""
     tail_classes: Literal["all", "own"] = "all"
-    """Whether a tail scores `all` the classes, or only the device's `own`."""
+    """Whether a tail scores `all` the classes, or only the member's `own`."""
     unit_features: bool = False
     """Scale each sample's features, from a head or a frozen encoder, to length 1."""
     dropout: Rate = 0.3
@@ -148,7 +148,7 @@ class LocalSettings(Training):
 
     epochs: Count = 100
     validation_fraction: Rate = 0.2
-    """The share of a device's samples that decides when to stop."""
+    """The share of a member's samples that decides when to stop."""
     patience: Count = 5
     """Stop after so many epochs without a new best."""
     refit: bool = False
@@ -175,7 +175,7 @@ class PrivacySettings(Options):
 
 
 class DefenceSettings(Options):
-    """What a device takes out of its messages. None of it is a guarantee."""
+    """What a member takes out of its messages. None of it is a guarantee."""
 
     width: Count | None = None
     """Send no more than so many numbers for a query."""
@@ -229,9 +229,9 @@ class AttackSettings(Training):
     patience: Count = 10
     """Stop after so many epochs without a new best."""
     party: Whole = 0
-    """The device that attacks."""
+    """The member that attacks."""
     victim: Whole = 1
-    """The device that is attacked."""
+    """The member that is attacked."""
     known_queries: bool = False
     """Show the attacker the victim's messages for the shared samples too."""
     queries: BatchSize = 2000

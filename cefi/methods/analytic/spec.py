@@ -27,6 +27,6 @@ SPEC = Spec(
     shares_inputs=False,
     shares_parameters="a linear head's",
     sends="embeddings; class sums; second moments",
-    reveals="The leader learns each device's class means and covariance in the embedding. The mean "
+    reveals="The leader learns each member's class means and covariance in the embedding. The mean "
     "of a class of one record is that record's embedding.",
 )

@@ -5,7 +5,7 @@ from cefi.methods.recipe import Recipe
 
 
 class ContrastiveSettings(Training):
-    """The CE layers, which map each device's features into the consensus space."""
+    """The CE layers, which map each member's features into the consensus space."""
 
     is_embedding = True
 
@@ -40,5 +40,5 @@ SPEC = Recipe().spec(
     options={"ce": ContrastiveSettings, "co": OutputSettings},
     sends="embeddings and their gradients; logits",
     reveals="The leader sees embeddings beside the inputs that gave them, so it can learn to "
-    "invert later queries. Logits show what a device knows.",
+    "invert later queries. Logits show what a member knows.",
 )

@@ -38,6 +38,6 @@ SPEC = Spec(
     shares_inputs=False,
     shares_parameters="no",
     sends="class counts; noisy class means, as scores",
-    reveals="Each device's classes and counts. One who has a device's head can work out its noisy "
+    reveals="Each member's classes and counts. One who has a member's head can work out its noisy "
     "class means.",
 )

@@ -3,7 +3,7 @@ from cefi.methods.recipe import Recipe
 
 
 class DeepSettings(Options):
-    """The training of a copy of each device's whole network."""
+    """The training of a copy of each member's whole network."""
 
     rounds: Count = 3
     """How often the answers are pooled."""

@@ -22,6 +22,6 @@ SPEC = Spec(
     shares_inputs=False,
     shares_parameters="no",
     sends="class counts; class means, as shared-set scores",
-    reveals="Each device's classes and counts. One who has a device's head can work out its exact "
+    reveals="Each member's classes and counts. One who has a member's head can work out its exact "
     "class means.",
 )

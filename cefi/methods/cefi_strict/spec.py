@@ -9,5 +9,5 @@ SPEC = Recipe(alignment="gcca", teacher="local_thorough", rule="calibrated").spe
     search={"gcca.ridge": (0.03, 0.1, 0.3, 1), "gcca.power": (0, 1, 2, 4)},
     sends="embeddings; class counts; shared-set scores; logits",
     reveals="More of each query than under `cefi`, since whitened features are a linear image of "
-    "the head's own. Class counts show each device's size and classes.",
+    "the head's own. Class counts show each member's size and classes.",
 )

@@ -3,12 +3,12 @@ from cefi.methods.common.spec import ProbeSettings
 
 
 class CopySettings(ProbeSettings):
-    """A device's new classifier first learns its own records, for `passes`, and then in rounds."""
+    """A member's new classifier first learns its own records, for `passes`, and then in rounds."""
 
     rounds: Count = 5
     """The rounds."""
     round_steps: Count = 30
-    """A device's steps in a round."""
+    """A member's steps in a round."""
     round_lr: Positive = 1e-3
     """Adam's first learning rate in each round."""
 

@@ -30,7 +30,7 @@ class ProbeSettings(Options):
 
 
 class RatioSettings(ProbeSettings):
-    """The classifier that estimates a device's density ratios."""
+    """The classifier that estimates a member's density ratios."""
 
     folds: Annotated[int, Field(ge=2)] = 3
     """The folds of the shared set, each scored by a classifier that has not seen it."""
@@ -55,18 +55,18 @@ class GccaSettings(Options):
     width: Count = 256
     """The width of the consensus space."""
     components: Count = 256
-    """The principal directions that a device keeps."""
+    """The principal directions that a member keeps."""
     ridge: Positive = 0.05
     """The ridge of the whitening, as a share of the mean variance."""
     power: NonNegative = 2.0
-    """A direction is weighted by this power of the devices' agreement on it."""
+    """A direction is weighted by this power of the members' agreement on it."""
 
 
 class MomentsSettings(Options):
-    """Class means, carried between devices through the shared set."""
+    """Class means, carried between members through the shared set."""
 
     components: Count = 256
-    """The principal directions that a device keeps."""
+    """The principal directions that a member keeps."""
     ridge: Positive = 0.4
     """The ridge of the whitening, as a share of the mean variance."""
     lift: Whole = 1024
@@ -105,7 +105,7 @@ SHARING_MEANS = replace(
     rests_on_shared_set=False,
     sends_in_fit="embeddings",
     sends="class counts; class means, every round",
-    reveals="The leader learns each device's classes, counts and class means. The mean "
+    reveals="The leader learns each member's classes, counts and class means. The mean "
     "of a class of one record is that record's representation.",
 )
 

@@ -13,11 +13,11 @@ class DsFlSettings(Options):
 
 SPEC = Recipe(alignment=None, output="own_tail", rule="count_vote").spec(
     label="DS-FL-style",
-    summary="The count-weighted vote on the shared set, distilled into each device's own tail.",
+    summary="The count-weighted vote on the shared set, distilled into each member's own tail.",
     colour="#998066",
     family="rival",
     options={"ds_fl": DsFlSettings},
     search={"ds_fl.rounds": (1, 2, 3), "ds_fl.temperature": (0.25, 0.5, 1, 2)},
     sends="class counts; shared-set scores",
-    reveals="Each device's classes and counts, and enough of its answers to copy its classifier.",
+    reveals="Each member's classes and counts, and enough of its answers to copy its classifier.",
 )

@@ -3,7 +3,7 @@ from cefi.methods.common.spec import DISTILLING, rival
 
 
 class FedAuxSettings(Options):
-    """The certainties that weigh each device's logits."""
+    """The certainties that weigh each member's logits."""
 
     rounds: Count = 1
     """How often the answers are pooled."""
@@ -19,7 +19,7 @@ SPEC = rival(
     FedAuxSettings,
     search={"penalty": (0.001, 0.01, 0.1), "sharpening": (0.5, 1, 2)},
     label="FedAUX-style",
-    summary="Distillation of logits, weighted by how much a sample resembles each device's data.",
+    summary="Distillation of logits, weighted by how much a sample resembles each member's data.",
     colour="#664d66",
     sends="class counts; shared-set logits and certainties",
 )

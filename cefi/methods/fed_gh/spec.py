@@ -4,7 +4,7 @@ from cefi.methods.common.spec import SHARING_MEANS, rival
 
 
 class FedGhSettings(CopySettings):
-    """The leader trains one last layer on class means, and each device trains on from it."""
+    """The leader trains one last layer on class means, and each member trains on from it."""
 
     header_lr: Positive = 0.01
     """Adam's first learning rate at the leader, which takes `round_steps` steps too."""
@@ -16,7 +16,7 @@ SPEC = rival(
     FedGhSettings,
     search={"header_lr": (0.001, 0.003, 0.01, 0.03)},
     label="FedGH",
-    summary="One last layer, trained on the devices' class means, and then by each on its own.",
+    summary="One last layer, trained on the members' class means, and then by each on its own.",
     colour="#778899",
     shares_parameters="the last layer's",
 )

@@ -4,7 +4,7 @@ from cefi.methods.common.spec import COPYING, rival
 
 
 class FedMdSettings(CopySettings):
-    """Each round, a device learns the mean logits of the shared set, and then its own records."""
+    """Each round, a member learns the mean logits of the shared set, and then its own records."""
 
     round_lr: Positive = 3e-3
     revisit_steps: Count = 3
@@ -17,9 +17,9 @@ SPEC = rival(
     FedMdSettings,
     search={"revisit_steps": (1, 3, 10, 30)},
     label="FedMD",
-    summary="Rounds of distillation of the devices' mean logits, each followed by own training.",
+    summary="Rounds of distillation of the members' mean logits, each followed by own training.",
     colour="#99ddff",
     sends_in_fit="answers",
     sends="shared-set logits, every round",
-    reveals="Enough of each device's answers to copy its classifier.",
+    reveals="Enough of each member's answers to copy its classifier.",
 )

@@ -3,7 +3,7 @@ from cefi.methods.common.spec import SHARING_MEANS, rival
 
 
 class FedProtoSettings(PrototypeSettings):
-    """Each device pulls its representations towards the federation's class means."""
+    """Each member pulls its representations towards the federation's class means."""
 
 
 SPEC = rival(
@@ -12,6 +12,6 @@ SPEC = rival(
     FedProtoSettings,
     search={"weight": (0.1, 1, 3, 10)},
     label="FedProto",
-    summary="Devices agree on a prototype of each class, and answer with the nearest one.",
+    summary="Members agree on a prototype of each class, and answer with the nearest one.",
     colour="#99ff00",
 )

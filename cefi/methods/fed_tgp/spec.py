@@ -4,10 +4,10 @@ from cefi.methods.common.spec import SHARING_MEANS, rival
 
 
 class FedTgpSettings(PrototypeSettings):
-    """Each device pulls its representations towards prototypes that the leader trains."""
+    """Each member pulls its representations towards prototypes that the leader trains."""
 
     prototype_steps: Count = 100
-    """The leader's steps in a round, each on all the devices' class means."""
+    """The leader's steps in a round, each on all the members' class means."""
     prototype_lr: Positive = 1e-3
     """Adam's first learning rate at the leader."""
     most_margin: NonNegative = 100.0

@@ -3,7 +3,7 @@ from cefi.core.method_spec import Spec
 SPEC = Spec(
     code="cefi.methods.input_sharing.method:InputSharing",
     label="Input-sharing FI",
-    summary="Every device sees the query, and a rule combines their answers.",
+    summary="Every member sees the query, and a rule combines their answers.",
     colour="#4d664d",
     family="reference",
     reads=(),

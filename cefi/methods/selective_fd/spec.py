@@ -10,7 +10,7 @@ class SelectiveFdSettings(Options):
     bandwidth: Positive = 0.1
     """The kernel's width, as a share of the median distance between own samples."""
     quantile: Rate = 0.25
-    """A device answers only above this quantile of its own samples' density ratios."""
+    """A member answers only above this quantile of its own samples' density ratios."""
     most_ambiguity: Positive = 2.0
     """Drop a pooled answer that is this far from any one class, by the L1 norm. 2 drops none."""
 
@@ -21,7 +21,7 @@ SPEC = rival(
     SelectiveFdSettings,
     search={"bandwidth": (0.05, 0.1, 0.3), "quantile": (0.05, 0.25, 0.5), "most_ambiguity": (1, 2)},
     label="Selective-FD-style",
-    summary="Distillation in which a device answers only for samples like its own data.",
+    summary="Distillation in which a member answers only for samples like its own data.",
     colour="#cce6e6",
     sends="class counts; scores of chosen shared samples",
 )

@@ -4,7 +4,7 @@ from cefi.methods.common.spec import COPYING, rival
 
 
 class SelfTrainingSettings(CopySettings):
-    """Each round, a device labels the shared set itself, and learns that beside its own records."""
+    """Each round, a member labels the shared set itself, and learns that beside its own records."""
 
     threshold: Rate = 0.9
     """The least probability of a label that is learnt."""
@@ -19,5 +19,5 @@ SPEC = rival(
     summary="Solo with pseudo-labels on the shared set. It shows what a gain owes to no peer.",
     colour="#777777",
     sends="nothing but its classes' names",
-    reveals="Each device's classes.",
+    reveals="Each member's classes.",
 )
