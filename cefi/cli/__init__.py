@@ -18,7 +18,7 @@ READER_FLAGS = (
     *("label", "text", "site", "group", "ignore", "keep"),
     *("decimal", "encoding", "delimiter", "header", "sheet", "folders", "image_size"),
 )
-SUITES = ("quick", "cpu", "gpu", "privacy", "comparison", "standard", "paper")
+SUITES = ("quick", "cpu", "cifar10", "gpu", "privacy", "comparison", "standard", "paper")
 GRID_FLAGS = ("partition", "devices", "encoders", "seeds")
 
 

@@ -15,6 +15,8 @@ SHARED = 0.2  # of the training samples, as in the paper
 ENCODERS = {
     "google/vit-base-patch16-224": (0.4, 346),
     "timm/vit_base_patch16_clip_224.openai": (0.4, 599),
+    "google/vit-base-patch32-224-in21k": (0.1, 352),
+    "timm/vit_base_patch32_clip_224.openai": (0.1, 605),
     "facebook/dinov3-vitb16-pretrain-lvd1689m": (0.4, 343),
     "facebook/dinov2-base": (0.5, 346),
     "facebook/dinov2-small": (0.17, 88),

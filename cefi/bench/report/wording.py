@@ -55,6 +55,7 @@ SETUPS = {
     "heterogeneous": "unlike encoders",
     "stand_in": "stand-in encoders",
     "stand_in_unified": "three ViTs with a stand-in",
+    "stand_in_unified_light": "three light ViTs",
     "light_112": "light encoders at 112 px",
     "five_networks": "five kinds of network",
     "small_clients": "small clients",
