@@ -67,6 +67,11 @@ class Comparison:
         return set(self.departures.departures) <= HARMLESS_MARKS
 
     @property
+    def has_like_encoders(self) -> bool:
+        """Whether its set-up stands for this number's own, as three ViTs do for three ViTs."""
+        return published.encoders_for(self.key["encoders"])[0] == self.theirs.encoders
+
+    @property
     def is_cost(self) -> bool:
         return self.quantity in COSTS
 
@@ -104,12 +109,17 @@ def comparisons(results: Results) -> list[Comparison]:
 
 
 def nearest_of(found: Iterable[Comparison]) -> list[Comparison]:
-    """Keeps one for each number, in the paper's order: that of the cell with the fewest marks.
+    """Keeps one for each number, in the paper's order: that of the cell most like the paper's.
 
-    The most seeds break a tie. How close a cell comes plays no part.
+    Its kind of encoders counts first, then the fewest marks, and then the most seeds. How close a
+    cell comes plays no part.
     """
+
+    def unlikeness(one: Comparison) -> tuple[bool, bool, int, int]:
+        return not one.votes, not one.has_like_encoders, len(one.marks.departures), -one.seeds
+
     nearest: dict[published.Published, Comparison] = {}
-    for one in sorted(found, key=lambda c: (not c.votes, len(c.marks.departures), -c.seeds)):
+    for one in sorted(found, key=unlikeness):
         nearest.setdefault(one.theirs, one)
     return sorted(nearest.values(), key=lambda one: one.theirs.place)
 

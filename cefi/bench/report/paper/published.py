@@ -15,21 +15,20 @@ class Published:
 
     place: int  # among all of them
     table: str
+    encoders: str
     value: float
     std: float | None
 
 
 @cache
 def _numbers() -> dict[tuple[str, ...], Published]:
+    numbers = {}
     with bundled("config/published.csv").open(newline="") as file:
-        return {
-            tuple(
-                row[c] for c in ("dataset", "encoders", "partition", "devices", "quantity")
-            ): Published(
-                place, row["table"], float(row["value"]), float(row["std"]) if row["std"] else None
-            )
-            for place, row in enumerate(csv.DictReader(file))
-        }
+        for place, row in enumerate(csv.DictReader(file)):
+            key = tuple(row[c] for c in ("dataset", "encoders", "partition", "devices", "quantity"))
+            std = float(row["std"]) if row["std"] else None
+            numbers[key] = Published(place, row["table"], row["encoders"], float(row["value"]), std)
+    return numbers
 
 
 def entries(table: str) -> dict[tuple[str, ...], Published]:

@@ -105,7 +105,7 @@ def every_number(compared: list[Comparison]) -> Table:
         "Every published number that was run",
         f"A miss is over {CLOSE} from the paper's accuracy, or over {CLOSE_SHARE:.0%} from its "
         "cost, whose difference is a share of the paper's. ± is a 95% t-interval over seeds. A "
-        "number that several cells ran is taken from the one with the fewest marks. A subset has "
+        "number that several cells ran is taken from the one most like the paper's. A subset has "
         "no vote, and where a gain of zero would be close too, the number is no test.",
         ["Cell", "Table", "Quantity", "Ours", "Paper", "Difference", "Seeds", "Verdict"],
         naming=3,

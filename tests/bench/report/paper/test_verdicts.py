@@ -104,6 +104,16 @@ def test_of_two_cells_the_unmarked_one_is_compared_though_the_other_is_closer(tm
     assert [one.ours.mean for one in compared if one.quantity == "soft_vote"] == [0.5]
 
 
+def test_three_vits_stand_for_the_papers_before_unlike_encoders_with_fewer_marks(tmp_path):
+    cell = {"dataset": "cifar10", "shared_set": "cifar10", "partition": "dirichlet_0.1"}
+    folders = [
+        write(tmp_path / name, experiment=name, encoders=name, marks=marks, **cell)
+        for name, marks in (("stand_in", ""), ("stand_in_unified", "stand-in encoders"))
+    ]
+    (gain,) = comparisons(load(folders))
+    assert gain.key["encoders"] == "stand_in_unified"
+
+
 def test_the_papers_table_says_whose_each_number_is(tmp_path):
     (table,) = paper_tables(comparisons(load([write(tmp_path)]))).values()
     column = table.titles.index("UCI-HAR, Mild")
