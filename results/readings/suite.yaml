@@ -32,7 +32,7 @@ experiments:
     encoders: stand_in_unified_light
     <<: &readings
       partition: [mild, moderate, skewed, disjoint]
-      seed: [10, 11]
+      seed: 10
       methods: cefi
       settings:
         model: {unit_features: [false, true]}
