@@ -56,7 +56,7 @@ rehearse: .venv/installed
 	$(BIN)/cefi run paper --rehearse --keep-going $(FLAGS)
 
 site: .venv/installed
-	$(BIN)/cefi site results/comparison results/gpu results/cpu results/privacy --out reports
+	$(BIN)/cefi site results/comparison results/cifar10 results/gpu results/cpu results/privacy --out reports
 
 reference: .venv/installed
 	$(BIN)/python -m cefi.cli.reference > docs/reference.md

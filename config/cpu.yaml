@@ -10,8 +10,8 @@ only:
    parts_pretrained, parts_scratch, shared_size, mnist_dirichlet, tsne_scratch, mnist_devices,
    imdb, fed_et, fed_et_tuned, fed_et_cifar10,
    disjoint_layouts, disjoint_tails, disjoint_decay, disjoint_stopping,
-   rivals, rivals_other_domain, rivals_half_the_classes, rivals_scratch,
-   default_scratch, deep_mild, deep, deep_augmented, imdb_pretrained, subjects]
+   rivals, rivals_other_domain, rivals_half_the_classes,
+   deep, deep_augmented, imdb_pretrained, subjects]
 
 # The `stand_in` encoders at half their resolution, which is four times faster and less accurate.
 # To use them, put `stand_in_112` in place of `stand_in` in the experiments.
@@ -50,14 +50,14 @@ experiments:
     dataset: uci_har
     partition: &manual [mild, moderate, skewed, disjoint]
     seed: [0, 1, 2]
-    methods: &with_ds_fl [solo, input_sharing, centralised, cefi, cefi_strict, cefi_plus, ds_fl]
+    methods: &with_ours [solo, input_sharing, cefi, cefi_strict, cefi_plus]
 
   uci_har_layouts:
     title: UCI-HAR, with other activities on each device
     dataset: uci_har
     partition: [moderate, skewed]
     seed: [0, 1, 2]
-    methods: [solo, input_sharing, cefi, cefi_strict, cefi_plus]
+    methods: *with_ours
     settings:
       partition: {permute_classes: true}
 
@@ -65,7 +65,7 @@ experiments:
     title: Fashion-MNIST, from scratch (Fig. 9)
     dataset: fashion_mnist
     partition: [moderate, skewed, disjoint]
-    methods: *with_ds_fl
+    methods: *with_ours
     variants:
       closed_form: &closed_form {parts: {alignment: gcca}}
       frozen_head: &frozen_head {method: cefi_plus, settings: {pooled: {head_steps: 0}}}
@@ -74,12 +74,13 @@ experiments:
     title: Fashion-MNIST, from scratch, Mild (Fig. 9)
     dataset: fashion_mnist
     partition: mild
-    methods: *with_ds_fl
+    methods: *with_ours
 
   mnist:
     title: MNIST, from scratch (Fig. 9)
     dataset: mnist
     partition: *manual
+    methods: *with_ours
 
   cifar10:
     title: CIFAR-10, pretrained encoders (Fig. 5, Table II(b))
@@ -90,15 +91,6 @@ experiments:
       [solo, input_sharing, edge_ensemble, centralised, cefi, cefi_strict, cefi_plus, ds_fl]
     settings: &subset
       data: {train_limit: 5000, test_limit: 1000}
-
-  cifar10_unified:
-    title: CIFAR-10, three ViTs, of which DINOv2-B stands in for DINOv3 (Table II(a))
-    dataset: cifar10
-    encoders: stand_in_unified
-    partition: *manual
-    seed: [0, 1, 2]
-    methods: &with_default [solo, input_sharing, centralised, cefi, cefi_strict, cefi_plus, cefi_auto]
-    settings: *subset
 
   cifar100:
     title: CIFAR-100, pretrained encoders, and the bottleneck (Figs. 5 and 14, Table II(b))
@@ -118,7 +110,7 @@ experiments:
     encoders: stand_in_unified
     partition: [mild, moderate, disjoint]
     seed: [0, 1, 2]
-    methods: *with_default
+    methods: *with_ours
     settings: &smaller_subset
       data: {train_limit: 3000, test_limit: 1000}
 
@@ -127,6 +119,7 @@ experiments:
     dataset: cifar100
     encoders: stand_in_unified
     partition: moderate
+    methods: *with_ours
     analyses: geometry
     settings: *smaller_subset
 
@@ -136,7 +129,7 @@ experiments:
     encoders: light_112
     partition: disjoint
     devices: 10
-    methods: *with_ds_fl
+    methods: *with_ours
     settings: *subset
 
   dirichlet:
@@ -178,7 +171,7 @@ experiments:
     dataset: cifar10
     encoders: light_112
     partition: [mild, disjoint]
-    methods: *with_ds_fl
+    methods: *with_ours
     variants: &parts
       closed_form: *closed_form
       contrastive: {method: cefi_strict, parts: {alignment: contrastive}}
@@ -192,7 +185,7 @@ experiments:
     dataset: uci_har
     partition: disjoint
     seed: [0, 1, 2]
-    methods: *with_ds_fl
+    methods: *with_ours
     variants:
       <<: *parts
       frozen_head: *frozen_head
@@ -202,7 +195,7 @@ experiments:
     dataset: cifar10
     encoders: light_112
     partition: [mild, disjoint]
-    methods: [solo, centralised, cefi, cefi_strict, cefi_plus]
+    methods: [solo, cefi, cefi_strict, cefi_plus]
     settings:
       <<: *subset
       split: {shared_limit: [100, 300, null]}
@@ -220,6 +213,7 @@ experiments:
     dataset: mnist
     partition: *dirichlet
     seed: *trials
+    methods: *with_ours
 
   mnist_dirichlet_ten:
     title: Dirichlet partitions of MNIST, ten devices (Fig. 11, Table IV)
@@ -241,6 +235,7 @@ experiments:
     title: The consensus space of MNIST, from scratch (Fig. 12)
     dataset: mnist
     partition: dirichlet_0.1
+    methods: *with_ours
     analyses: geometry
 
   mnist_devices:
@@ -248,11 +243,13 @@ experiments:
     dataset: mnist
     partition: [moderate, disjoint]
     devices: [5, 10]
+    methods: *with_ours
 
   imdb:
     title: IMDB genres (Fig. 7, Table II(c))
     dataset: imdb
     partition: [anchored_15, balanced, disjoint]
+    methods: *with_ours
     settings:
       data: {train_limit: 2110, test_limit: 3670}
 
@@ -262,7 +259,7 @@ experiments:
     encoders: small_clients
     partition: dirichlet_0.1
     devices: 20
-    methods: [solo, centralised, cefi, cefi_auto, cefi_strict, cefi_plus, fed_et]
+    methods: [solo, cefi, cefi_strict, cefi_plus, fed_et]
     settings:
       split: {shared_limit: 5120}
       fed_et: {rounds: 20, server: vgg_small, client_steps: 20, server_steps: 30, score_every: 2}
@@ -329,19 +326,16 @@ experiments:
       <<: *subset
       local: {validation_fraction: 0, epochs: [1, 20]}
 
-  # What follows sets our methods against their rivals, and tries them where they are weak.
+  # What follows tries our methods where they are weak, in cells that config/comparison.yaml lacks.
   rivals:
     title: Class means and the rivals, with frozen encoders
     dataset: [cifar10, cifar100]
     encoders: light_112
     partition: disjoint
     seed: [0, 1, 2]
-    methods: &with_rivals
-      [solo, centralised, cefi_auto, cefi_plus, cefi_moments, fed_aux, selective_fd, analytic]
+    methods: &with_rivals [solo, cefi_plus, cefi_moments, fed_aux, selective_fd, analytic]
     variants:
-      adapted: &adapted {method: cefi_auto, settings: {auto: {adapt: true}}}
       private: {method: cefi_moments, settings: {privacy: {epsilon: 1}}}
-      private_default: {method: cefi_auto, settings: {auto: {adapt: true}, privacy: {epsilon: 1}}}
     settings: *subset
 
   rivals_other_domain:
@@ -352,7 +346,6 @@ experiments:
     partition: disjoint
     seed: [0, 1, 2]
     methods: *with_rivals
-    variants: {adapted: *adapted}
     settings: *subset
 
   rivals_half_the_classes:
@@ -362,48 +355,16 @@ experiments:
     partition: disjoint
     seed: [0, 1, 2]
     methods: *with_rivals
-    variants: {adapted: *adapted}
     settings:
       <<: *subset
       split: {shared_without: [0, 2, 4, 6, 8]}
-
-  rivals_scratch:
-    title: Class means, whole networks and the rivals, from scratch
-    dataset: uci_har
-    partition: disjoint
-    seed: [0, 1, 2]
-    methods:
-      - solo
-      - centralised
-      - cefi
-      - cefi_strict
-      - cefi_plus
-      - cefi_moments
-      - cefi_deep
-      - fed_aux
-      - selective_fd
-      - analytic
-
-  default_scratch:
-    title: The default method, from scratch
-    dataset: uci_har
-    partition: disjoint
-    seed: [0, 1, 2]
-    methods: [solo, cefi_auto]
-    variants: {adapted: *adapted}
-
-  deep_mild:
-    title: Whole networks where each device has most classes
-    dataset: uci_har
-    partition: mild
-    methods: [solo, centralised, cefi, cefi_plus, cefi_moments, cefi_deep]
 
   deep:
     title: Whole CIFAR-10 with the small CNN
     dataset: cifar10
     encoders: cnn
     partition: disjoint
-    methods: [solo, centralised, cefi_plus, cefi_moments, cefi_deep]
+    methods: [solo, cefi_plus, cefi_moments, cefi_deep]
     settings:
       local: {epochs: 6}
 
@@ -412,7 +373,7 @@ experiments:
     dataset: cifar10
     encoders: cnn
     partition: disjoint
-    methods: [solo, centralised, cefi_deep]
+    methods: [solo, cefi_deep]
     settings:
       local: {epochs: 8}
       augment: {shift: 2, flip: true}
@@ -422,8 +383,7 @@ experiments:
     dataset: imdb
     encoders: text
     partition: disjoint
-    methods:
-      [solo, centralised, cefi, cefi_strict, cefi_plus, cefi_moments, fed_aux, selective_fd, analytic]
+    methods: [solo, cefi, cefi_strict, cefi_plus, cefi_moments, fed_aux, selective_fd, analytic]
     settings:
       data: {train_limit: 1500, test_limit: 500}
 
