@@ -2,6 +2,10 @@
 # docs/results.md has the results.
 suite: cifar10
 
+# The paper does not say this. We chose it on dev data, by how close it brings Table II(a).
+settings:
+  model: {unit_features: true}
+
 # Each takes about a quarter of the time of a ViT-B/16, which config/paper.yaml has.
 encoders:
   vit_b32:
