@@ -31,11 +31,18 @@ setups:
 
 experiments:
   rules:
-    title: CIFAR-10, three ViTs (Fig. 5, Table II(a))
+    title: CIFAR-10, three ViTs (Table II(a))
     <<: &whole {dataset: cifar10, encoders: stand_in_unified_light}
-    partition: [mild, moderate, skewed, disjoint]
+    partition: &manual [mild, moderate, skewed, disjoint]
     seed: [0, 1, 2]
-    methods: [solo, input_sharing, edge_ensemble, centralised, cefi, cefi_auto, cefi_strict, cefi_plus]
+    methods: [solo, input_sharing, cefi, cefi_auto, cefi_strict, cefi_plus]
+
+  references:
+    title: CIFAR-10, beside Edge Ensemble and centralised training (Fig. 5)
+    <<: *whole
+    partition: *manual
+    seed: 1
+    methods: [solo, input_sharing, edge_ensemble, centralised, cefi, cefi_strict, cefi_plus]
 
   dirichlet:
     title: Dirichlet partitions of CIFAR-10 (Fig. 8, Table III)
