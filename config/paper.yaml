@@ -22,6 +22,9 @@ experiments:
     methods: &with_edge
       [solo, input_sharing, edge_ensemble, centralised, cefi, cefi_strict, cefi_plus, cefi_moments,
        ds_fl, fed_aux, selective_fd, analytic]
+    # The paper does not say this. We chose it on dev data, by how close it brings Table II(a).
+    settings: &unit_length
+      model: {unit_features: true}
 
   cifar100:
     title: CIFAR-100, pretrained encoders (Fig. 5, Table II)
@@ -29,6 +32,7 @@ experiments:
     encoders: [unified, heterogeneous]
     partition: [mild, moderate, disjoint]
     methods: *with_edge
+    settings: *unit_length
 
   tsne_pretrained:
     title: The consensus space, pretrained encoders (Fig. 6)
@@ -36,6 +40,7 @@ experiments:
     encoders: unified
     partition: moderate
     analyses: [geometry, bound]
+    settings: *unit_length
 
   imdb:
     title: Text (Fig. 7, Table II(c))
@@ -60,6 +65,7 @@ experiments:
     methods: &frozen
       [solo, input_sharing, centralised, cefi, cefi_strict, cefi_plus, cefi_moments, fed_aux,
        selective_fd, analytic]
+    settings: *unit_length
 
   dirichlet_cifar100:
     title: Dirichlet partitions of CIFAR-100 (Fig. 8, Table III)
@@ -68,6 +74,7 @@ experiments:
     partition: [dirichlet_0.1, dirichlet_0.5, dirichlet_fine_0.1, dirichlet_fine_0.5]
     seed: *trials
     methods: *frozen
+    settings: *unit_length
 
   scratch:
     title: Models trained from scratch (Fig. 9)
@@ -103,6 +110,7 @@ experiments:
     encoders: unified
     partition: *manual
     methods: *frozen
+    settings: *unit_length
 
   bottleneck_pretrained:
     title: The bottleneck, pretrained encoders (Fig. 14)
@@ -113,6 +121,7 @@ experiments:
       unified: {parts: {unify: true}}
       ood_excluded: {parts: {exclude_ood: true}}
       both: {parts: {unify: true, exclude_ood: true}}
+    settings: *unit_length
 
   bottleneck_scratch:
     title: The bottleneck, from scratch (Fig. 14)
@@ -123,7 +132,14 @@ experiments:
   costs:
     title: Communication and reconstruction (Table V, Fig. 15)
     dataset: cifar10
-    encoders: [unified, scratch]
+    encoders: unified
+    partition: moderate
+    analyses: [traffic, reconstruction]
+    settings: *unit_length
+
+  costs_scratch:
+    title: Communication and reconstruction, from scratch (Table V, Fig. 15)
+    dataset: cifar10
     partition: moderate
     analyses: [traffic, reconstruction]
 

@@ -21,7 +21,10 @@ from cefi.methods.catalogue import Settings
 PAGES = [
     *(ROOT / name for name in ("README.md", "CHANGELOG.md", "CONTRIBUTING.md")),
     *sorted((ROOT / "docs").glob("*.md")),
-    *(ROOT / "results" / name / "README.md" for name in ("cpu", "gpu")),
+    *(
+        ROOT / "results" / name / "README.md"
+        for name in ("cifar10", "cpu", "gpu", "readings", "reruns")
+    ),
 ]
 
 

@@ -6,7 +6,7 @@ import json
 import re
 import shutil
 import subprocess
-from collections import Counter
+from collections import defaultdict
 from urllib.parse import unquote
 
 import pandas as pd
@@ -21,15 +21,15 @@ from cefi.bench.report.build import build_site
 from cefi.bench.report.choices import Choices
 from cefi.bench.report.method_names import MethodNames
 from cefi.bench.report.paper import published
+from cefi.bench.report.paper.comparison import comparisons
 from cefi.bench.report.render.figure import Plot
 from cefi.bench.report.render.printed import written
 from cefi.bench.report.statistics import gains, select
 from cefi.bench.report.views.summary import headline
 from cefi.bench.report.wording import number
 from cefi.bench.results.reader import CELL, groups, load
-from cefi.core.registry import PAPER_RULES
 
-SUITES = ("comparison", "gpu", "cpu", "privacy")
+SUITES = ("comparison", "cifar10", "gpu", "cpu", "privacy")
 PAGES = ["index.html", *(f"{name}/index.html" for name in SUITES)]
 pytestmark = pytest.mark.xdist_group("site")
 
@@ -119,7 +119,7 @@ def test_the_published_metrics_are_whole_and_name_only_real_commits(name):
 def test_the_suite_defines_each_published_experiment_as_it_was_run(name):
     run = json.loads((ROOT / "results" / name / "config.json").read_text())
     suite = load_plan({"suite_file": ROOT / f"config/{name}.yaml"}).suite
-    for experiment in run["only"]:
+    for experiment in run["only"] or run["experiments"]:
         ran, planned = Experiment(**run["experiments"][experiment]), suite.experiments[experiment]
         assert ran.seed == planned.seed[: len(ran.seed)]
         assert sorted(ran.methods) == sorted(planned.methods)  # a merge may order them otherwise
@@ -146,19 +146,41 @@ def test_how_many_entries_of_table_2b_we_come_close_to():
     assert "within 0.03 in 36, and within 0.01 in 27" in (ROOT / "docs/results.md").read_text()
 
 
-def test_the_figures_of_table_2a_are_the_runs():
-    rows = load([ROOT / "results/cpu"]).metrics.query("experiment.str.endswith('_unified')")
-    record, close = (ROOT / "results/cpu/README.md").read_text(), Counter()
-    for key, cell in groups(rows, CELL):
-        for rule in PAPER_RULES:
-            if paper := published.lookup(key, rule):
-                gap = select(cell, "cefi", rule)["accuracy"].mean() - paper.value
-                close[key["dataset"]] += abs(gap) <= 0.03
-        voted = [select(cell, method, "soft_vote") for method in ("cefi", "input_sharing")]
-        ours = [select(cell, method) for method in ("cefi_strict", "cefi_plus", "cefi_auto")]
-        assert " | ".join(number(part["accuracy"].mean()) for part in voted + ours) in record
-    manual = (ROOT / "docs/results.md").read_text()
-    assert "in {cifar10} of CIFAR-10's 24 and {cifar100} of".format_map(close) in manual
+@pytest.mark.parametrize(
+    ("suite", "sentence"),
+    [
+        ("cifar10", "{} entries in Table II(a), ours are within 0.03 in {}, and all are lower"),
+        ("cpu", "where {1} of its {0} entries is within 0.03 and the others are lower"),
+    ],
+)
+def test_how_many_entries_of_table_2a_we_come_close_to(suite, sentence):
+    compared = comparisons(load([ROOT / "results" / suite]))
+    gaps = [one.gap for one in compared if one.table == "Table II(a)"]
+    close = sum(abs(gap) <= 0.03 for gap in gaps)
+    assert sentence.format(len(gaps), close) in (ROOT / "docs/results.md").read_text()
+    assert max(gaps) < (0 if suite == "cifar10" else 0.03)
+
+
+def test_each_readings_distance_from_the_paper_is_the_runs():
+    rows = load([ROOT / "results/readings"]).metrics
+    assert set(rows["evaluate_on"]) == {"dev"}
+    gaps = defaultdict(list)
+    for key, origins in groups(rows, [*CELL, "rule"]):
+        if paper := published.lookup(key, key["rule"]):
+            gaps[key["dataset"], key["sweep"]].append(abs(origins["accuracy"].mean() - paper.value))
+    record = (ROOT / "results/readings/README.md").read_text()
+    assert gaps
+    for own in map(pd.Series, gaps.values()):
+        assert f"| {own.mean():.3f} | {(own <= 0.03).sum()} |" in record
+
+
+def test_the_first_release_agrees_with_later_code_on_the_same_features():
+    first = pd.read_csv(ROOT / "results/readings/first-release.csv")
+    later = load([ROOT / "results/readings"]).metrics.query(
+        "dataset == 'cifar10' and not sweep.str.contains('True')"
+    )
+    old, new = (rows.groupby(["partition", "rule"])["accuracy"].mean() for rows in (first, later))
+    assert ((new - old).abs() < 0.002).sum() == 4 * 9
 
 
 def test_the_figures_of_table_4_are_the_runs():
@@ -180,13 +202,29 @@ def headline_of(name):
     return {re.sub(r" \(.*\)", "", str(row["Cell"])): row for row in rows}
 
 
-def test_the_side_by_side_table_is_the_reports():
+def accuracies_under(heading):
+    """Reads the first table of a section of the manual's results, by its rows' names."""
+    section = (ROOT / "docs/results.md").read_text().partition(f"### {heading}\n")[2]
+    table = next(part for part in section.split("\n\n") if part.startswith("|"))
+    rows = ([text.strip() for text in line.split("|")[1:-1]] for line in table.splitlines()[2:])
+    return {name: numbers for name, *numbers in rows}
+
+
+def test_the_manuals_accuracies_with_three_vits_are_the_reports():
+    report, said = headline_of("cifar10"), accuracies_under("CIFAR-10 with three ViTs")
+    columns = ["Solo", "Paper", "CE-FI best", "cefi_auto", "cefi_strict", "cefi_plus"]
+    assert len(said) == 4
+    for partition, numbers in said.items():
+        row = report[f"CIFAR-10, three light ViTs, {partition}"]
+        assert numbers == [written(row[column]).partition(" ")[0] for column in columns]
+
+
+def test_the_manuals_accuracies_of_earlier_versions_are_the_reports():
     on_cpu, on_gpu = headline_of("cpu"), headline_of("gpu")
-    columns = ["Solo", "Paper", "CE-FI best", "cefi_strict", "cefi_plus", "Centralised"]
-    section = (ROOT / "docs/results.md").read_text().split("\n## ")[1]
-    lines = re.findall(r"(?m)^\| (.* 0\.\d{3}) \|$", section)
-    assert lines
-    for cell, *numbers in ([text.strip() for text in line.split("|")] for line in lines):
+    columns = ["Solo", "Paper", "CE-FI best", "cefi_strict", "cefi_plus"]
+    said = accuracies_under("Results of earlier versions")
+    assert said
+    for cell, numbers in said.items():
         is_cifar = cell.startswith("CIFAR")
         row = on_gpu[cell.replace(",", ", stand-in encoders,")] if is_cifar else on_cpu[cell]
         assert numbers == [written(row[column]).partition(" ")[0] for column in columns]

@@ -145,7 +145,8 @@ def _scores(results: Results) -> Iterator[Comparison]:
 def _costs(results: Results) -> Iterator[Comparison]:
     for seeds in analyses_of_cefi(results, "traffic"):
         key, measured = seeds[0], list(map(costs_of, seeds))
-        marks = Marks(Marks.parse([key["marks"]]).departures, (" or ".join(results.commits),))
+        scored = results.metrics[results.metrics["experiment"] == key["experiment"]]
+        marks = Marks(Marks.parse([key["marks"]]).departures, Marks.of(scored).commits)
         for quantity in COSTS:
             theirs = published.lookup(key, quantity)
             if theirs and quantity in measured[0]:

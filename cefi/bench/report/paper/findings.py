@@ -26,9 +26,11 @@ PAPER_SETUPS = ("scratch", "unified", "heterogeneous")
 PAPER_PARTITIONS = re.compile(
     r"mild|moderate|skewed|disjoint|balanced|anchored_15|dirichlet(_fine)?_0\.[15]"
 )
-# These make the paper's experiment cheaper, where any other mark makes it another experiment.
+# These make the paper's experiment cheaper, or fill in what it leaves open. Any other mark makes
+# it another experiment.
 ECONOMIES = re.compile(
     rf"{SUBSET.pattern}|stand-in encoders|encoded at \d+ px|local\.precision=bf16"
+    r"|model\.unit_features=True"
     rf"|seed \d+ is missing|dev split|{re.escape(rehearsal.MARK)}"
 )
 
