@@ -237,3 +237,15 @@ def test_the_small_sites_figures_are_the_sweeps(page):
     for _, row in table.iterrows():
         assert " | ".join(map(number, row[["accuracy", "AUC", "log loss", "all rows"]])) in said
     assert f" {table['origins'].iloc[0]} " in said
+
+
+def test_each_rerun_cells_largest_change_is_the_runs():
+    columns = ["experiment", "partition", "devices", "seed", "method", "ablation", "rule"]
+    old, new = (
+        load([ROOT / "results" / name]).metrics.groupby(columns)["accuracy"].mean()
+        for name in ("cpu", "reruns")
+    )
+    largest = (new - old[new.index]).abs().groupby("experiment").max()
+    record = (ROOT / "results/reruns/README.md").read_text()
+    said = dict(re.findall(r"(?m)^\| `(\w+)` \|.*\| (0\.\d{4}) \|$", record))
+    assert said == {name: f"{change:.4f}" for name, change in largest.items()}
