@@ -56,6 +56,7 @@ SETUPS = {
     "stand_in": "stand-in encoders",
     "stand_in_unified": "three ViTs with a stand-in",
     "stand_in_unified_light": "three light ViTs",
+    "stand_in_light": "light unlike encoders",
     "light_112": "light encoders at 112 px",
     "five_networks": "five kinds of network",
     "small_clients": "small clients",
