@@ -13,8 +13,6 @@ from cefi.core.storage import Array
 from cefi.member.store import Served
 from cefi.protocol.abilities import LearningAtHome
 
-MOST_ROWS = 2000  # that a check asks about, of the own rows and of the shared set
-
 
 @dataclass(frozen=True)
 class Rows:
@@ -35,11 +33,6 @@ class Rows:
     def keys(self) -> list[tuple[bytes, str]]:
         """What tells each row from others, also among the rows of a retrained model."""
         return list(zip(batches.digests(self.inputs), self.labels.tolist(), strict=True))
-
-
-def some_of(count: int) -> Array:
-    """At most `MOST_ROWS` places. They are drawn, since a stride may follow a cycle of classes."""
-    return np.sort(np.random.default_rng(0).permutation(count)[:MOST_ROWS])
 
 
 @dataclass(frozen=True)

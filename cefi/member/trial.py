@@ -15,10 +15,12 @@ from cefi.answering.prediction import Prediction
 from cefi.api.origin import FAR_OUT
 from cefi.core.errors import CefiError
 from cefi.core.storage import Array
+from cefi.core.thinning import thinned
 from cefi.member.checking import LIVE, OWN_MODEL, Changes, Comparison, Evidence
-from cefi.member.own_rows import LeftOut, Rows, as_if_unseen, nearest, some_of
+from cefi.member.own_rows import LeftOut, Rows, as_if_unseen, nearest
 from cefi.member.store import Served
 
+MOST_ROWS = 2000  # that a check asks about, of the own rows and of the shared set
 Ask = Callable[[Served, Any], Prediction]
 log = logging.getLogger("cefi")
 
@@ -148,7 +150,8 @@ class Trial:
 
     def _questions(self, rows: Rows, *fits: Served) -> Questions:
         """The own rows; or, if asking would show them to peers, the nearest shared samples."""
-        rows, is_held_out = rows.at(some_of(len(rows.labels))), bool(self.new.device.held_out)
+        rows = rows.at(thinned(np.arange(len(rows.labels)), MOST_ROWS))
+        is_held_out = bool(self.new.device.held_out)
         name = f"{len(rows.labels):,} {'held-out' if is_held_out else 'training'} rows"
         if not any(fit.method.spec.sends_queries for fit in fits):
             return Questions(
@@ -161,7 +164,8 @@ class Trial:
     @cached_property
     def _samples(self) -> Any:
         samples = self.made_up if self.shared is None else self.shared
-        return batches.picked(samples, some_of(batches.count(samples)).tolist())
+        places = thinned(np.arange(batches.count(samples)), MOST_ROWS)
+        return batches.picked(samples, places.tolist())
 
     @cached_property
     def _left_out(self) -> LeftOut | None:
