@@ -40,7 +40,7 @@ def outcomes(case: Case, method: str, with_data: bool = True) -> Iterator[dict[s
             "warned": bool(answer.doubts),
         }
         if method == DEFAULT:
-            row["dropped"] = federation.screening(origin)["dropped"].sum() if with_data else 0
+            row["dropped"] = federation.screening(origin)["dropped"].sum()
             for half in (0, 1):
                 labels = (
                     federation.adapt(x[1 - half :: 2], origin).predict(x[half::2], origin).labels
