@@ -9,12 +9,13 @@ import subprocess
 from collections import defaultdict
 from urllib.parse import unquote
 
+import numpy as np
 import pandas as pd
 import pytest
 from support.needs import missing
 from support.runs import ROOT, command
 
-from benchmarks import small_sites
+from benchmarks import sites, small_sites
 from cefi.bench.plan.plan import load_plan
 from cefi.bench.plan.suite import Experiment
 from cefi.bench.report.build import build_site
@@ -237,6 +238,17 @@ def test_the_small_sites_figures_are_the_sweeps(page):
     for _, row in table.iterrows():
         assert " | ".join(map(number, row[["accuracy", "AUC", "log loss", "all rows"]])) in said
     assert f" {table['origins'].iloc[0]} " in said
+
+
+def test_the_figures_of_poor_shared_sets_and_bad_peers_are_the_sweeps():
+    rows = pd.read_csv(ROOT / "results/sweeps/sites.csv")
+    trials = ["cefi_auto", "no data", "no shared set", "bad labels", "bad units"]
+    columns = ["origins", "own, Solo", "own", "worse", "all, Solo", "all", "all, adapted"]
+    said = accuracies_under("Poor shared sets, and bad peers").values()
+    found = sites.summary(rows).loc[trials, columns].to_numpy(float)
+    assert found == pytest.approx(np.array(list(said), float), abs=5e-4)
+    dropped = rows.query("trial == 'no data'")["dropped"] > 0
+    assert f"{dropped.sum()} of {len(dropped)} dropped" in (ROOT / "docs/results.md").read_text()
 
 
 def test_each_rerun_cells_largest_change_is_the_runs():
