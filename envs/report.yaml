@@ -12,5 +12,6 @@ dependencies:
   - pillow=12.3.0
   - pydantic=2.14.1
   - pyyaml=6.0.3
+  - scikit-learn=1.9.1
   - scipy=1.18.1
   - seaborn-base=0.13.2

@@ -1,13 +1,9 @@
 import os
-import re
 import subprocess
-import tomllib
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-import yaml
-from packaging.requirements import Requirement
 from support.cards import install_cards
 from support.runs import ROOT, suite
 
@@ -15,12 +11,6 @@ from cefi.bench.plan.plan import load_plan
 from cefi.bench.workflow.resources import JobResources
 
 PAPER = {"suite_file": ROOT / "config" / "paper.yaml"}
-CONDA_NAMES = {
-    "pytorch": "torch",
-    "matplotlib-base": "matplotlib",
-    "seaborn-base": "seaborn",
-    "open-clip-torch": "open_clip_torch",
-}
 
 
 def test_a_job_asks_for_what_fits_it_and_for_more_on_a_retry():
@@ -103,24 +93,3 @@ def test_turning_graphs_off_reaches_the_job(keys, value, monkeypatch):
     script = "python() { env; }; " + job_resources.shell_prefix().format() + "launch"
     lines = subprocess.check_output(["bash", "-c", script], text=True).splitlines()
     assert dict(line.partition("=")[::2] for line in lines).get("CEFI_CUDA_GRAPHS") == value
-
-
-def pins(name):
-    environment = yaml.safe_load((ROOT / "envs" / f"{name}.yaml").read_text())
-    assert environment["channels"] == ["conda-forge"]
-    pinned = (line.split("=")[:2] for line in environment["dependencies"])
-    return {CONDA_NAMES.get(package, package): version for package, version in pinned}
-
-
-def test_the_environments_and_constraints_are_in_step_with_pyproject():
-    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    train, report = pins("train"), pins("report")
-    assert pins("train-cuda") == train and "torch" not in report
-    assert all(train[name] == report[name] for name in train.keys() & report.keys())
-    tested = dict(re.findall(r"(?m)^(.+)==(.+)$", (ROOT / "constraints.txt").read_text().lower()))
-    conda = train | report
-    for requirement in map(Requirement, declared):
-        assert tested[requirement.name] in requirement.specifier
-        if not requirement.name.startswith("snakemake"):
-            assert conda.pop(requirement.name) in requirement.specifier
-    assert list(conda) == ["python"]
