@@ -1,4 +1,4 @@
-# The paper's three ViTs on all of CIFAR-10, in about three hours of one core's time.
+# The paper's experiments with frozen encoders on all of CIFAR-10, in about five hours of one core.
 # docs/results.md has the results.
 suite: cifar10
 
@@ -28,32 +28,33 @@ encoders:
 
 setups:
   stand_in_unified_light: [vit_b32, clip_b32, dinov2_168]
+  stand_in_light: [vit_b32, resnet50, dinov2_168]
 
 experiments:
   rules:
-    title: CIFAR-10, three ViTs (Table II(a))
-    <<: &whole {dataset: cifar10, encoders: stand_in_unified_light}
+    title: CIFAR-10, three ViTs and unlike encoders (Table II)
+    <<: &both {dataset: cifar10, encoders: [stand_in_unified_light, stand_in_light]}
     partition: &manual [mild, moderate, skewed, disjoint]
     seed: [0, 1, 2]
     methods: [solo, input_sharing, cefi, cefi_auto, cefi_strict, cefi_plus]
 
   references:
     title: CIFAR-10, beside Edge Ensemble and centralised training (Fig. 5)
-    <<: *whole
+    <<: *both
     partition: *manual
     seed: 1
     methods: [solo, input_sharing, edge_ensemble, centralised, cefi, cefi_strict, cefi_plus]
 
   dirichlet:
     title: Dirichlet partitions of CIFAR-10 (Fig. 8, Table III)
-    <<: *whole
+    <<: &three_vits {dataset: cifar10, encoders: stand_in_unified_light}
     partition: [dirichlet_0.1, dirichlet_0.5]
     seed: [0, 1, 2, 3, 4]
     methods: [solo, cefi, cefi_auto, cefi_strict, cefi_plus]
 
   costs:
     title: The consensus space, its cost and what it reveals (Fig. 15, Table V)
-    <<: *whole
+    <<: *three_vits
     partition: moderate
     methods: [solo, cefi, cefi_strict, cefi_plus]
     analyses: [bound, traffic, reconstruction]

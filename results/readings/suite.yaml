@@ -24,6 +24,11 @@ encoders:
 
 setups:
   stand_in_unified_light: [vit_b32, clip_b32, dinov2_168]
+  stand_in_light: [vit_b32, resnet50, dinov2_168]
+
+partitions:
+  # As Skewed, but for the last device, which has class 6 in place of 4. So no class is on all three.
+  skewed_ring: [[0, 1, 2, 3, 4], [3, 4, 5, 6, 7], [0, 6, 7, 8, 9]]
 
 experiments:
   cifar10:
@@ -37,6 +42,22 @@ experiments:
       settings:
         model: {unit_features: [false, true]}
         partition: {in_turn: [false, true]}
+
+  unlike:
+    title: Readings of Table II(b)
+    dataset: cifar10
+    encoders: stand_in_light
+    <<: *readings
+
+  ring:
+    title: Another layout for Skewed
+    dataset: cifar10
+    encoders: stand_in_unified_light
+    partition: skewed_ring
+    seed: 10
+    methods: cefi
+    settings:
+      model: {unit_features: true}
 
   uci_har:
     title: Readings of Table II(c)
