@@ -133,18 +133,34 @@ def test_the_cells_that_trained_in_bf16_are_marked_and_no_others():
         assert ("local.precision=bf16" in row["marks"]) == (row["encoders"] == "scratch")
 
 
-def test_how_many_entries_of_table_2b_we_come_close_to():
-    rows = load([ROOT / "results/gpu"]).metrics.query(
-        "experiment in ['cifar10', 'cifar100'] and method == 'cefi' and ablation == ''"
-    )
-    columns = ["dataset", "shared_set", "encoders", "partition", "devices", "rule"]
-    gaps = []
-    for key, origins in groups(rows, columns):
-        if paper := published.lookup(key, key["rule"]):
-            assert paper.table == "II(b)"
-            gaps.append(abs(origins["accuracy"].mean() - paper.value))
-    assert [sum(gap <= limit for gap in gaps) for limit in (0.01, 0.03, 1)] == [27, 36, 42]
-    assert "within 0.03 in 36, and within 0.01 in 27" in (ROOT / "docs/results.md").read_text()
+@pytest.mark.parametrize(
+    ("suite", "sentence"),
+    [
+        ("cifar10", "Of its {} in Table II(b), ours are within 0.03 in {}."),
+        ("gpu", "{} entries in Table II(b), ours are within 0.03 in {},"),
+    ],
+)
+def test_how_many_entries_of_table_2b_we_come_close_to(suite, sentence):
+    compared = comparisons(load([ROOT / "results" / suite]))
+    verdicts = [one.verdict for one in compared if one.table == "Table II(b)"]
+    said = sentence.format(len(verdicts), verdicts.count("close"))
+    assert said in (ROOT / "docs/results.md").read_text()
+
+
+def test_how_far_table_2b_is_from_the_rows_that_it_replaced():
+    replaced = pd.read_csv(ROOT / "results/cifar10/replaced.csv")
+    old = replaced.groupby(["partition", "rule"])["accuracy"].mean()
+    changes = pd.Series(
+        {
+            (one.key["partition"], one.quantity): one.ours.mean
+            for one in comparisons(load([ROOT / "results/cifar10"]))
+            if one.table == "Table II(b)"
+        }
+    ).sub(old.rename_axis([None, None]))
+    disjoint = changes["disjoint"].drop("random")
+    record = (ROOT / "results/cifar10/README.md").read_text()
+    assert f"within {changes.drop('disjoint').abs().max():.3f} of it" in record
+    assert f"{disjoint.min():.2f} to {disjoint.max():.2f} higher" in record
 
 
 @pytest.mark.parametrize(
@@ -168,7 +184,7 @@ def test_each_readings_distance_from_the_paper_is_the_runs():
     gaps = defaultdict(list)
     for key, origins in groups(rows, [*CELL, "rule"]):
         if paper := published.lookup(key, key["rule"]):
-            gaps[key["dataset"], key["sweep"]].append(abs(origins["accuracy"].mean() - paper.value))
+            gaps[paper.table, key["sweep"]].append(abs(origins["accuracy"].mean() - paper.value))
     record = (ROOT / "results/readings/README.md").read_text()
     assert gaps
     for own in map(pd.Series, gaps.values()):
@@ -178,7 +194,7 @@ def test_each_readings_distance_from_the_paper_is_the_runs():
 def test_the_first_release_agrees_with_later_code_on_the_same_features():
     first = pd.read_csv(ROOT / "results/readings/first-release.csv")
     later = load([ROOT / "results/readings"]).metrics.query(
-        "dataset == 'cifar10' and not sweep.str.contains('True')"
+        "experiment == 'cifar10' and not sweep.str.contains('True')"
     )
     old, new = (rows.groupby(["partition", "rule"])["accuracy"].mean() for rows in (first, later))
     assert ((new - old).abs() < 0.002).sum() == 4 * 9
@@ -211,12 +227,13 @@ def accuracies_under(heading):
     return {name: numbers for name, *numbers in rows}
 
 
-def test_the_manuals_accuracies_with_three_vits_are_the_reports():
-    report, said = headline_of("cifar10"), accuracies_under("CIFAR-10 with three ViTs")
+def test_the_manuals_accuracies_on_whole_cifar10_are_the_reports():
+    report, said = headline_of("cifar10"), accuracies_under("Whole CIFAR-10")
     columns = ["Solo", "Paper", "CE-FI best", "cefi_auto", "cefi_strict", "cefi_plus"]
-    assert len(said) == 4
-    for partition, numbers in said.items():
-        row = report[f"CIFAR-10, three light ViTs, {partition}"]
+    assert len(said) == 8
+    for cell, numbers in said.items():
+        setup = cell.replace("ViTs", "three light ViTs").replace("Unlike", "light unlike encoders")
+        row = report[f"CIFAR-10, {setup}"]
         assert numbers == [written(row[column]).partition(" ")[0] for column in columns]
 
 
@@ -257,7 +274,18 @@ def test_each_rerun_cells_largest_change_is_the_runs():
         load([ROOT / "results" / name]).metrics.groupby(columns)["accuracy"].mean()
         for name in ("cpu", "reruns")
     )
+    new = new.drop("other_seeds")
     largest = (new - old[new.index]).abs().groupby("experiment").max()
     record = (ROOT / "results/reruns/README.md").read_text()
     said = dict(re.findall(r"(?m)^\| `(\w+)` \|.*\| (0\.\d{4}) \|$", record))
     assert said == {name: f"{change:.4f}" for name, change in largest.items()}
+
+
+def test_on_one_machine_only_the_sample_of_rows_parts_todays_cnns_from_the_earlier_ones():
+    keys = ["experiment", "method", "rule", "origin"]
+    earlier, today = (
+        pd.read_csv(ROOT / f"results/reruns/{name}.csv", index_col=keys)["accuracy"]
+        for name in ("earlier-code", "every-nth-row")
+    )
+    assert set(earlier.index.unique("experiment")) == {"fashion_mnist", "mnist_devices"}
+    assert earlier.equals(today[earlier.index])
