@@ -21,10 +21,7 @@ from cefi.methods.catalogue import Settings
 PAGES = [
     *(ROOT / name for name in ("README.md", "CHANGELOG.md", "CONTRIBUTING.md")),
     *sorted((ROOT / "docs").glob("*.md")),
-    *(
-        ROOT / "results" / name / "README.md"
-        for name in ("cifar10", "cpu", "gpu", "readings", "reruns")
-    ),
+    *sorted(ROOT.glob("results/*/README.md")),
 ]
 
 
